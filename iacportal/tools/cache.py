@@ -1,0 +1,84 @@
+"""The per-user folder of installed tools: one complete folder for each tool and version."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from iacportal.tools.catalog import tool_name
+from iacportal.tools.errors import ToolError
+
+_LAYOUT = "packages-v1"
+
+
+@dataclass(frozen=True)
+class Installed:
+    tool: str
+    version: str
+    prefix: Path
+
+
+def cache_dir() -> Path:
+    chosen = os.environ.get("IACPORTAL_TOOLS_DIR")
+    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("iacportal")
+
+
+def prefix_of(tool: str, version: str) -> Path:
+    return cache_dir() / _LAYOUT / tool / version
+
+
+def version_key(version: str) -> tuple[list[int], bool, str]:
+    """Sorts 1.9.1 before 1.11.0-rc1, and that before 1.11.0."""
+    release, _, prerelease = version.partition("-")
+    return [int(part) for part in re.findall(r"\d+", release)], not prerelease, prerelease
+
+
+def installed(tool: str = "*") -> list[Installed]:
+    """The installed versions of the tools that match this pattern, newest first."""
+    prefixes = (cache_dir() / _LAYOUT).glob(f"{tool}/*/")
+    found = [Installed(prefix.parent.name, prefix.name, prefix) for prefix in prefixes]
+    found.sort(key=lambda each: version_key(each.version), reverse=True)
+    return sorted(found, key=lambda each: each.tool)
+
+
+def find_program(name: str) -> Path:
+    tool = tool_name(name)
+    folders = [str(each.prefix / "bin") for each in installed(tool)]
+    found = shutil.which(name, path=os.pathsep.join(folders)) or shutil.which(name)
+    if not found:
+        raise ToolError(f"{name} is not installed. Run `iacportal tools install {name}`.")
+    return Path(found).absolute()
+
+
+@contextmanager
+def staging_area() -> Iterator[Path]:
+    """An empty folder in which to build a tool, held by one process at a time."""
+    from filelock import FileLock
+
+    staging = cache_dir() / "staging"
+    try:
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        with FileLock(cache_dir() / "install.lock"):
+            shutil.rmtree(staging, ignore_errors=True)  # left by an install that was killed
+            staging.mkdir()
+            try:
+                yield staging
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
+    except OSError as error:
+        raise ToolError(
+            f"Cannot install into {cache_dir()}: {error}. "
+            "Make that folder writable, or set IACPORTAL_TOOLS_DIR to one that is."
+        ) from error
+
+
+def publish(built: Path, tool: str, version: str) -> None:
+    """One rename, so that a tool is either whole or absent."""
+    prefix = prefix_of(tool, version)
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    built.rename(prefix)

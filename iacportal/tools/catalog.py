@@ -1,0 +1,87 @@
+"""The tools that can be installed, the names people call them by, and the pinned versions."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+from iacportal.tools.errors import ToolError
+
+PROVIDER_PREFIX = "terraform-provider-"
+
+# Each tool that is not a provider, and its conda-forge package.
+PROGRAM_PACKAGES = {
+    "tofu": "opentofu",
+    "terraform": "terraform",
+    "redis-server": "redis-server",
+    "bwrap": "bubblewrap",
+    "postgresql": "postgresql",
+    "docker-compose": "docker-compose",
+    "conftest": "conftest",
+    "tflint": "tflint",
+}
+
+_ALIASES = {
+    "opentofu": "tofu",
+    "bubblewrap": "bwrap",
+    "redis": "redis-server",
+    "redis-cli": "redis-server",
+    "compose": "docker-compose",
+    **dict.fromkeys(("postgres", "initdb", "pg_ctl", "psql"), "postgresql"),
+}
+
+DEFAULT_TOOLS: tuple[str, ...] = (
+    "tofu=1.11.5",
+    "redis-server=8.8.0",
+    *(("bwrap=0.11.1",) if sys.platform == "linux" else ()),
+    "random=3.9.0",
+    "local=2.9.0",
+    "null=3.3.0",
+    "tls=4.3.0",
+    "archive=2.8.0",
+    "external=2.4.0",
+)
+TEST_TOOLS: tuple[str, ...] = (
+    *DEFAULT_TOOLS,
+    "terraform=1.15.5",
+    "postgresql=17.10",
+    "docker-compose=5.5.1",
+)
+
+_SPEC = re.compile(r"(?P<name>[a-z0-9][a-z0-9_-]{0,79})(?:==?v?(?P<version>\d+(?:\.\w+){0,5}))?")
+
+
+def tool_name(name: str) -> str:
+    """The one name under which a tool is kept. Whatever is not a program is a provider."""
+    name = _ALIASES.get(name, name)
+    if name in PROGRAM_PACKAGES:
+        return name
+    return PROVIDER_PREFIX + name.removeprefix(PROVIDER_PREFIX)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A tool and a version, or the start of one: `17` stands for any 17.x, and "" for any."""
+
+    tool: str
+    version: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Spec":
+        match = _SPEC.fullmatch(text.strip().lower())
+        if not match:
+            raise ToolError(
+                f"{text!r} is not a tool. Write NAME or NAME=VERSION, as in tofu=1.9.1."
+            )
+        return cls(tool_name(match["name"]), match["version"] or "")
+
+    @property
+    def package(self) -> str:
+        return PROGRAM_PACKAGES.get(self.tool, self.tool)
+
+    def allows(self, version: str) -> bool:
+        return not self.version or f"{version}.".startswith(f"{self.version}.")
+
+    def or_pinned(self) -> "Spec":
+        """This, with the version the project is tested with where it names none."""
+        pins = (Spec.parse(text) for text in TEST_TOOLS if not self.version)
+        return next((pin for pin in pins if pin.tool == self.tool), self)

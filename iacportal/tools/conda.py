@@ -1,0 +1,85 @@
+"""Downloads tools from conda-forge, each with its own libraries."""
+
+import asyncio
+from pathlib import Path
+
+import rattler
+from rattler.exceptions import GatewayError, InstallerError, SolverError
+from rich.console import Console
+
+from iacportal.tools.cache import prefix_of, publish, version_key
+from iacportal.tools.catalog import PROGRAM_PACKAGES, Spec
+from iacportal.tools.errors import ToolError
+
+_CHANNELS = ["conda-forge"]
+_VERSIONS_SUGGESTED = 8
+
+
+def install(specs: list[Spec], staging: Path) -> None:
+    try:
+        asyncio.run(_install_all(specs, staging))
+    except (GatewayError, InstallerError) as error:
+        raise ToolError(
+            f"Could not install from conda-forge: {error}\n"
+            "Check the network and the free disk space. "
+            "Behind a proxy, set HTTPS_PROXY, and SSL_CERT_FILE for its CA."
+        ) from error
+
+
+async def _install_all(specs: list[Spec], staging: Path) -> None:
+    console = Console(stderr=True, highlight=False, markup=False)
+    client = rattler.Client.default_client()
+    gateway = rattler.Gateway(cache_dir=staging / "index", client=client)
+    # Every name is looked up first, so that a typing error costs no download.
+    with console.status("Looking up tools on conda-forge"):
+        exact = {Spec(spec.tool, await _newest(spec, gateway)): None for spec in specs}
+    for number, spec in enumerate(exact, start=1):
+        records = await _solve(spec, gateway)
+        megabytes = sum(record.size or 0 for record in records) / 1e6
+        console.print(
+            f"[{number}/{len(exact)}] Installing {spec.tool} {spec.version} ({megabytes:.0f} MB)"
+        )
+        await rattler.install(
+            records,
+            target_prefix=staging / "prefix",
+            alternative_target_prefix=prefix_of(spec.tool, spec.version),
+            cache_dir=staging / "downloads",
+            execute_link_scripts=False,
+            show_progress=console.is_terminal,
+            client=client,
+        )
+        publish(staging / "prefix", spec.tool, spec.version)
+
+
+async def _newest(spec: Spec, gateway: rattler.Gateway) -> str:
+    platform = rattler.Subdir.current()
+    replies = await gateway.query(_CHANNELS, [platform], [spec.package], recursive=False)
+    versions = {str(record.version) for records in replies for record in records}
+    offered = sorted(versions, key=version_key, reverse=True)
+    if not offered:
+        raise ToolError(
+            f"conda-forge has no {spec.package} for {platform}. Name one of "
+            f"{', '.join(PROGRAM_PACKAGES)}, or a provider such as aws."
+        )
+    for version in offered:
+        if spec.allows(version):
+            return version
+    raise ToolError(
+        f"conda-forge has no {spec.tool} {spec.version} for {platform}. Its newest versions are "
+        f"{', '.join(offered[:_VERSIONS_SUGGESTED])}. An engine from elsewhere can be added with "
+        "`iacportal tools register PATH`."
+    )
+
+
+async def _solve(spec: Spec, gateway: rattler.Gateway) -> list[rattler.RepoDataRecord]:
+    try:
+        return await rattler.solve(
+            _CHANNELS,
+            [f"{spec.package} =={spec.version}"],
+            gateway=gateway,
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+    except SolverError as error:
+        raise ToolError(
+            f"{spec.tool} {spec.version} cannot run on this system. Try another version.\n{error}"
+        ) from error
