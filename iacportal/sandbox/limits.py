@@ -1,0 +1,26 @@
+import resource
+from dataclasses import dataclass
+
+GIB = 1024**3
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Ceilings that stop a runaway, set far above what the largest providers need."""
+
+    memory_bytes: int = 16 * GIB  # for each process
+    file_bytes: int = 8 * GIB
+    tmp_bytes: int = 4 * GIB
+    open_files: int = 16384
+    processes: int = 16384  # the kernel counts threads, and those of the same user elsewhere
+
+    def rlimits(self) -> dict[int, int]:
+        return {
+            # Not RLIMIT_AS: Go and Node reserve far more address space than they use.
+            resource.RLIMIT_DATA: self.memory_bytes,
+            resource.RLIMIT_FSIZE: self.file_bytes,
+            resource.RLIMIT_NOFILE: self.open_files,
+            resource.RLIMIT_NPROC: self.processes,
+            # A core dump would put the job's secrets on disk.
+            resource.RLIMIT_CORE: 0,
+        }

@@ -1,0 +1,96 @@
+"""The worker's handle on a supervised command."""
+
+import json
+import marshal
+import select
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from iacportal.sandbox import supervisor
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the supervisor runs. With `bwrap_options`, `argv` starts with bubblewrap."""
+
+    argv: list[str]
+    cwd: str
+    rlimits: dict[int, int]
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    bwrap_options: bytes = field(default=b"", repr=False)
+
+
+class Process:
+    """A running command. Dropping the last reference to it interrupts the command."""
+
+    def __init__(
+        self, launch: Launch, *, record: Path, keep_fds: Sequence[int], scratch: str = ""
+    ) -> None:
+        self.stdout = record / "stdout"
+        self.stderr = record / "stderr"
+        self._channel, theirs = socket.socketpair()
+        # Files, not pipes: an engine whose reader goes away dies without saving its state.
+        with theirs, self.stdout.open("ab") as stdout, self.stderr.open("ab") as stderr:
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-I", "-S", supervisor.__file__],
+                stdin=theirs.fileno(),
+                stdout=stdout,
+                stderr=stderr,
+                cwd="/",
+                env={},
+                pass_fds=keep_fds,
+                start_new_session=True,
+            )
+        message = marshal.dumps(
+            {
+                "command": asdict(launch),
+                "record": str(record),
+                "keep_fds": list(keep_fds),
+                "scratch": scratch,
+            }
+        )
+        self._send(len(message).to_bytes(supervisor.LENGTH_BYTES) + message)
+
+    @property
+    def pid(self) -> int:
+        """The supervisor's process id."""
+        return self._supervisor.pid
+
+    def wait(self, timeout: float | None = None) -> int | None:
+        """The exit code (128 plus the number of a fatal signal), or None while it runs."""
+        if self._supervisor.returncode is None:
+            # The supervisor never writes, so the channel turns readable only when it ends.
+            ended = select.poll()
+            ended.register(self._channel, select.POLLIN)
+            if not ended.poll(None if timeout is None else max(timeout, 0) * 1000):
+                return None
+        code = self._supervisor.wait()
+        self._channel.close()
+        return supervisor.shell_code(code)
+
+    def interrupt(self) -> None:
+        """Ask for a graceful stop. The command gets one SIGINT however often this is called."""
+        self._send(supervisor.INTERRUPT)
+
+    def kill(self) -> None:
+        """End the command and all its children at once. An engine saves nothing."""
+        self._send(supervisor.KILL)
+
+    def _send(self, data: bytes) -> None:
+        # A supervisor that has ended needs no more requests; wait() tells how it ended.
+        with suppress(OSError):
+            self._channel.sendall(data, socket.MSG_NOSIGNAL)
+
+
+def recorded_exit(record: Path) -> int | None:
+    """The exit code on disk; None while the command runs, or if its supervisor was lost."""
+    try:
+        written = json.loads((record / supervisor.EXIT_FILE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return int(written["code"]) if written["version"] == supervisor.EXIT_FORMAT else None

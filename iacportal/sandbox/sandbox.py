@@ -1,0 +1,179 @@
+"""Starting a command with nothing but what it is given."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from iacportal.sandbox import layout, network
+from iacportal.sandbox.errors import SandboxError, WorkdirError
+from iacportal.sandbox.layout import WORKSPACE, Mount
+from iacportal.sandbox.limits import Limits
+from iacportal.sandbox.process import Launch, Process
+from iacportal.sandbox.workdir import Workdir
+
+SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+ROOTS_TARGET = "/etc/iacportal/roots.pem"
+MAX_VARIABLE_BYTES = 128 * 1024  # the kernel's limit for one NAME=value
+CHECK_SECONDS = 30
+OPT_OUT = "To run jobs without any isolation instead, set IACPORTAL_SANDBOX=none."
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    bwrap: Path | None  # None runs commands unconfined, but still supervised and limited
+    mounts: tuple[Mount, ...] = ()
+    tool_dirs: tuple[Path, ...] = ()  # mounted read-only at their own paths, and put on PATH
+    hidden: tuple[Path, ...] = ()  # masked wherever a mount of a folder above would show them
+    proxy: str = field(default="", repr=False)
+    no_proxy: str = ""
+    ca_bundle: Path | None = None
+    limits: Limits = field(default_factory=Limits)
+
+    def check(self) -> None:
+        """Raise SandboxError unless commands can run here."""
+        _check(self)
+
+    def path_of(self, mount: Mount) -> str:
+        """Where a command finds `mount`."""
+        return mount.target if self.bwrap else str(mount.source.absolute())
+
+    def start(
+        self,
+        argv: Sequence[str],
+        *,
+        workdir: Path,
+        cwd: str = ".",
+        env: Mapping[str, str] = {},
+        mounts: Sequence[Mount] = (),
+        record: Path,
+        keep_fds: Sequence[int] = (),
+    ) -> Process:
+        """Run `argv` in the folder `cwd` of `workdir`, with its output and exit code in `record`.
+
+        `keep_fds` stay open, out of the command's reach, until nothing of it is left running.
+        """
+        self.check()
+        return self._start(argv, workdir, cwd, env, mounts, record.absolute(), keep_fds)
+
+    def _start(
+        self,
+        argv: Sequence[str],
+        workdir: Path,
+        cwd: str,
+        env: Mapping[str, str],
+        mounts: Sequence[Mount],
+        record: Path,
+        keep_fds: Sequence[int],
+    ) -> Process:
+        tools = [Mount(folder, str(folder.absolute())) for folder in self.tool_dirs]
+        mounts = [*tools, *self.mounts, *mounts, Mount(workdir, WORKSPACE, writable=True)]
+        _check_command(argv, env)
+        _check_mounts(mounts)
+        folder = _start_folder(workdir, cwd)
+        _create_record(record)
+
+        base = {
+            "PATH": os.pathsep.join([*(tool.target for tool in tools), *SYSTEM_PATH]),
+            "USER": layout.USER,
+            "LANG": "C.UTF-8",
+            **network.proxy_environment(self.proxy, self.no_proxy),
+        }
+        if self.ca_bundle:
+            roots = Mount(record / "roots.pem", ROOTS_TARGET)
+            roots.source.write_bytes(_trusted_roots(self.ca_bundle))
+            mounts.append(roots)
+            base |= dict.fromkeys(network.CA_VARIABLES, self.path_of(roots))
+
+        if self.bwrap is None:
+            # Not under `record`: providers put sockets here, and a socket's path must be short.
+            scratch = tempfile.mkdtemp(prefix="iacportal-", dir="/tmp")
+            env = {**base, "HOME": scratch, "TMPDIR": scratch, **env}
+            launch = Launch([*argv], str(workdir.absolute() / folder), self.limits.rlimits(), env)
+            return Process(launch, record=record, keep_fds=keep_fds, scratch=scratch)
+
+        mounts += layout.account_mounts(record)
+        options = layout.bwrap_options(mounts, hidden=self.hidden, tmp_bytes=self.limits.tmp_bytes)
+        options += ["--chdir", str(WORKSPACE / folder), "--clearenv"]
+        # As options on a pipe, so that LD_PRELOAD and its like take effect only inside.
+        for name, value in {**base, "HOME": layout.HOME, "TMPDIR": "/tmp", **env}.items():
+            options += ["--setenv", name, value]
+        packed = b"".join(os.fsencode(option) + b"\0" for option in options)
+        argv = [str(self.bwrap.absolute()), *argv]
+        launch = Launch(argv, "/", self.limits.rlimits(), bwrap_options=packed)
+        return Process(launch, record=record, keep_fds=keep_fds)
+
+
+@functools.cache
+def _check(sandbox: Sandbox) -> None:
+    if sandbox.bwrap and not os.access(sandbox.bwrap, os.X_OK):
+        raise SandboxError(
+            f"bubblewrap is not at {sandbox.bwrap}. Run `iacportal tools install`. {OPT_OUT}"
+        )
+    with tempfile.TemporaryDirectory(prefix="iacportal-check-") as folder:
+        workdir, record = Path(folder, "work"), Path(folder, "record")
+        workdir.mkdir()
+        trial = sandbox._start(["true"], workdir, ".", {}, (), record, ())
+        if trial.wait(CHECK_SECONDS) != 0:
+            trial.kill()
+            trial.wait()
+            said = trial.stderr.read_text(errors="replace").strip() or "no answer"
+            raise SandboxError(
+                f"The sandbox does not start on this worker ({said}). If that names a mount, "
+                "correct it. Otherwise allow unprivileged user namespaces: set the sysctl "
+                "user.max_user_namespaces above 0 and, on Ubuntu, "
+                "kernel.apparmor_restrict_unprivileged_userns to 0; in a container, use the "
+                f"security options in docker-compose.yml. {OPT_OUT}"
+            )
+
+
+def _check_command(argv: Sequence[str], env: Mapping[str, str]) -> None:
+    if not argv or any("\0" in argument for argument in argv):
+        raise SandboxError("The command is empty or holds a NUL character. Check its settings.")
+    for name, value in env.items():
+        if not name or "=" in name or "\0" in name:
+            raise SandboxError(f"{name!r} cannot name an environment variable. Rename it.")
+        # A NUL would end the value, and bubblewrap would read the rest as options.
+        if "\0" in value:
+            raise SandboxError(f"The variable {name} holds a NUL character. Pass it as a file.")
+        if len(os.fsencode(f"{name}={value}")) >= MAX_VARIABLE_BYTES:
+            raise SandboxError(f"The variable {name} is larger than 128 KiB. Pass it as a file.")
+
+
+def _check_mounts(mounts: Sequence[Mount]) -> None:
+    for mount in mounts:
+        if not mount.target.startswith("/") or "\0" in mount.target:
+            raise SandboxError(f"Cannot mount at {mount.target!r}. Give an absolute path.")
+        if not mount.source.exists():
+            raise SandboxError(
+                f"Cannot mount {mount.source}: it does not exist on this worker. "
+                "Create it, or remove it from the sandbox's settings."
+            )
+
+
+def _start_folder(workdir: Path, cwd: str) -> Path:
+    files = Workdir(workdir)
+    try:
+        folder = files.resolve(cwd)
+    except WorkdirError as error:
+        raise SandboxError(str(error)) from error
+    if not folder.is_dir():
+        raise SandboxError(f"There is no folder {cwd!r} to run in. Check the stack's path.")
+    return folder.relative_to(files.path)
+
+
+def _create_record(record: Path) -> None:
+    record.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if (record / "stdout").exists():
+        raise SandboxError(f"{record} holds another command's record. Use a new folder.")
+
+
+def _trusted_roots(ca_bundle: Path) -> bytes:
+    try:
+        return network.trusted_roots(ca_bundle)
+    except OSError as error:
+        raise SandboxError(
+            f"Cannot read the CA bundle {ca_bundle}: {error.strerror}. Correct the setting."
+        ) from error
