@@ -5,11 +5,13 @@ from iacportal.tools.catalog import DEFAULT_TOOLS, TEST_TOOLS
 from iacportal.tools.engines import Engine, find_engine, installed_engines, register_engine
 from iacportal.tools.errors import ToolError
 from iacportal.tools.installer import install
+from iacportal.tools.store import ProviderStore
 
 __all__ = [
     "DEFAULT_TOOLS",
     "TEST_TOOLS",
     "Engine",
+    "ProviderStore",
     "ToolError",
     "cache_dir",
     "find_engine",

@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 
 from iacportal.tools.catalog import tool_name
 from iacportal.tools.errors import ToolError
+from iacportal.tools.files import file_lock
 
 _LAYOUT = "packages-v1"
 
@@ -58,12 +59,9 @@ def find_program(name: str) -> Path:
 @contextmanager
 def staging_area() -> Iterator[Path]:
     """An empty folder in which to build a tool, held by one process at a time."""
-    from filelock import FileLock
-
     staging = cache_dir() / "staging"
     try:
-        cache_dir().mkdir(parents=True, exist_ok=True)
-        with FileLock(cache_dir() / "install.lock"):
+        with file_lock(cache_dir() / "install.lock"):
             shutil.rmtree(staging, ignore_errors=True)  # left by an install that was killed
             staging.mkdir()
             try:
