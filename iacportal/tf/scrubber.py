@@ -1,0 +1,178 @@
+"""Removing secrets from text by value, for the places where the engine's marks were lost.
+
+How widely a value is removed depends on how likely it is to occur by chance:
+
+- six characters or more: wherever it occurs, in any spelling;
+- shorter or everyday, but declared secret by a person (four or more): as a whole word;
+- shorter and only marked (three or more): where it is the whole value;
+- everyday and only marked: nowhere. The diff still masks it where it is marked.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+from iacportal.tf.jsontext import Json, embedded_json, leaf_texts
+from iacportal.tf.spellings import base64_spellings, escaped_spellings
+
+if TYPE_CHECKING:
+    from ahocorasick_rs import AhoCorasick
+
+HIDDEN = "(sensitive)"
+
+SHORTEST_ANYWHERE = 6
+SHORTEST_WORD = 4
+SHORTEST_WHOLE_VALUE = 3
+
+_KEYWORDS = frozenset({"true", "false", "null"})
+_EVERYDAY = re.compile(
+    r"""true|false|null|none|yes|off|admin|root|user|username|password|secret|token|default
+    |enabled|disabled|active|allow|deny|public|private|standard|basic|string|number|object|value
+    |name|main|master|test|dev|prod|staging|production|development|release|latest|example
+    |https?|tcp|udp|localhost|postgres(ql)?|mysql|redis|terraform|application/json
+    |\d{1,3}|1433|3000|3306|5432|6379|8000|8080|8443|27017|0\.0\.0\.0(/0)?|::/0|127\.0\.0\.1
+    |[a-z]{2}-(north|south|east|west|central)+-\d|-----(begin|end)[a-z0-9 ]*-----|\W{0,5}|\s*""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_ASSIGNED_VALUE = re.compile(r"""(?:export )?["']?[\w.-]+["']?\s*[=:]\s*["']?(?!//)(.+?)["',]*""")
+
+Span = tuple[int, int]
+
+
+class Scrubber:
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._marked: set[str] = set()
+        self._anywhere: set[str] = set()
+        self._words: set[str] = set()
+        self._whole_values: set[str] = set()
+        self._searcher: AhoCorasick | None = None
+        self.add(values)
+
+    def add(self, values: Iterable[str]) -> None:
+        """Learn values that the engine marked as sensitive."""
+        for value in set(values) - self._marked:
+            self._marked.add(value)
+            if SHORTEST_WHOLE_VALUE <= len(value) < SHORTEST_ANYWHERE and not _is_everyday(value):
+                self._whole_values.add(value)
+            for part in {value, *_parts(value)}:
+                if len(part) >= SHORTEST_ANYWHERE and not _is_everyday(part):
+                    self._learn_anywhere(part)
+
+    def inject(self, values: Iterable[str]) -> None:
+        """Learn secrets that people declared. Each may be plain text, JSON or an HCL value."""
+        from iacportal.tf.hcl import literal_texts
+
+        for value in values:
+            leaves = literal_texts(value)
+            self.add([value, *leaves])
+            for word in {value.strip(), *(leaf for leaf in leaves if not _is_everyday(leaf))}:
+                if len(word) >= SHORTEST_WORD and word.lower() not in _KEYWORDS:
+                    self._words.update(escaped_spellings(word))
+                    self._anywhere.update(base64_spellings(word))
+                    self._searcher = None
+
+    def text(self, text: str) -> str:
+        spans = self.spans(text)
+        return _hide(text, spans) if spans else text
+
+    def value(self, value: Json) -> Json:
+        """A copy of a JSON value with its strings, keys and numbers scrubbed."""
+        if isinstance(value, dict):
+            return {self.text(key): self.value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, str):
+            return self.text(value)
+        if value is None or isinstance(value, bool):
+            return value
+        return HIDDEN if self.spans(str(value)) else value
+
+    def pieces(self, pieces: Sequence[str]) -> list[str]:
+        """Scrub consecutive pieces of one stream, so that a secret cut in two is still found."""
+        found = [self.spans(piece) for piece in pieces]
+        # Whoever cut the stream may have dropped a space or a line break at the cut.
+        for joint in ("", " ", "\n") if len(pieces) > 1 else ():
+            starts = [0, *accumulate(len(piece) + len(joint) for piece in pieces)]
+            for start, end in self.spans(joint.join(pieces)):
+                for index in range(bisect_right(starts, start) - 1, bisect_right(starts, end - 1)):
+                    offset = starts[index]
+                    span = max(start - offset, 0), min(end - offset, len(pieces[index]))
+                    if span[0] < span[1]:
+                        found[index].append(span)
+        return [_hide(piece, _merged(spans)) for piece, spans in zip(pieces, found, strict=True)]
+
+    def spans(self, text: str) -> list[Span]:
+        """Where the secrets are, in order, with overlapping ones merged."""
+        if text in self._whole_values:
+            return [(0, len(text))]
+        if not (self._anywhere or self._words):
+            return []
+        matches = self._search().find_matches_as_indexes(text, overlapping=True)
+        if not matches:
+            return []
+        return _merged(
+            (start, end)
+            for _, start, end in matches
+            if text[start:end] in self._anywhere or _is_whole_word(text, start, end)
+        )
+
+    def _learn_anywhere(self, secret: str) -> None:
+        self._anywhere.update(escaped_spellings(secret), base64_spellings(secret))
+        self._searcher = None
+
+    def _search(self) -> "AhoCorasick":
+        if self._searcher is None:
+            from ahocorasick_rs import AhoCorasick, Implementation
+
+            # The default, a DFA, takes a kilobyte for each character of a long secret.
+            self._searcher = AhoCorasick(
+                self._anywhere | self._words,
+                store_patterns=False,
+                implementation=Implementation.ContiguousNFA,
+            )
+        return self._searcher
+
+
+def _is_everyday(value: str) -> bool:
+    return _EVERYDAY.fullmatch(value) is not None
+
+
+def _parts(value: str) -> Iterator[str]:
+    """The pieces of a secret that a program may well print alone."""
+    yield value.strip()
+    for password in _URL_PASSWORD.findall(value):
+        yield from (password, unquote(password))
+    if (document := embedded_json(value)) is not None:
+        for leaf in leaf_texts(document):
+            yield from (leaf, *_parts(leaf))
+    elif "\n" in value.strip():
+        for line in map(str.strip, value.splitlines()):
+            yield line
+            if len(line) < 1000 and (assigned := _ASSIGNED_VALUE.fullmatch(line)):
+                yield assigned[1]
+
+
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    return not text[max(start - 1, 0) : start].isalnum() and not text[end : end + 1].isalnum()
+
+
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _hide(text: str, spans: list[Span]) -> str:
+    kept, position = [], 0
+    for start, end in spans:
+        kept.append(text[position:start])
+        position = end
+    return HIDDEN.join([*kept, text[position:]])
