@@ -5,13 +5,18 @@ the launch and then one-byte requests; its end means that the worker is gone. Ev
 command waits for this script to load, so it imports as little as it can.
 """
 
-import ctypes
 import marshal
 import os
 import resource
 import select
-import signal
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    # The same functions without the enums, which take longer to load than all the rest.
+    import _signal as signal
 
 INTERRUPT = b"i"
 KILL = b"k"
@@ -25,8 +30,6 @@ RETRY_SECONDS = 0.02
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
-
-prctl = ctypes.CDLL(None).prctl
 
 
 class Command:
@@ -43,9 +46,13 @@ class Command:
         if self.confined:
             os.set_inheritable(options_out, True)
             argv = [argv[0], "--args", str(options_out), "--", *argv[1:]]
+        else:
+            prctl(PR_SET_CHILD_SUBREAPER, 1)
         self.pid = os.fork()
         if self.pid == 0:
             try:
+                if not self.confined:
+                    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
                 become(argv, env, cwd, rlimits)
             except OSError as error:
                 print(f"Cannot run {argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
@@ -57,6 +64,9 @@ class Command:
                 pipe.write(bwrap_options)
         except BrokenPipeError:
             return  # bubblewrap did not start, as its exit code will show
+        if self.confined:
+            # This can wait until bubblewrap is under way, as it keeps its own orphans.
+            prctl(PR_SET_CHILD_SUBREAPER, 1)
 
     def interrupt(self) -> bool:
         """Signal the command's process group, as Ctrl-C would. False if it is not there yet."""
@@ -78,6 +88,12 @@ class Command:
         return shell_code(os.waitstatus_to_exitcode(status)) if pid else None
 
 
+def prctl(option: int, value: int) -> None:
+    import ctypes
+
+    ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
 def shell_code(code: int) -> int:
     """Report death by a signal as 128 plus its number, as bubblewrap does."""
     return code if code >= 0 else 128 - code
@@ -87,7 +103,6 @@ def become(argv: list[str], env: dict[str, str], cwd: str, rlimits: dict[int, in
     for number in (*STOP_SIGNALS, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.setsid()
-    prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), WORKER)
     for kind, wanted in rlimits.items():
         ceiling = resource.getrlimit(kind)[1]
@@ -177,7 +192,6 @@ def record_exit(record: str, code: int) -> None:
 
 def main() -> None:
     signals = signal_pipe()
-    prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     launch = marshal.loads(receive(int.from_bytes(receive(LENGTH_BYTES))))
     for descriptor in launch["keep_fds"]:
         os.set_inheritable(descriptor, False)
