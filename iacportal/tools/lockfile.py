@@ -11,8 +11,9 @@ LARGEST_LOCK_FILE = 1_000_000
 
 _STRING = r'"[^"\\\n$%]*+"'
 _COMMENT = re.compile(rf"({_STRING})|#[^\n]*|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LIST = rf"\[(?:\s*+{_STRING}\s*+,?)*+\s*+\]"
 _SETTING = re.compile(
-    rf"\s*+(version|constraints|hashes)\s*+=\s*+({_STRING}|\[(?:\s*+{_STRING}\s*+,?)*+\s*+\])"
+    rf'\s*+((?:version|constraints)(?=\s*=\s*")|hashes(?=\s*=\s*\[))\s*=\s*({_STRING}|{_LIST})'
 )
 _BLOCK = re.compile(rf"\s*+provider\s*+({_STRING})\s*+{{([^{{}}]*+)}}")
 

@@ -110,7 +110,10 @@ class _Files(_Quiet):
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        return self.wfile.write(body)
+        return self.wfile.write(body if self.command == "GET" else b"")
+
+    def do_HEAD(self):
+        self.do_GET()
 
 
 class HttpsSite(_Server):

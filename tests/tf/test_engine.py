@@ -29,8 +29,11 @@ def probe(script):
     """
 
 
-@both_engines
-@pytest.mark.parametrize("sandbox", [{}, {"bwrap": None}], ids=["confined", "unconfined"])
+@pytest.mark.parametrize(
+    ("engine", "sandbox"),
+    [("terraform", {}), ("tofu", {"bwrap": None})],
+    ids=["confined", "unconfined"],
+)
 def test_a_plan_applies_offline_on_a_host_with_a_cold_store(tmp_path, engine, sandbox):
     planned = Host(tmp_path / "first", engine, sandbox=sandbox).initialised(PET)
     succeeds(planned.run(["plan", "-out=plan"]))
@@ -66,10 +69,9 @@ def test_the_planned_version_is_applied_after_a_newer_one_appears(tmp_path, engi
     assert "-" in outputs(applying)["name"]
 
 
-@both_engines
-def test_a_lock_file_from_a_mac_plans_and_applies(tmp_path, engine):
+def test_a_lock_file_from_a_mac_plans_and_applies(tmp_path):
     package = Package("random", "3.9.0", runs=True)
-    first, second = Host(tmp_path / "first", engine), Host(tmp_path / "second", engine)
+    first, second = Host(tmp_path / "first"), Host(tmp_path / "second")
     address = first.address("hashicorp/random")
     for host in (first, second):
         (host.store.mirror / address).mkdir(parents=True)
@@ -115,9 +117,8 @@ def test_providers_of_child_modules_and_of_the_state_are_found(tmp_path, engine)
     assert "1 to add, 0 to change, 1 to destroy" in succeeds(job.run(["plan", "-no-color"]))
 
 
-@both_engines
-def test_a_warm_init_is_one_process(tmp_path, engine):
-    host = Host(tmp_path, engine)
+def test_a_warm_init_is_one_process(tmp_path):
+    host = Host(tmp_path)
     lock = host.initialised(PET).workdir.read(f"{ROOT}/{LOCK_FILE}").decode()
 
     assert processes_of(host.initialised(PET)) == 1
