@@ -1,0 +1,1 @@
+"""Users, teams, portal-wide roles and API tokens."""

@@ -1,0 +1,107 @@
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import ASCIIUsernameValidator
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Lower
+
+from apps.core.actor import Actor
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    APPROVER = "approver"
+    ADMIN = "admin"
+
+
+def roles_that_give(role: Role) -> frozenset[Role]:
+    return frozenset(Role) if role == Role.VIEWER else frozenset({role, Role.ADMIN})
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(max_length=150, unique=True, validators=[ASCIIUsernameValidator()])
+    full_name = models.CharField(max_length=150, blank=True)
+    email = models.EmailField(blank=True, help_text="Matched against the authors of commits.")
+    is_active = models.BooleanField("active", default=True)
+    is_service = models.BooleanField(
+        "service account", default=False, help_text="Uses API tokens only, and can never approve."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = BaseUserManager["User"]()
+
+    USERNAME_FIELD = "username"
+
+    class Meta:
+        ordering = ["username"]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("username"),
+                name="username_unique_in_any_case",
+                violation_error_message="Another user has this username.",
+            )
+        ]
+
+    @property
+    def actor(self) -> Actor:
+        return Actor("service" if self.is_service else "person", self.username, self.pk)
+
+
+class Team(models.Model):
+    name = models.CharField(max_length=80, unique=True)
+    members = models.ManyToManyField(User, related_name="teams", blank=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Grant(models.Model):
+    """A role given to one user or to one team."""
+
+    role = models.CharField(max_length=10, choices=Role)
+    user = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="%(class)ss")
+    team = models.ForeignKey(Team, models.CASCADE, null=True, blank=True, related_name="%(class)ss")
+
+    class Meta:
+        abstract = True
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(user__isnull=True) ^ Q(team__isnull=True),
+                name="%(class)s_has_one_holder",
+                violation_error_message="Choose either a user or a team.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.role} for {self.holder}"
+
+    @property
+    def holder(self) -> str:
+        return f"team {self.team}" if self.team_id else str(self.user)
+
+    @staticmethod
+    def held_by(user_id: int) -> Q:
+        """Matches nothing for a deactivated user."""
+        teams = Team.objects.filter(members=user_id, members__is_active=True)
+        return Q(user=user_id, user__is_active=True) | Q(team__in=teams)
+
+
+class GlobalGrant(Grant):
+    """A role on every stack. A global admin also manages people and the portal's settings."""
+
+
+class ApiToken(models.Model):
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=80)
+    hash = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return self.name

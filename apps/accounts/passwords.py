@@ -1,0 +1,67 @@
+"""Passwords, and the one-time links that let someone choose one."""
+
+from django.contrib.auth.tokens import default_token_generator
+from django.db import transaction
+from django.utils.crypto import constant_time_compare
+
+from apps.accounts.models import GlobalGrant, Role, User
+from apps.accounts.permissions import require_portal_admin
+from apps.accounts.services import global_grant_create, set_checked_password, user_create
+from apps.audit.services import event_record
+from apps.core import keys
+from apps.core.actor import Actor
+from apps.core.errors import Invalid, NotFound
+
+_USED_LINK = "This link has been used or has expired. Ask an administrator for a new one."
+
+
+def setup_token() -> str | None:
+    """The secret in the link that creates the first administrator; None once there is one."""
+    if GlobalGrant.objects.filter(role=Role.ADMIN).exists():
+        return None
+    return keys.fingerprint("first administrator")
+
+
+def setup_token_check(token: str) -> None:
+    expected = setup_token()
+    if expected is None or not constant_time_compare(token, expected):
+        raise NotFound(_USED_LINK)
+
+
+@transaction.atomic
+def first_admin_create(
+    *, token: str, username: str, full_name: str, email: str, password: str
+) -> User:
+    actor = Actor.system("setup link")
+    # Recording first takes the audit lock, so a second use of the link waits and then fails.
+    event_record(actor=actor, action="setup.link_used", subject=username)
+    setup_token_check(token)
+    user = user_create(
+        actor=actor, username=username, full_name=full_name, email=email, password=password
+    )
+    global_grant_create(actor=actor, role=Role.ADMIN, user=user)
+    return user
+
+
+def password_token_create(*, actor: Actor, user: User) -> str:
+    """Valid for three days, or until the user sets a password or signs in."""
+    require_portal_admin(actor)
+    if user.is_service:
+        raise Invalid("A service account has no password. It uses API tokens.")
+    event_record(actor=actor, action="user.password_link_made", subject=user.username)
+    return default_token_generator.make_token(user)
+
+
+def password_token_user(*, user_id: int, token: str) -> User:
+    user = User.objects.filter(pk=user_id, is_active=True).first()
+    if user is None or not default_token_generator.check_token(user, token):
+        raise NotFound(_USED_LINK)
+    return user
+
+
+@transaction.atomic
+def password_set(*, user: User, password: str) -> None:
+    """The caller has checked the old password, or a one-time link."""
+    set_checked_password(user, password)
+    user.save(update_fields=["password"])
+    event_record(actor=user.actor, action="user.password_set", subject=user.username)

@@ -1,0 +1,128 @@
+"""Managing users, teams and portal-wide roles."""
+
+from collections.abc import Iterable
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Q
+
+from apps.accounts.models import GlobalGrant, Role, Team, User
+from apps.accounts.permissions import require_portal_admin
+from apps.audit.services import changes_between, event_record
+from apps.core.actor import Actor
+from apps.core.errors import Conflict, Invalid, validate
+
+
+@transaction.atomic
+def user_create(
+    *,
+    actor: Actor,
+    username: str,
+    full_name: str = "",
+    email: str = "",
+    is_service: bool = False,
+    password: str = "",
+) -> User:
+    """Without a password, the person chooses one through a one-time link."""
+    require_portal_admin(actor)
+    user = User(username=username, full_name=full_name, email=email, is_service=is_service)
+    if password:
+        set_checked_password(user, password)
+    else:
+        user.set_unusable_password()
+    validate(user)
+    user.save()
+    event_record(actor=actor, action="user.created", subject=username, details=_profile(user))
+    return user
+
+
+@transaction.atomic
+def user_update(
+    *, actor: Actor, user: User, username: str, full_name: str, email: str, is_active: bool
+) -> User:
+    require_portal_admin(actor)
+    _lock_administrators()
+    user = User.objects.select_for_update().get(pk=user.pk)
+    before = _profile(user)
+    user.username, user.full_name, user.email = username, full_name, email
+    user.is_active = is_active
+    validate(user)
+    user.save()
+    _require_an_administrator()
+    if changes := changes_between(before, _profile(user)):
+        event_record(actor=actor, action="user.changed", subject=username, details=changes)
+    return user
+
+
+def set_checked_password(user: User, password: str) -> None:
+    if user.is_service:
+        raise Invalid("A service account has no password. It uses API tokens.", field="password")
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid(" ".join(error.messages), field="password") from None
+    user.set_password(password)
+
+
+@transaction.atomic
+def team_save(
+    *, actor: Actor, name: str, members: Iterable[User], team: Team | None = None
+) -> Team:
+    require_portal_admin(actor)
+    had_administrator = _lock_administrators()
+    before = _roster(Team.objects.get(pk=team.pk)) if team else {}
+    team = team or Team()
+    team.name = name
+    validate(team)
+    team.save()
+    team.members.set(members)
+    if had_administrator:
+        _require_an_administrator()
+    if changes := changes_between(before, _roster(team)):
+        action = "team.changed" if before else "team.created"
+        event_record(actor=actor, action=action, subject=name, details=changes)
+    return team
+
+
+@transaction.atomic
+def global_grant_create(
+    *, actor: Actor, role: Role, user: User | None = None, team: Team | None = None
+) -> GlobalGrant:
+    require_portal_admin(actor)
+    grant = GlobalGrant(role=role, user=user, team=team)
+    validate(grant)
+    if existing := GlobalGrant.objects.filter(role=role, user=user, team=team).first():
+        return existing
+    grant.save()
+    event_record(actor=actor, action="role.granted", subject=str(grant), details={"on": "portal"})
+    return grant
+
+
+@transaction.atomic
+def global_grant_revoke(*, actor: Actor, grant: GlobalGrant) -> None:
+    require_portal_admin(actor)
+    _lock_administrators()
+    grant.delete()
+    _require_an_administrator()
+    event_record(actor=actor, action="role.revoked", subject=str(grant), details={"on": "portal"})
+
+
+def _lock_administrators() -> bool:
+    """Keeps two administrators from removing each other at the same moment."""
+    return bool(GlobalGrant.objects.select_for_update().filter(role=Role.ADMIN).order_by("pk"))
+
+
+def _require_an_administrator() -> None:
+    is_admin = Q(globalgrants__role=Role.ADMIN) | Q(teams__globalgrants__role=Role.ADMIN)
+    if not User.objects.filter(is_admin, is_active=True, is_service=False).exists():
+        raise Conflict("This would leave the portal without an administrator. Add another first.")
+
+
+def _profile(user: User) -> dict[str, object]:
+    names = ("username", "full_name", "email", "is_active", "is_service")
+    return {name: getattr(user, name) for name in names}
+
+
+def _roster(team: Team) -> dict[str, object]:
+    return {"name": team.name, "members": [user.username for user in team.members.all()]}

@@ -1,0 +1,1 @@
+"""What every app shares: the actor, errors, keys and encrypted fields."""

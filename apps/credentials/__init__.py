@@ -1,0 +1,1 @@
+"""Credentials for private module hosts and registries."""

@@ -1,0 +1,1 @@
+"""Environments, repositories, stacks, variables and scoped roles."""

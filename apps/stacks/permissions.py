@@ -1,0 +1,87 @@
+"""What an actor may see and do, from every role that they and their teams hold."""
+
+from django.db.models import Q, QuerySet
+
+from apps.accounts.models import Grant, Role, User, roles_that_give
+from apps.accounts.permissions import global_roles
+from apps.core.actor import Actor
+from apps.core.errors import Forbidden, NotFound
+from apps.stacks.models import Environment, ScopedGrant, Stack
+
+
+class Access:
+    """An actor's roles, read once. Make a new one wherever a revoked role must count at once."""
+
+    def __init__(self, actor: Actor) -> None:
+        self.actor = actor
+        self._global = global_roles(actor)
+        self._scoped: list[ScopedGrant] = []
+        if actor.user_id is not None and not self.is_portal_admin:
+            self._scoped = list(ScopedGrant.objects.filter(Grant.held_by(actor.user_id)))
+
+    @property
+    def is_portal_admin(self) -> bool:
+        return Role.ADMIN in self._global
+
+    def can(self, role: Role, target: Stack | Environment) -> bool:
+        if self._holds_globally(role):
+            return True
+        if isinstance(target, Environment):
+            return target.pk in self._environment_ids(role)
+        return target.environment_id in self._environment_ids(role) or target.pk in self._stack_ids(
+            role
+        )
+
+    def require(self, role: Role, target: Stack | Environment) -> None:
+        if isinstance(target, Stack) and not self.can(Role.VIEWER, target):
+            raise _no_such_stack(target.slug)
+        if not self.can(role, target):
+            raise Forbidden(f"This needs the {role.value} role on {target}.")
+
+    def stacks(self, role: Role = Role.VIEWER) -> QuerySet[Stack]:
+        if self._holds_globally(role):
+            return Stack.objects.all()
+        return Stack.objects.filter(
+            Q(environment__in=self._environment_ids(role)) | Q(pk__in=self._stack_ids(role))
+        )
+
+    def environments(self, role: Role) -> QuerySet[Environment]:
+        if self._holds_globally(role):
+            return Environment.objects.all()
+        return Environment.objects.filter(pk__in=self._environment_ids(role))
+
+    def stack(self, slug: str) -> Stack:
+        """A hidden stack and a missing one give the same answer."""
+        stacks = self.stacks().select_related("environment", "repository", "owner_team")
+        if "\0" in slug or (stack := stacks.filter(slug=slug).first()) is None:
+            raise _no_such_stack(slug)
+        return stack
+
+    def _holds_globally(self, role: Role) -> bool:
+        return not self._global.isdisjoint(roles_that_give(role))
+
+    def _environment_ids(self, role: Role) -> set[int]:
+        giving = roles_that_give(role)
+        return {g.environment_id for g in self._scoped if g.environment_id and g.role in giving}
+
+    def _stack_ids(self, role: Role) -> set[int]:
+        giving = roles_that_give(role)
+        return {g.stack_id for g in self._scoped if g.stack_id and g.role in giving}
+
+
+def people_with(role: Role, stack: Stack) -> QuerySet[User]:
+    giving = roles_that_give(role)
+    scoped = ScopedGrant.objects.filter(
+        Q(stack=stack) | Q(environment=stack.environment_id), role__in=giving
+    )
+    holds = (
+        Q(globalgrants__role__in=giving)
+        | Q(teams__globalgrants__role__in=giving)
+        | Q(scopedgrants__in=scoped)
+        | Q(teams__scopedgrants__in=scoped)
+    )
+    return User.objects.filter(holds, is_active=True, is_service=False).distinct()
+
+
+def _no_such_stack(slug: str) -> NotFound:
+    return NotFound(f"There is no stack named {slug}, or you have no role on it.")

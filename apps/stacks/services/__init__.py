@@ -1,0 +1,1 @@
+"""Every write to environments, repositories, stacks, variables and scoped roles."""

@@ -1,0 +1,38 @@
+"""Celery only delivers: a message holds a row's ID, and the row says what to do."""
+
+import logging
+import os
+
+from celery import Celery
+from django.conf import settings
+from django.db import transaction
+from kombu.exceptions import OperationalError
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "iacportal.settings")
+
+logger = logging.getLogger(__name__)
+
+app = Celery("iacportal", include=["apps.pipelines.tasks"])
+app.conf.update(
+    # Celery and redis-py each reject the other's name for a Unix socket.
+    broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://", 1),
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+    broker_transport_options={"socket_connect_timeout": 2, "max_retries": 1},
+    task_default_queue="jobs",
+    task_ignore_result=True,
+    # A prefetched job would wait behind a long apply while another worker idles.
+    worker_prefetch_multiplier=1,
+    worker_disable_prefetch=True,
+    worker_hijack_root_logger=False,
+)
+
+
+def send_after_commit(task: str, row_id: int) -> None:
+    def send() -> None:
+        try:
+            app.send_task(task, args=(row_id,), retry=False)
+        except OperationalError as error:
+            logger.warning("%s %s is not sent yet; the sweeper will: %s", task, row_id, error)
+
+    transaction.on_commit(send, robust=True)

@@ -1,0 +1,226 @@
+"""Settings, all read from the environment. docs/settings.md explains each one."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
+from environs import Env
+
+from iacportal import keyfile
+from iacportal.locations import data_dir
+
+django_stubs_ext.monkeypatch()
+env = Env(prefix="IACPORTAL_")
+
+
+def _paths(name: str) -> tuple[Path, ...]:
+    entries = env.str(name, "").replace(",", os.pathsep).split(os.pathsep)
+    return tuple(Path(entry.strip()).expanduser().resolve() for entry in entries if entry.strip())
+
+
+PACKAGE_DIR = Path(__file__).resolve().parent
+# A wheel carries templates and static files inside the package; a checkout has them beside it.
+ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
+
+DATA_DIR = data_dir()
+
+# --- Database and keys
+
+DATABASES: dict[str, Any]
+if database_url := os.environ.get("DATABASE_URL"):
+    DATABASES = {
+        "default": dj_database_url.parse(database_url, conn_max_age=60, conn_health_checks=True)
+    }
+    DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+    keys = keyfile.Keys(env.str("SECRET_KEY", ""), env.list("ENCRYPTION_KEYS", []))
+    if not (keys.secret_key and keys.encryption_keys):
+        raise ImproperlyConfigured(
+            "With DATABASE_URL, set IACPORTAL_SECRET_KEY and IACPORTAL_ENCRYPTION_KEYS, the same "
+            "for every process. `iacportal keys` prints a new pair."
+        )
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": DATA_DIR / "portal.sqlite3",
+            "CONN_MAX_AGE": 60,
+            "OPTIONS": {
+                # The default mode fails when two processes read and then write.
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 20,
+                "init_command": "PRAGMA journal_mode=WAL;PRAGMA synchronous=FULL",
+            },
+        }
+    }
+    keys = keyfile.load_or_create(DATA_DIR / "keys.json")
+
+SECRET_KEY = keys.secret_key
+ENCRYPTION_KEYS = keys.encryption_keys
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+STORAGES = {
+    "bundles": {
+        "BACKEND": env.str("BUNDLE_STORAGE", "django.core.files.storage.FileSystemStorage"),
+        "OPTIONS": env.json("BUNDLE_STORAGE_OPTIONS", None) or {"location": DATA_DIR / "bundles"},
+    },
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+
+# --- Jobs
+
+REDIS_URL = os.environ.get("REDIS_URL") or f"unix://{DATA_DIR / 'redis.sock'}"
+WORK_DIR = env.path("WORK_DIR", DATA_DIR / "work").resolve()
+GIT_CACHE_DIR = DATA_DIR / "git"
+LEASE_SECONDS = env.int("LEASE_SECONDS", 20, validate=lambda seconds: seconds >= 2)
+LOCAL_REPOSITORIES = _paths("LOCAL_REPOSITORIES")
+SANDBOX = env.str("SANDBOX", "bubblewrap")
+if SANDBOX not in ("bubblewrap", "none"):
+    raise ImproperlyConfigured(f"IACPORTAL_SANDBOX is 'bubblewrap' or 'none', not {SANDBOX!r}.")
+SANDBOX_MOUNTS: list[str] = env.list("SANDBOX_MOUNTS", [])
+SANDBOX_TOOL_DIRS = _paths("SANDBOX_TOOL_DIRS")
+PROXY = env.str("PROXY", "")
+NO_PROXY = env.str("NO_PROXY", "")
+CA_BUNDLE = Path(ca_bundle).resolve() if (ca_bundle := env.str("CA_BUNDLE", "")) else None
+PROVIDER_MIRROR = env.str("PROVIDER_MIRROR", "")
+MAX_STATE_BYTES = env.int("MAX_STATE_MB", 200) * 2**20
+MAX_BUNDLE_BYTES = env.int("MAX_BUNDLE_MB", 1024) * 2**20
+
+# --- Web
+
+PORTAL_URL = env.str("URL", "http://127.0.0.1:8000").rstrip("/")
+STATE_URL = env.str("STATE_URL", PORTAL_URL).rstrip("/")
+DEBUG = False
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    *(urlsplit(url).hostname for url in (PORTAL_URL, STATE_URL)),
+    *env.list("ALLOWED_HOSTS", []),
+]
+CSRF_TRUSTED_ORIGINS = [PORTAL_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PORTAL_URL.startswith("https://")
+SESSION_COOKIE_AGE = 12 * 3600
+if SESSION_COOKIE_SECURE:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.humanize",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_cotton.apps.SimpleAppConfig",
+    "template_partials.apps.SimpleAppConfig",
+    "django_htmx",
+    "lucide",
+    "ninja",
+    "apps.audit",
+    "apps.accounts",
+    "apps.stacks",
+    "apps.runs",
+    "apps.credentials",
+    "apps.states",
+    "apps.plans",
+    "apps.inventory",
+    "apps.approvals",
+    "apps.repairs",
+    "apps.pipelines",
+    "apps.console",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "apps.console.middleware.ConsoleMiddleware",
+]
+
+ROOT_URLCONF = "iacportal.urls"
+WSGI_APPLICATION = "iacportal.wsgi.application"
+
+# Cotton and partials each wrap the loaders, and only this order lets both work.
+_LOADERS = [
+    "django_cotton.cotton_loader.Loader",
+    "django.template.loaders.filesystem.Loader",
+    "django.template.loaders.app_directories.Loader",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS_DIR / "templates"],
+        "OPTIONS": {
+            "loaders": [
+                (
+                    "template_partials.loader.Loader",
+                    [("django.template.loaders.cached.Loader", _LOADERS)],
+                )
+            ],
+            "builtins": [
+                "django_cotton.templatetags.cotton",
+                "template_partials.templatetags.partials",
+                "lucide.templatetags.lucide",
+            ],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+# Served from where they are, so that no install or upgrade needs a collect step.
+WHITENOISE_USE_FINDERS = True
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    }
+}
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 10},
+    },
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "sign-in"
+
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = env.str("TIME_ZONE", "UTC")
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("LOG_LEVEL", "WARNING").upper()},
+    # Refusals and empty states are ordinary answers, not worth a line each.
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from django.conf import settings
+
+from apps.core.actor import SERVER_SHELL
+from apps.stacks.services.repositories import repository_save
+from apps.stacks.services.stacks import stack_create
+from tests.support.cast import make_cast
+from tests.support.postgres import Postgres
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    server = Postgres(tmp_path_factory.mktemp("postgres"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(postgres):
+    settings.DATABASES["default"].update(
+        HOST="127.0.0.1", PORT=postgres.port, PASSWORD=postgres.password
+    )
+
+
+@pytest.fixture
+def cast(db):
+    return make_cast()
+
+
+@pytest.fixture
+def repository(db):
+    return repository_save(actor=SERVER_SHELL, name="infra", url="https://git.example.com/infra")
+
+
+@pytest.fixture
+def stack(cast, repository):
+    return stack_create(
+        actor=SERVER_SHELL, slug="web", environment=cast.prod, repository=repository
+    )
+
+
+def pytest_sessionfinish(session):
+    """A skip in CI would hide a missing browser or server."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("IACPORTAL_TEST_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nSkipped tests count as failures here.", red=True)
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

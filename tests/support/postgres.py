@@ -1,0 +1,64 @@
+"""A private PostgreSQL server on loopback."""
+
+import os
+import secrets
+import signal
+import subprocess
+import time
+
+import psycopg
+
+from iacportal.tools import find_program
+from tests.support.net import free_port
+
+
+class Postgres:
+    def __init__(self, folder):
+        self.folder = folder
+        self.port = free_port()
+        self.password = secrets.token_hex(12)
+        (folder / "password").write_text(self.password)
+        options = ["-U", "postgres", "-E", "UTF8", "--no-sync", "--auth=scram-sha-256"]
+        options.append(f"--pwfile={folder / 'password'}")
+        initdb = self._command("initdb", "-D", folder / "data", *options)
+        subprocess.run(initdb, check=True, capture_output=True)
+        self.start()
+
+    def url(self, database):
+        credentials = f"postgres:{self.password}"
+        return f"postgres://{credentials}@127.0.0.1:{self.port}/{database}?sslmode=disable"
+
+    def create_database(self):
+        name = f"db_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def start(self):
+        options = ["-h", "127.0.0.1", "-p", self.port, "-k", "", "-F", "-N", 200]
+        with (self.folder / "log").open("ab") as log:
+            self._process = subprocess.Popen(
+                self._command("postgres", "-D", self.folder / "data", *options),
+                stdout=log,
+                stderr=log,
+            )
+        for _ in range(600):
+            try:
+                psycopg.connect(self.url("postgres")).close()
+            except psycopg.OperationalError:
+                time.sleep(0.1)
+            else:
+                return
+        raise RuntimeError((self.folder / "log").read_text())
+
+    def stop(self):
+        server = int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
+        os.kill(server, signal.SIGINT)
+        self._process.wait()
+
+    def _command(self, program, *args):
+        command = [find_program(program), *args]
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            unprivileged = ["--unshare-user", "--uid", 65534, "--gid", 65534]
+            command = [find_program("bwrap"), *unprivileged, "--dev-bind", "/", "/", *command]
+        return [str(part) for part in command]
