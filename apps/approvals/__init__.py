@@ -1,0 +1,1 @@
+"""The quorum and the gate."""

@@ -1,0 +1,53 @@
+"""Keyed fingerprints of a plan's inputs. A plan is stale when one of them differs."""
+
+from collections.abc import Iterable
+
+from apps.core import keys
+from apps.stacks.models import Stack, Variable
+from apps.states.versions import shared_outputs
+from iacportal.tf.state import parse_state
+
+LABELS = {
+    "variables": "the stack's variables",
+    "settings": "the stack's settings",
+    "upstreams": "the outputs of an upstream stack",
+}
+
+_SETTINGS = (
+    "branch",
+    "path",
+    "engine",
+    "engine_version",
+    "workspace",
+    "var_files",
+    "backend_files",
+    "watch_paths",
+    "state_mode",
+)
+
+
+def fingerprints_of(stack: Stack, variables: Iterable[Variable]) -> dict[str, str]:
+    return {
+        "variables": keys.fingerprint(sorted(map(_variable, variables))),
+        "settings": keys.fingerprint(
+            [stack.repository.url, *(getattr(stack, name) for name in _SETTINGS)]
+        ),
+        "upstreams": keys.fingerprint({u.slug: _outputs(u) for u in stack.upstreams.all()}),
+    }
+
+
+def changed_inputs(recorded: dict[str, str], current: dict[str, str]) -> list[str]:
+    return [LABELS[name] for name, value in current.items() if recorded.get(name) != value]
+
+
+def _variable(variable: Variable) -> tuple[str, str, str, bool, bool, str]:
+    # Cloud credentials rotate while a plan waits, and that changes nothing in it.
+    rotates = variable.secret and variable.kind == Variable.Kind.ENV
+    value = "" if rotates else variable.value
+    return variable.kind, variable.name, variable.phase, variable.hcl, rotates, value
+
+
+def _outputs(upstream: Stack) -> dict[str, object]:
+    shared = shared_outputs(upstream)
+    outputs = parse_state(shared).outputs if shared else {}
+    return {name: output.value for name, output in outputs.items()}

@@ -1,0 +1,134 @@
+"""The checks that stand between an approved plan and the engine."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from apps.approvals.fingerprints import changed_inputs, fingerprints_of
+from apps.approvals.quorum import quorum_of
+from apps.plans.manifest import Manifest, StateMark
+from apps.plans.models import Finding
+from apps.plans.selectors import rules_at, sealed_plan_of
+from apps.runs.lifecycle import Status
+from apps.runs.models import Run
+from apps.runs.selectors import newer_plan
+from apps.states.locks import lock_of
+from apps.states.recovery import unrecovered_jobs
+from apps.states.versions import held_version
+
+
+@dataclass(frozen=True)
+class Rule:
+    key: str
+    label: str
+    # Where a run goes when the check fails.
+    fallback: Status
+
+
+BUNDLE = Rule("bundle", "The sealed plan is the approved one", Status.FAILED)
+EVIDENCE = Rule("evidence", "The plan is complete and was refreshed", Status.FAILED)
+ENGINE = Rule("engine", "The engine version is the same", Status.STALE)
+CODE = Rule("code", "The stack's files are unchanged on its branch", Status.STALE)
+STATE = Rule("state", "The state has not moved", Status.STALE)
+INPUTS = Rule("inputs", "Variables, settings and upstream outputs are unchanged", Status.STALE)
+CURRENT = Rule("current", "It is the latest plan, and has not expired", Status.STALE)
+QUORUM = Rule("quorum", "The approvals are in", Status.NEEDS_APPROVAL)
+FINDINGS = Rule("findings", "No finding blocks it, and the backend locks", Status.FAILED)
+READY = Rule("ready", "The stack has no unrecovered state or abandoned lock", Status.APPROVED)
+UNUSED = Rule("unused", "It has never been started", Status.FAILED)
+
+
+@dataclass(frozen=True)
+class Check:
+    rule: Rule
+    # Empty when the check passes; None when a worker has yet to make it.
+    problem: str | None
+    by_worker: bool = False
+    checked_at: datetime | None = None
+
+    @property
+    def result(self) -> str:
+        return "pending" if self.problem is None else "fail" if self.problem else "pass"
+
+
+def checklist(run: Run) -> list[Check]:
+    """For a run that has not started: database checks live, worker checks as last made."""
+    checks = database_checks(run)
+    if plan := sealed_plan_of(run):
+        rules = [CODE, ENGINE, BUNDLE, EVIDENCE]
+        if not plan.manifest.backend.in_portal:
+            rules.insert(0, STATE)
+        results = {row.key: row for row in run.worker_checks.all()}
+        for rule in rules:
+            row = results.get(rule.key)
+            problem, checked_at = (row.problem, row.checked_at) if row else (None, None)
+            checks.append(Check(rule, problem, by_worker=True, checked_at=checked_at))
+    return checks
+
+
+def database_checks(run: Run) -> list[Check]:
+    checks = [Check(QUORUM, quorum_of(run).problem), Check(CURRENT, _superseded(run))]
+    if run.kind != Run.Kind.REPAIR:
+        manifest = run.sealed_plan.manifest
+        current = fingerprints_of(run.stack, run.stack.variables.all())
+        checks.append(Check(INPUTS, inputs_problem(manifest, current)))
+        if manifest.backend.in_portal:
+            version = held_version(run.stack)
+            mark = StateMark(version.lineage, version.serial) if version else StateMark()
+            checks.append(Check(STATE, state_problem(manifest.state, mark)))
+        checks += [Check(FINDINGS, _blocked(run, manifest)), Check(READY, _needs_recovery(run))]
+    started = run.jobs.filter(apply_started_at__isnull=False).exists()
+    checks.append(Check(UNUSED, "It was started before. Plan again." if started else ""))
+    return checks
+
+
+def decisive_failure(checks: list[Check]) -> Check | None:
+    """The failed check that matters most: more approvals cannot help a stale plan."""
+    order = [Status.STALE, Status.FAILED, Status.NEEDS_APPROVAL, Status.APPROVED]
+    failed = [check for check in checks if check.problem]
+    return min(failed, key=lambda check: order.index(check.rule.fallback), default=None)
+
+
+def inputs_problem(manifest: Manifest, current: dict[str, str]) -> str:
+    changed = changed_inputs(manifest.fingerprints, current)
+    return f"Since this plan, {' and '.join(changed)} changed. Plan again." if changed else ""
+
+
+def state_problem(planned: StateMark, current: StateMark) -> str:
+    if planned == current:
+        return ""
+    if planned.lineage and planned.lineage != current.lineage:
+        return "The state has been replaced by one with another lineage. Plan again."
+    return f"The state moved from serial {planned.serial} to {current.serial}. Plan again."
+
+
+def _superseded(run: Run) -> str:
+    if run.stack.archived_at:
+        return "The stack has been archived."
+    if run.kind != Run.Kind.REPAIR and (newer := newer_plan(run)):
+        return f"Run {newer.pk} is a newer plan of this stack. Review that one instead."
+    hours = run.stack.environment.plan_lifetime_hours
+    if run.ready_at is None or timezone.now() - run.ready_at > timedelta(hours=hours):
+        return f"It is older than the {hours} h that {run.stack.environment} allows. Plan again."
+    return ""
+
+
+def _blocked(run: Run, manifest: Manifest) -> str:
+    if rules := rules_at(run, Finding.Level.BLOCK):
+        return f"Blocked by {', '.join(rules)}. Fix the cause and plan again."
+    return "" if manifest.backend.locks else "The backend does not lock its state."
+
+
+def _needs_recovery(run: Run) -> str:
+    if job := unrecovered_jobs(run.stack).first():
+        return (
+            f"The state may not hold all that run {job.run_id} did. "
+            "Recover it from the stack's page first."
+        )
+    if (lock := lock_of(run.stack)) and lock.holder_is_dead:
+        return (
+            f"Run {lock.job.run_id} ended without releasing the state lock. "
+            "Release it from the stack's page first."
+        )
+    return ""

@@ -1,0 +1,75 @@
+"""The two-person rule."""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from apps.accounts.models import Role
+from apps.approvals.models import Decision
+from apps.plans.models import Finding
+from apps.plans.selectors import rules_at, sealed_plan_of
+from apps.runs.models import Run
+from apps.stacks.permissions import Access
+
+
+@dataclass(frozen=True)
+class Quorum:
+    required: int
+    counted: list[Decision]
+    # Approvals that stand but do not count, each with the reason.
+    discounted: list[tuple[Decision, str]]
+    # Everyone who approved also wrote some of the commits.
+    lacks_outsider: bool
+
+    @property
+    def problem(self) -> str:
+        """What is still missing; empty when the quorum holds."""
+        missing = self.required - len(self.counted)
+        if missing > 0:
+            notes = [f" {decision.user_name} {why}." for decision, why in self.discounted]
+            return f"{len(self.counted)} of {self.required} approvals so far.{''.join(notes)}"
+        if self.lacks_outsider:
+            return "One approver must have written none of the commits since the last apply."
+        return ""
+
+    @property
+    def holds(self) -> bool:
+        return not self.problem
+
+
+def standing_approvals(run: Run) -> QuerySet[Decision]:
+    return run.decisions.filter(approves=True, withdrawn_at=None)
+
+
+def approvals_required(run: Run) -> int:
+    floor = 1 if run.requester_is_person else 2
+    return max(floor, run.required_approvals, run.stack.environment.required_approvals)
+
+
+def quorum_of(run: Run) -> Quorum:
+    rules = set(rules_at(run, Finding.Level.REVIEW))
+    counted, discounted = [], []
+    for approval in standing_approvals(run).select_related("user"):
+        if why := _why_not_counted(approval, run, rules):
+            discounted.append((approval, why))
+        else:
+            counted.append(approval)
+    plan = sealed_plan_of(run)
+    authors = {commit["author_email"].lower() for commit in plan.commits} - {""} if plan else set()
+    lacks_outsider = all(approval.user.email.lower() in authors for approval in counted)
+    return Quorum(approvals_required(run), counted, discounted, bool(counted) and lacks_outsider)
+
+
+def _why_not_counted(approval: Decision, run: Run, review_rules: set[str]) -> str:
+    user = approval.user
+    if not user.is_active:
+        return "has been deactivated"
+    if user.is_service or user.pk == run.requester_id:
+        return "cannot approve this run"
+    if not Access(user.actor).can(Role.APPROVER, run.stack):
+        return "no longer has the approver role"
+    if approval.digest != run.digest:
+        return "approved another digest"
+    if not review_rules <= set(approval.acknowledged):
+        return "has not acknowledged every finding"
+    return ""

@@ -1,0 +1,168 @@
+"""Approving, rejecting, withdrawing, and asking for the apply."""
+
+from collections.abc import Iterable
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import Role
+from apps.approvals import gate
+from apps.approvals.models import Decision
+from apps.approvals.quorum import standing_approvals
+from apps.core.actor import PORTAL, Actor
+from apps.core.errors import Conflict, Forbidden, Invalid, validate
+from apps.plans.models import Finding
+from apps.plans.selectors import rules_at
+from apps.runs.jobs import job_enqueue, job_stop
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job, Run
+from apps.runs.selectors import active_job
+from apps.runs.transitions import (
+    deciding,
+    require_can_become,
+    run_lock,
+    run_record,
+    run_transition,
+)
+from apps.stacks.permissions import Access
+
+
+def require_may_approve(access: Access, run: Run) -> None:
+    """Pages call this too, to say why their button is disabled."""
+    _require_approver(access, run)
+    if access.actor.user_id == run.requester_id:
+        raise Forbidden("You asked for this run, so others must approve it.", code="own_run")
+    if not run.is_waiting:
+        raise Conflict(
+            f"Run {run.pk} cannot be approved: its status is “{run.get_status_display()}”. "
+            f"{run.error}".strip(),
+            code="wrong_status",
+        )
+    if standing_approvals(run).filter(user=access.actor.user_id).exists():
+        raise Conflict("You have already approved this run.", code="already_approved")
+
+
+def run_approve(
+    *, actor: Actor, run: Run, digest: str, acknowledge: Iterable[str] = (), reason: str = ""
+) -> Run:
+    run_refresh(run)
+    with deciding(actor=actor, run=run, action="approval") as run:
+        require_may_approve(Access(actor), run)
+        _require_digest(run, digest)
+        rules = rules_at(run, Finding.Level.REVIEW)
+        if missing := sorted(set(rules) - set(acknowledge)):
+            raise Invalid(
+                f"Acknowledge these findings to approve: {', '.join(missing)}.",
+                field="acknowledge",
+                code="unacknowledged",
+            )
+        if rules and not reason.strip():
+            raise Invalid("Give a reason for accepting the findings.", field="reason")
+        _decide(actor=actor, run=run, approves=True, acknowledged=rules, reason=reason)
+        _settle(actor=actor, run=run)
+    return run
+
+
+def run_reject(*, actor: Actor, run: Run, reason: str) -> Run:
+    with deciding(actor=actor, run=run, action="rejection") as run:
+        _require_approver(Access(actor), run)
+        require_can_become(run, Status.REJECTED, "rejected")
+        if not reason.strip():
+            raise Invalid("Say why, so that the requester knows what to change.", field="reason")
+        standing_approvals(run).filter(user=actor.user_id).update(withdrawn_at=timezone.now())
+        _decide(actor=actor, run=run, approves=False, acknowledged=[], reason=reason)
+        job_stop(run)
+        run_transition(actor=actor, run=run, to=Status.REJECTED)
+    return run
+
+
+def approval_withdraw(*, actor: Actor, run: Run) -> Run:
+    with deciding(actor=actor, run=run, action="withdrawal") as run:
+        Access(actor).require(Role.VIEWER, run.stack)
+        if not run.is_undecided:
+            raise Conflict("It is too late to withdraw: this run has started or ended.")
+        mine = standing_approvals(run).filter(user=actor.user_id)
+        if not mine.update(withdrawn_at=timezone.now()):
+            raise Conflict("You have no approval on this run.")
+        run_record(actor=actor, action="approval.withdrawn", run=run, details={})
+        _settle(actor=actor, run=run)
+    return run
+
+
+def apply_request(*, actor: Actor, run: Run, digest: str) -> Run:
+    run_refresh(run)
+    with deciding(actor=actor, run=run, action="apply") as run:
+        Access(actor).require(Role.OPERATOR, run.stack)
+        if run.is_waiting:
+            _require_digest(run, digest)
+            if failure := gate.decisive_failure(gate.database_checks(run)):
+                raise Conflict(failure.problem or "", code=f"gate_{failure.rule.key}")
+        require_can_become(run, Status.APPLY_QUEUED, "applied")
+        if active_job(run):
+            raise Conflict("An earlier attempt is still stopping. Try again in a moment.")
+        run.worker_checks.all().delete()
+        run_transition(actor=actor, run=run, to=Status.APPLY_QUEUED)
+        job_enqueue(run, Job.Phase.APPLY)
+    return run
+
+
+def run_refresh(run: Run) -> Run:
+    """Bring a waiting run's status in line with the gate: inputs, roles and the clock all move."""
+    if not run.is_waiting or _due_status(run)[0] == run.status:
+        return run
+    with transaction.atomic():
+        run = run_lock(run)
+        _settle(actor=PORTAL, run=run)
+    return run
+
+
+def _settle(*, actor: Actor, run: Run) -> None:
+    if not run.is_undecided:
+        return
+    status, note = _due_status(run)
+    if status != run.status and (run.is_waiting or status != Status.APPROVED):
+        job_stop(run)
+        run_transition(actor=actor, run=run, to=status, note=note)
+
+
+def _due_status(run: Run) -> tuple[Status, str]:
+    checks = gate.database_checks(run)
+    for status in (Status.STALE, Status.NEEDS_APPROVAL):
+        for check in checks:
+            if check.problem and check.rule.fallback == status:
+                return status, check.problem
+    return Status.APPROVED, ""
+
+
+def _require_approver(access: Access, run: Run) -> None:
+    access.require(Role.APPROVER, run.stack)
+    if not access.actor.is_person:
+        raise Forbidden("Only people can approve or reject a run.")
+
+
+def _require_digest(run: Run, digest: str) -> None:
+    if not run.digest or digest != run.digest:
+        raise Conflict(
+            "That digest is not this run's. Reload the run and review what it shows now.",
+            code="wrong_digest",
+        )
+
+
+def _decide(
+    *, actor: Actor, run: Run, approves: bool, acknowledged: list[str], reason: str
+) -> None:
+    assert actor.user_id is not None
+    decision = Decision(
+        run=run,
+        user_id=actor.user_id,
+        user_name=actor.name,
+        approves=approves,
+        digest=run.digest,
+        acknowledged=acknowledged,
+        reason=reason.strip(),
+    )
+    validate(decision)
+    decision.save()
+    details = {"digest": run.digest, "acknowledged": acknowledged, "reason": decision.reason}
+    action = "approval.given" if approves else "rejection.given"
+    run_record(actor=actor, action=action, run=run, details=details)

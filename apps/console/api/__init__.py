@@ -1,0 +1,45 @@
+"""The API under /api/v1. Each call parses its input and calls the same service as a page."""
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from apps.console.api import runs, stacks
+from apps.console.api.auth import TokenAuth
+from apps.core.errors import Invalid, PortalError
+
+api = NinjaAPI(title="iacportal", version="1", urls_namespace="api", auth=TokenAuth())
+api.add_router("", stacks.router, tags=["stacks"])
+api.add_router("", runs.router, tags=["runs"])
+
+
+def error_response(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
+    return api.create_response(request, {"code": code, "detail": detail}, status=status)
+
+
+@api.exception_handler(PortalError)
+def _refused(request: HttpRequest, error: PortalError) -> HttpResponse:
+    field = error.field if isinstance(error, Invalid) else ""
+    detail = f"{field}: {error.detail}" if field else error.detail
+    return error_response(request, error.status, error.code, detail)
+
+
+@api.exception_handler(ValidationError)
+def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    # Names and messages only: the rejected input may be a secret.
+    detail = "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors)
+    return error_response(request, 422, "invalid", detail)
+
+
+@api.exception_handler(AuthenticationError)
+def _unauthorized(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    detail = "Send a valid API token as `Authorization: Bearer TOKEN`."
+    return error_response(request, 401, "unauthorized", detail)
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return error_response(request, 413, "too_large", "The body is larger than 2.5 MB.")
+    return error_response(request, 422, "invalid", "The body is not valid JSON.")

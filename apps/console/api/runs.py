@@ -1,0 +1,104 @@
+import msgspec
+from django.http import HttpResponse, StreamingHttpResponse
+from ninja import Router, Status
+
+from apps.approvals import services as approvals
+from apps.console.api.auth import ApiRequest
+from apps.console.api.schemas import (
+    ERRORS,
+    ApprovalIn,
+    ChangesOut,
+    DigestIn,
+    ReasonIn,
+    RunIn,
+    RunOut,
+)
+from apps.plans.models import Change
+from apps.repairs.services import repair_request
+from apps.runs import services as runs
+from apps.runs.models import Run
+from apps.runs.selectors import run_get
+
+router = Router()
+
+RUN = {200: RunOut, **ERRORS}
+NEW_RUN = {201: RunOut, **ERRORS}
+
+
+@router.post("/stacks/{slug}/runs", response=NEW_RUN)
+def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
+    stack = request.auth.stack(slug)
+    options = body.model_dump(exclude={"kind"})
+    return Status(201, runs.plan_request(actor=request.auth.actor, stack=stack, **options))
+
+
+@router.post("/stacks/{slug}/repairs", response=NEW_RUN)
+def start_repair(request: ApiRequest, slug: str, body: ReasonIn) -> Status[Run]:
+    """Ask to release a dead apply's lock or to recover its state. Approve it like any run."""
+    stack = request.auth.stack(slug)
+    return Status(201, repair_request(actor=request.auth.actor, stack=stack, reason=body.reason))
+
+
+@router.get("/runs/{run_id}", response=RUN)
+def get_run(request: ApiRequest, run_id: int) -> Run:
+    return approvals.run_refresh(run_get(request.auth, run_id))
+
+
+@router.get("/runs/{run_id}/changes", response={200: ChangesOut, **ERRORS})
+def get_changes(request: ApiRequest, run_id: int) -> HttpResponse:
+    """The masked diff."""
+    changes = run_get(request.auth, run_id).changes
+
+    def section(name: Change.Section) -> list[msgspec.Raw]:
+        stored = changes.filter(section=name).values_list("diff_json", flat=True)
+        return [msgspec.Raw(diff) for diff in stored]
+
+    body = {
+        "changes": section(Change.Section.RESOURCE),
+        "drift": section(Change.Section.DRIFT),
+        "outputs": section(Change.Section.OUTPUT),
+    }
+    return HttpResponse(msgspec.json.encode(body), content_type="application/json")
+
+
+@router.get("/runs/{run_id}/log", response={200: str, **ERRORS})
+def get_log(request: ApiRequest, run_id: int) -> StreamingHttpResponse:
+    """The scrubbed log so far, as plain text."""
+    chunks = run_get(request.auth, run_id).log_chunks.values_list("text", flat=True)
+    return StreamingHttpResponse(chunks.iterator(100), content_type="text/plain; charset=utf-8")
+
+
+@router.post("/runs/{run_id}/approvals", response=NEW_RUN)
+def approve(request: ApiRequest, run_id: int, body: ApprovalIn) -> Status[Run]:
+    run = run_get(request.auth, run_id)
+    return Status(
+        201, approvals.run_approve(actor=request.auth.actor, run=run, **body.model_dump())
+    )
+
+
+@router.delete("/runs/{run_id}/approvals", response=RUN)
+def withdraw_approval(request: ApiRequest, run_id: int) -> Run:
+    return approvals.approval_withdraw(actor=request.auth.actor, run=run_get(request.auth, run_id))
+
+
+@router.post("/runs/{run_id}/reject", response=RUN)
+def reject(request: ApiRequest, run_id: int, body: ReasonIn) -> Run:
+    run = run_get(request.auth, run_id)
+    return approvals.run_reject(actor=request.auth.actor, run=run, reason=body.reason)
+
+
+@router.post("/runs/{run_id}/apply", response=RUN)
+def apply(request: ApiRequest, run_id: int, body: DigestIn) -> Run:
+    run = run_get(request.auth, run_id)
+    return approvals.apply_request(actor=request.auth.actor, run=run, digest=body.digest)
+
+
+@router.post("/runs/{run_id}/cancel", response=RUN)
+def cancel(request: ApiRequest, run_id: int) -> Run:
+    return runs.run_cancel(actor=request.auth.actor, run=run_get(request.auth, run_id))
+
+
+@router.post("/runs/{run_id}/kill", response=RUN)
+def kill(request: ApiRequest, run_id: int) -> Run:
+    """End an engine that ignores a cancel. An apply loses whatever it has not yet saved."""
+    return runs.run_kill(actor=request.auth.actor, run=run_get(request.auth, run_id))

@@ -1,0 +1,169 @@
+from datetime import datetime
+from typing import Any, Literal
+
+from ninja import Field, Schema
+from pydantic import field_validator
+
+from apps.runs.lifecycle import Status
+from apps.runs.models import Run
+from apps.stacks.models import Stack, Variable
+
+
+class Error(Schema):
+    code: str
+    detail: str
+
+
+ERRORS = dict.fromkeys((401, 403, 404, 409, 422), Error)
+
+
+class Body(Schema):
+    @field_validator("*")
+    @classmethod
+    def _is_storable(cls, value: object) -> object:
+        for text in value if isinstance(value, list) else [value]:
+            if isinstance(text, str) and b"\0" in text.encode():
+                raise ValueError("text cannot hold a NUL character")
+        return value
+
+
+class StackIn(Body):
+    slug: str
+    environment: str
+    repository: str = Field(description="The name of a repository, or its URL")
+    branch: str = "main"
+    path: str = "."
+    engine: Stack.Engine = Stack.Engine.TOFU
+    engine_version: str = ""
+    description: str = ""
+    workspace: str = "default"
+    var_files: list[str] = []
+    backend_files: list[str] = []
+    watch_paths: list[str] = []
+    state_mode: Stack.StateMode = Stack.StateMode.AUTO
+    tags: list[str] = []
+
+
+class StackOut(Schema):
+    slug: str
+    environment: str = Field(alias="environment.slug")
+    repository: str = Field(alias="repository.url")
+    branch: str
+    path: str
+    engine: Stack.Engine
+    engine_version: str
+    description: str
+    workspace: str
+    var_files: list[str]
+    backend_files: list[str]
+    watch_paths: list[str]
+    state_mode: Stack.StateMode
+    tags: list[str]
+    archived_at: datetime | None
+    drift: Literal["unknown", "in_sync", "drifted", "unapplied", "check_failed"] = "unknown"
+
+    @staticmethod
+    def resolve_tags(stack: Stack) -> list[str]:
+        return [tag.name for tag in stack.tags.all()]
+
+
+class VariableIn(Body):
+    value: str
+    kind: Variable.Kind = Variable.Kind.TERRAFORM
+    secret: bool = False
+    hcl: bool = False
+    phase: Variable.Phase = Variable.Phase.BOTH
+
+
+class VariableOut(Schema):
+    name: str
+    kind: Variable.Kind
+    secret: bool
+    hcl: bool
+    phase: Variable.Phase
+    value: str | None = Field(alias="shown_value", description="Null for a secret")
+
+
+class DependencyOut(Schema):
+    stack: str
+    upstream: str
+
+
+class MetricsOut(Schema):
+    plan_success_rate: float | None = Field(alias="plans.value")
+    apply_success_rate: float | None = Field(alias="applies.value")
+    lock_wait_seconds: float
+    lock_wait_is_estimate: bool
+    lock_timeouts: int
+    replaces_applied: int
+
+
+class RunIn(Body):
+    kind: Literal["plan"] = "plan"
+    mode: Run.Mode = Run.Mode.NORMAL
+    replace: list[str] = []
+    ref: str = Field("", description="Any ref but the tracked branch makes a preview")
+    reason: str = ""
+
+
+class FindingOut(Schema):
+    rule: str
+    level: Literal["block", "review", "notice"]
+    address: str
+    message: str
+
+
+class DecisionOut(Schema):
+    user: str = Field(alias="user_name")
+    approves: bool
+    digest: str
+    acknowledged: list[str]
+    reason: str
+    created_at: datetime
+    withdrawn_at: datetime | None
+
+
+class RunOut(Schema):
+    id: int
+    stack: str = Field(alias="stack.slug")
+    kind: Run.Kind
+    mode: Run.Mode
+    status: Status
+    requester: str = Field(alias="requester_name")
+    commit: str
+    digest: str | None
+    summary: dict[str, int] | None
+    findings: list[FindingOut]
+    decisions: list[DecisionOut]
+    error: str | None
+    diagnostics: list[dict[str, Any]]
+    verification: Literal["verified", "unverified", "failed"] | None = None
+    created_at: datetime
+    ended_at: datetime | None
+
+    @staticmethod
+    def resolve_digest(run: Run) -> str | None:
+        return run.digest or None
+
+    @staticmethod
+    def resolve_error(run: Run) -> str | None:
+        return run.error or None
+
+
+class ChangesOut(Schema):
+    changes: list[dict[str, Any]]
+    drift: list[dict[str, Any]]
+    outputs: list[dict[str, Any]]
+
+
+class DigestIn(Body):
+    digest: str
+
+
+class ApprovalIn(DigestIn):
+    acknowledge: list[str] = []
+    reason: str = ""
+
+
+class ReasonIn(Body):
+    reason: str

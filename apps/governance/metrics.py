@@ -1,0 +1,66 @@
+"""A stack's own figures, worked out live from its jobs."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Max, Q, Sum
+
+from apps.runs.models import Job, Run
+from apps.stacks.models import Stack
+
+_SUCCEEDED = Q(state=Job.State.SUCCEEDED)
+_CONCLUDED = Q(state__in=[Job.State.SUCCEEDED, Job.State.FAILED, Job.State.INTERRUPTED])
+_PLAN = Q(phase=Job.Phase.PLAN, run__kind=Run.Kind.PLAN)
+# An apply that the gate refused never ran, so it neither succeeded nor failed.
+_APPLY = Q(apply_started_at__isnull=False, run__kind=Run.Kind.PLAN)
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Succeeded ÷ (succeeded + failed + interrupted). Previews and cancels are not in it."""
+
+    succeeded: int
+    total: int
+
+    @property
+    def value(self) -> float | None:
+        return self.succeeded / self.total if self.total else None
+
+
+@dataclass(frozen=True)
+class StackMetrics:
+    plans: Rate
+    applies: Rate
+    # From a job's first refused attempt until it got the lock or gave up, summed over all jobs.
+    lock_wait_seconds: float
+    longest_lock_wait_seconds: float
+    lock_waits: int
+    lock_timeouts: int
+    # True when any of it comes from a stack's own backend.
+    lock_wait_is_estimate: bool
+    replaces_applied: int
+
+
+def stack_metrics(stack: Stack) -> StackMetrics:
+    waited = Q(lock_wait_seconds__gt=0) | Q(lock_timed_out=True)
+    row = stack.jobs.aggregate(
+        good_plans=Count("pk", filter=_PLAN & _SUCCEEDED),
+        plans=Count("pk", filter=_PLAN & _CONCLUDED),
+        good_applies=Count("pk", filter=_APPLY & _SUCCEEDED),
+        applies=Count("pk", filter=_APPLY & _CONCLUDED),
+        wait=Sum("lock_wait_seconds", default=0),
+        longest_wait=Max("lock_wait_seconds", default=0),
+        waits=Count("pk", filter=waited),
+        timeouts=Count("pk", filter=Q(lock_timed_out=True)),
+        estimates=Count("pk", filter=Q(lock_wait_is_estimate=True)),
+        replaces=Sum("replaces_applied", default=0),
+    )
+    return StackMetrics(
+        plans=Rate(row["good_plans"], row["plans"]),
+        applies=Rate(row["good_applies"], row["applies"]),
+        lock_wait_seconds=row["wait"],
+        longest_lock_wait_seconds=row["longest_wait"],
+        lock_waits=row["waits"],
+        lock_timeouts=row["timeouts"],
+        lock_wait_is_estimate=row["estimates"] > 0,
+        replaces_applied=row["replaces"],
+    )

@@ -1,0 +1,1 @@
+"""The resources and outputs in each stack's state."""

@@ -1,0 +1,1 @@
+"""Sealed plans, their diffs and their findings."""

@@ -1,0 +1,45 @@
+"""Everything that a plan rests on. The SHA-256 of its JSON is the digest that people approve."""
+
+from datetime import datetime
+
+import msgspec
+
+FORMAT_VERSION = 1
+
+
+class Backend(msgspec.Struct, frozen=True):
+    in_portal: bool
+    type: str
+    address: str
+    locks: bool
+
+
+class StateMark(msgspec.Struct, frozen=True):
+    """Where a state stood. The default is a backend with nothing in it."""
+
+    lineage: str = ""
+    serial: int = 0
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT_VERSION
+    run: int
+    stack: str
+    planned_at: datetime
+    commit: str
+    path: str
+    engine: str
+    engine_version: str
+    flags: list[str]
+    backend: Backend
+    state: StateMark
+    fingerprints: dict[str, str]
+    # Path in the repository → git object ID.
+    watched: dict[str, str]
+    # The paths that `watched` was worked out from, before links were followed.
+    watch_roots: list[str]
+    ephemeral_variables: list[str]
+    bundle_sha256: str
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self, order="deterministic").decode()

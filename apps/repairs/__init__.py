@@ -1,0 +1,1 @@
+"""Operations on state, which need the same approvals as a change."""

@@ -1,0 +1,1 @@
+"""Runs, the jobs that carry them out, leases and logs."""

@@ -1,0 +1,181 @@
+from django.db import models
+from django.db.models import Q
+
+from apps.accounts.models import User
+from apps.runs import lifecycle
+from apps.runs.lifecycle import Status
+from apps.stacks.models import Stack
+
+
+class Run(models.Model):
+    class Kind(models.TextChoices):
+        PLAN = "plan"
+        PREVIEW = "preview"
+        REPAIR = "repair"
+
+    class Mode(models.TextChoices):
+        NORMAL = "normal", "Normal"
+        DESTROY = "destroy", "Destroy"
+        REFRESH_ONLY = "refresh_only", "Refresh only"
+
+    stack = models.ForeignKey(Stack, models.PROTECT, related_name="runs", db_index=False)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.PLAN)
+    status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
+    mode = models.CharField(max_length=20, choices=Mode, default=Mode.NORMAL)
+    replace = models.JSONField(default=list, blank=True)
+    ref = models.CharField(max_length=200, blank=True)
+    reason = models.CharField(max_length=2000, blank=True)
+
+    requester = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="runs")
+    requester_name = models.CharField(max_length=150)
+    requester_is_person = models.BooleanField()
+
+    commit = models.CharField(max_length=64, blank=True)
+    commit_subject = models.CharField(max_length=300, blank=True)
+    commit_author = models.CharField(max_length=300, blank=True)
+    engine = models.CharField(max_length=10, choices=Stack.Engine, blank=True)
+    engine_version = models.CharField(max_length=40, blank=True)
+    state_address = models.CharField(max_length=500, blank=True)
+
+    digest = models.CharField(max_length=64, blank=True)
+    summary = models.JSONField(null=True, blank=True)
+    required_approvals = models.PositiveSmallIntegerField()
+    error = models.TextField(blank=True)
+    # The engine's own, scrubbed: each is an `iacportal.tf.events.Diagnostic`.
+    diagnostics = models.JSONField(default=list, blank=True)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    # When the run reached `needs_approval` or `no_changes`.
+    ready_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        indexes = [models.Index(fields=["stack", "-id"], name="run_by_stack")]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    def can_become(self, status: Status) -> bool:
+        return status in lifecycle.TRANSITIONS.get(self.status, ())
+
+    @property
+    def is_working(self) -> bool:
+        return self.status in lifecycle.WORKING
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.status in lifecycle.WAITING
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.status in lifecycle.UNDECIDED
+
+
+class Transition(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="transitions")
+    status = models.CharField(max_length=20, choices=Status)
+    time = models.DateTimeField(auto_now_add=True)
+    actor_name = models.CharField(max_length=150)
+    note = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.run} became {self.status}"
+
+
+class Job(models.Model):
+    """One leased execution for a run.
+
+    The worker, its heartbeat and the state backend write different columns at the same time,
+    so always save with `update_fields`.
+    """
+
+    class Phase(models.TextChoices):
+        PLAN = "plan"
+        APPLY = "apply"
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        REFUSED = "refused"
+        CANCELED = "canceled"
+        INTERRUPTED = "interrupted"
+
+    ACTIVE_STATES = (State.QUEUED, State.RUNNING)
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="jobs")
+    stack = models.ForeignKey(Stack, models.PROTECT, related_name="jobs")
+    phase = models.CharField(max_length=5, choices=Phase)
+    state = models.CharField(max_length=12, choices=State, default=State.QUEUED, db_index=True)
+    worker = models.CharField(max_length=255, blank=True)
+    sandboxed = models.BooleanField(default=True)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    sent_at = models.DateTimeField(auto_now_add=True)
+    claimed_at = models.DateTimeField(null=True)
+    lease_expires_at = models.DateTimeField(null=True)
+    cancel_requested_at = models.DateTimeField(null=True)
+    kill_requested_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    # Committed before the engine is spawned. This is what makes a plan single-use.
+    apply_started_at = models.DateTimeField(null=True)
+    exit_code = models.IntegerField(null=True)
+    # Set when people have checked the state after an apply that did not end by itself.
+    recovered_at = models.DateTimeField(null=True)
+
+    # [{"name", "status": running | done | failed, "seconds"}]
+    steps = models.JSONField(default=list)
+    # [{"address", "action", "status": pending | running | done | failed, "seconds"}]
+    progress = models.JSONField(default=list)
+    replaces_applied = models.PositiveIntegerField(default=0)
+
+    lock_refused_at = models.DateTimeField(null=True)
+    lock_wait_seconds = models.FloatField(default=0)
+    lock_wait_is_estimate = models.BooleanField(default=False)
+    lock_timed_out = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["stack"], condition=Q(state="running"), name="one_running_job_per_stack"
+            ),
+            models.UniqueConstraint(
+                fields=["run"],
+                condition=Q(state__in=["queued", "running"]),
+                name="one_active_job_per_run",
+            ),
+            models.UniqueConstraint(
+                fields=["run"],
+                condition=Q(apply_started_at__isnull=False),
+                name="one_started_apply_per_run",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.phase} job of run {self.run_id}"
+
+    def set(self, **values: object) -> None:
+        for name, value in values.items():
+            setattr(self, name, value)
+        self.save(update_fields=list(values))
+
+
+class LogChunk(models.Model):
+    """Whole lines, scrubbed before they are stored. A reader asks for the chunks after an ID."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="log_chunks", db_index=False)
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["pk"]
+        indexes = [models.Index(fields=["run", "id"], name="log_by_run")]
+
+    def __str__(self) -> str:
+        return f"log of run {self.run_id}"

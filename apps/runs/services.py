@@ -1,0 +1,114 @@
+"""What people do with runs: ask for one, and stop one."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import Role
+from apps.core.actor import Actor
+from apps.core.errors import Conflict, Invalid, validate
+from apps.runs.jobs import job_enqueue, job_stop
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job, Run
+from apps.runs.selectors import active_job
+from apps.runs.transitions import deciding, require_can_become, run_record, run_transition
+from apps.stacks.git_input import checking
+from apps.stacks.models import Stack
+from apps.stacks.permissions import Access
+from apps.stacks.services.stacks import require_not_archived, stack_lock_as
+from iacportal import git
+
+MAX_REPLACE_ADDRESSES = 100
+
+
+@transaction.atomic
+def plan_request(
+    *,
+    actor: Actor,
+    stack: Stack,
+    mode: str = Run.Mode.NORMAL,
+    replace: Sequence[str] = (),
+    ref: str = "",
+    reason: str = "",
+) -> Run:
+    """Plan the head of the tracked branch, or preview any other `ref`."""
+    stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
+    with checking("ref"):
+        ref = git.clean_ref(ref) if ref.strip() not in ("", stack.branch) else ""
+    run = Run(
+        stack=stack,
+        kind=Run.Kind.PREVIEW if ref else Run.Kind.PLAN,
+        mode=mode,
+        replace=_replace_addresses(replace, mode),
+        ref=ref,
+        reason=reason.strip(),
+    )
+    run_open(actor=actor, run=run)
+    job_enqueue(run, Job.Phase.PLAN)
+    return run
+
+
+def run_open(*, actor: Actor, run: Run) -> None:
+    """Save a new run. The caller has locked its stack and checked the actor's role."""
+    require_not_archived(run.stack)
+    run.requester_id, run.requester_name = actor.user_id, actor.name
+    run.requester_is_person = actor.is_person
+    run.required_approvals = run.stack.environment.required_approvals
+    validate(run)
+    run.save()
+    run.transitions.create(status=run.status, actor_name=actor.name)
+    details = {name: getattr(run, name) for name in ("kind", "mode", "replace", "ref", "reason")}
+    run_record(actor=actor, action="run.requested", run=run, details=details)
+
+
+def run_cancel(*, actor: Actor, run: Run) -> Run:
+    """A running engine is interrupted once, and the run ends when it has saved its state."""
+    with deciding(actor=actor, run=run, action="cancel") as run:
+        Access(actor).require(Role.OPERATOR, run.stack)
+        require_can_become(run, Status.CANCELED, "canceled")
+        job = active_job(run)
+        if job and run.status not in (Status.QUEUED, Status.APPLY_QUEUED):
+            if not job.cancel_requested_at:
+                job.set(cancel_requested_at=timezone.now())
+                run_record(actor=actor, action="run.cancel_requested", run=run, details={})
+        else:
+            job_stop(run)
+            run_transition(actor=actor, run=run, to=Status.CANCELED)
+    return run
+
+
+def run_discard(*, actor: Actor, run: Run) -> Run:
+    """Throw away a plan that is waiting for people."""
+    with deciding(actor=actor, run=run, action="discard") as run:
+        Access(actor).require(Role.OPERATOR, run.stack)
+        require_can_become(run, Status.DISCARDED, "discarded")
+        run_transition(actor=actor, run=run, to=Status.DISCARDED)
+    return run
+
+
+def run_kill(*, actor: Actor, run: Run) -> Run:
+    """End an engine that ignores a cancel. An apply loses whatever it has not yet saved."""
+    with deciding(actor=actor, run=run, action="kill") as run:
+        Access(actor).require(Role.OPERATOR, run.stack)
+        job = active_job(run)
+        if job is None or job.cancel_requested_at is None:
+            raise Conflict("Only a running job that has been canceled first can be killed.")
+        job.set(kill_requested_at=timezone.now())
+        run_record(actor=actor, action="run.kill_requested", run=run, details={})
+    return run
+
+
+def _replace_addresses(addresses: Sequence[str], mode: str) -> list[str]:
+    addresses = [address.strip() for address in addresses if address.strip()]
+    if addresses and mode != Run.Mode.NORMAL:
+        raise Invalid("Only a normal plan can replace resources.", field="replace")
+    if len(addresses) > MAX_REPLACE_ADDRESSES:
+        raise Invalid(f"Replace at most {MAX_REPLACE_ADDRESSES} resources.", field="replace")
+    for address in addresses:
+        if "." not in address or len(address) > 1000 or not address.isprintable():
+            raise Invalid(
+                f"{address[:80]!r} is not a resource address like aws_instance.web[0].",
+                field="replace",
+            )
+    return addresses

@@ -1,0 +1,1 @@
+"""The HTTP state backend: versions, locks, job tokens and rescued state."""

@@ -1,0 +1,46 @@
+"""Locks on portal-held state, and the exact time that jobs wait for them."""
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.runs.jobs import job_lock
+from apps.runs.models import Job
+from apps.stacks.models import Stack
+from apps.states.models import StateLock
+
+
+def lock_of(stack: Stack) -> StateLock | None:
+    """A plan's lock ends with its job. An apply's stays until its engine or people release it."""
+    alive = Q(job__state=Job.State.RUNNING) | Q(job__phase=Job.Phase.APPLY)
+    return StateLock.objects.filter(alive, stack=stack).select_related("job").first()
+
+
+def holds_lock(job: Job) -> bool:
+    return StateLock.objects.filter(job=job).exists()
+
+
+@transaction.atomic
+def lock_acquire(*, job: Job, lock_id: str) -> StateLock | None:
+    """Returns the lock that is in the way, if there is one."""
+    job = job_lock(job)
+    held = lock_of(job.stack)
+    if held and (held.job_id, held.lock_id) == (job.pk, lock_id):
+        return None
+    now = timezone.now()
+    # Kept up to date at each attempt, so that a wait that never ends is counted too.
+    refused_at = job.lock_refused_at or (now if held else None)
+    if refused_at:
+        job.set(lock_refused_at=refused_at, lock_wait_seconds=(now - refused_at).total_seconds())
+    if held:
+        return held
+    StateLock.objects.filter(stack=job.stack).delete()
+    StateLock.objects.create(stack=job.stack, job=job, lock_id=lock_id)
+    return None
+
+
+@transaction.atomic
+def lock_release(*, job: Job, lock_id: str) -> None:
+    """Releases only this job's own lock. Refusing would fail an apply that went well."""
+    job = job_lock(job)
+    StateLock.objects.filter(job=job, lock_id=lock_id).delete()

@@ -1,0 +1,93 @@
+import zlib
+
+from django.db import models
+
+from apps.core import keys
+from apps.runs.models import Job, Run
+from apps.stacks.models import Stack
+
+FORMAT_VERSION = 1
+
+
+class SealedState(models.Model):
+    """A state file's exact bytes, compressed with zlib and then encrypted."""
+
+    format = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
+    stack = models.ForeignKey(Stack, models.PROTECT, related_name="+")
+    wrapped_key = models.TextField()
+    sealed = models.BinaryField()
+    size = models.PositiveBigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        abstract = True
+
+    def seal(self, content: bytes) -> None:
+        self.size = len(content)
+        self.wrapped_key = keys.new_wrapped_key()
+        self.sealed = keys.encrypt(
+            zlib.compress(content, 1), wrapped_key=self.wrapped_key, context=self._context
+        )
+
+    def read(self) -> bytes:
+        return zlib.decompress(
+            keys.decrypt(bytes(self.sealed), wrapped_key=self.wrapped_key, context=self._context)
+        )
+
+    @property
+    def _context(self) -> str:
+        return f"state of stack {self.stack_id}"
+
+
+class StateVersion(SealedState):
+    """Never changed once written."""
+
+    # True for a copy of a stack's own backend; False for the state that the portal serves.
+    is_snapshot = models.BooleanField(default=False)
+    serial = models.PositiveBigIntegerField()
+    lineage = models.CharField(max_length=200)
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="state_versions")
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["stack", "serial"],
+                condition=models.Q(is_snapshot=False),
+                name="one_version_per_serial",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"serial {self.serial} of {self.stack}"
+
+
+class RescuedState(SealedState):
+    """An `errored.tfstate`: what an apply knew when its backend would not take it."""
+
+    job = models.OneToOneField(Job, models.PROTECT, related_name="rescued_state")
+
+    def __str__(self) -> str:
+        return f"state rescued from run {self.job.run_id}"
+
+
+class StateLock(models.Model):
+    stack = models.OneToOneField(Stack, models.CASCADE, related_name="+")
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+")
+    lock_id = models.CharField(max_length=100)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.lock_id
+
+    @property
+    def holder_is_dead(self) -> bool:
+        return self.job.state != Job.State.RUNNING
+
+
+class JobToken(models.Model):
+    job = models.OneToOneField(Job, models.CASCADE, related_name="+")
+    hash = models.CharField(max_length=64, unique=True)
+
+    def __str__(self) -> str:
+        return f"token of the {self.job}"

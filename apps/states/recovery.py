@@ -1,0 +1,47 @@
+"""Applies after which the state may not know all that was done."""
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from apps.core.actor import WORKER, Actor
+from apps.core.errors import NotFound
+from apps.runs.jobs import job_lock
+from apps.runs.models import Job
+from apps.runs.transitions import run_record
+from apps.stacks.models import Stack
+from apps.states.models import RescuedState
+
+# The engine saves its state before it exits with one of these. Any other is a crash or a kill.
+ORDERLY_EXIT_CODES = (0, 1)
+
+
+def state_rescue(*, job: Job, content: bytes) -> None:
+    rescued = RescuedState(stack_id=job.stack_id, job=job)
+    rescued.seal(content)
+    with transaction.atomic():
+        job = job_lock(job)
+        if not RescuedState.objects.filter(job=job).exists():
+            rescued.save()
+            # This is news even to people who have already checked the state.
+            job.set(recovered_at=None)
+            run_record(actor=WORKER, action="state.rescued", run=job.run, details={})
+
+
+def unrecovered_jobs(stack: Stack) -> QuerySet[Job]:
+    """Each of these blocks the stack's applies."""
+    return stack.jobs.filter(
+        Q(rescued_state__isnull=False) | ~Q(exit_code__in=ORDERLY_EXIT_CODES),
+        apply_started_at__isnull=False,
+        recovered_at=None,
+    ).exclude(state=Job.State.RUNNING)
+
+
+def rescued_state_of(job: Job) -> RescuedState | None:
+    return RescuedState.objects.filter(job=job).defer("sealed").first()
+
+
+def rescued_state_export(*, actor: Actor, run_id: int) -> bytes:
+    if (rescued := RescuedState.objects.filter(job__run=run_id).first()) is None:
+        raise NotFound(f"No state was rescued from run {run_id}.")
+    run_record(actor=actor, action="state.rescued_exported", run=rescued.job.run, details={})
+    return rescued.read()

@@ -1,0 +1,26 @@
+"""Each job's own key to the state backend."""
+
+from apps.core import keys
+from apps.runs.models import Job
+from apps.states.locks import holds_lock
+from apps.states.models import JobToken
+
+
+def job_token_create(job: Job) -> str:
+    token, token_hash = keys.new_token("iacj")
+    JobToken.objects.create(job=job, hash=token_hash)
+    return token
+
+
+def job_of_token(token: str) -> Job | None:
+    row = JobToken.objects.select_related("job__run__stack").filter(hash=keys.sha256(token)).first()
+    return row.job if row else None
+
+
+def may_write(job: Job) -> bool:
+    return job.apply_started_at is not None and holds_lock(job)
+
+
+def may_read(job: Job) -> bool:
+    """An apply that lost its lease must still be able to save what it did."""
+    return job.state == Job.State.RUNNING or may_write(job)

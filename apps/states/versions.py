@@ -1,0 +1,72 @@
+"""Reading and adding versions of a stack's state."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from apps.core.actor import WORKER, Actor
+from apps.core.errors import Conflict, Invalid
+from apps.runs.models import Run
+from apps.runs.transitions import run_lock, run_record
+from apps.stacks.models import Stack
+from apps.states.models import StateVersion
+from iacportal.tf import state
+from iacportal.tf.errors import TfError
+
+
+def versions_of(stack: Stack) -> QuerySet[StateVersion]:
+    """Newest first: portal-held versions and snapshots alike."""
+    return StateVersion.objects.filter(stack=stack).defer("sealed")
+
+
+def held_version(stack: Stack) -> StateVersion | None:
+    """What the portal's backend serves."""
+    return versions_of(stack).filter(is_snapshot=False).first()
+
+
+def shared_outputs(stack: Stack) -> bytes | None:
+    """All that a dependent stack may read of this one's state."""
+    version = versions_of(stack).first()
+    return state.outputs_only(version.read()) if version else None
+
+
+def version_prepare(*, run: Run, content: bytes) -> StateVersion:
+    """The slow half of a write, kept apart so that it happens outside any lock."""
+    try:
+        header = state.state_header(content)
+    except TfError as error:
+        raise Invalid(str(error)) from None
+    if len(header.lineage) > 200 or not 0 <= header.serial < 2**63:
+        raise Invalid("The state's lineage or serial is out of range.")
+    version = StateVersion(stack=run.stack, run=run, serial=header.serial, lineage=header.lineage)
+    version.seal(content)
+    return version
+
+
+def version_append(*, actor: Actor, run: Run, version: StateVersion) -> None:
+    """Make this the portal-held state. The caller holds the stack's lock."""
+    current = held_version(run.stack)
+    if current and version.lineage != current.lineage:
+        raise Conflict("This state has another lineage than the stack's.", code="lineage")
+    if current and version.serial <= current.serial:
+        same = versions_of(run.stack).filter(is_snapshot=False, serial=version.serial).first()
+        if same and same.read() == version.read():
+            return  # The engine repeats a write whose answer it did not get.
+        raise Conflict(f"The state is already at serial {current.serial}.", code="serial")
+    _save(actor=actor, action="state.written", run=run, version=version)
+
+
+def snapshot_store(*, run: Run, content: bytes) -> None:
+    """Keep a copy of a stack's own backend, unless it is the one that was last seen."""
+    version = version_prepare(run=run, content=content)
+    version.is_snapshot = True
+    with transaction.atomic():
+        run = run_lock(run)
+        last = versions_of(run.stack).values_list("is_snapshot", "lineage", "serial").first()
+        if last != (True, version.lineage, version.serial):
+            _save(actor=WORKER, action="state.snapshot_taken", run=run, version=version)
+
+
+def _save(*, actor: Actor, action: str, run: Run, version: StateVersion) -> None:
+    version.save()
+    details = {"serial": version.serial, "lineage": version.lineage}
+    run_record(actor=actor, action=action, run=run, details=details)
