@@ -1,0 +1,1 @@
+"""Sample stacks with a history made by real runs."""

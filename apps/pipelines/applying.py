@@ -1,0 +1,154 @@
+"""The apply job: the gate, then the approved plan file and nothing else."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import msgspec
+from django.db import transaction
+
+from apps.approvals.starting import apply_start
+from apps.core.actor import WORKER
+from apps.pipelines import gating, output, readback
+from apps.pipelines.context import JobContext
+from apps.pipelines.engine import StackEngine
+from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
+from apps.pipelines.folder import APPLY_RECORD
+from apps.pipelines.reporter import persistently
+from apps.pipelines.root import ERRORED_STATE, PLAN_FILE
+from apps.pipelines.salvage import apply_collect
+from apps.plans.manifest import Manifest
+from apps.repairs.services import repair_perform
+from apps.runs.jobs import job_end, job_lock
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job
+from apps.runs.transitions import run_transition
+from apps.stacks.services.variables import secrets_remember
+from apps.states.recovery import ORDERLY_EXIT_CODES
+from iacportal.sandbox import Process
+from iacportal.tf import varfiles
+from iacportal.tf.engine import Result
+from iacportal.tf.events import Diagnostic, Event, Progress
+
+_READ_BACK_SECONDS = 900
+_RESCUED = (
+    "The backend did not take the new state. The portal has rescued it, and this stack takes no "
+    "applies until it is recovered from the stack's page."
+)
+
+
+def apply(context: JobContext) -> Callable[[], None]:
+    """Do the work, and return what commits its result."""
+    with context.step("Pass the gate"):
+        engine = gating.open_and_check(context)
+        manifest = context.run.sealed_plan.manifest
+        secrets_remember(context.stack, context.variables)
+        if not apply_start(context.job):
+            raise JobCanceled
+    with context.step("Apply"):
+        result, said, rescued = _run_apply(engine, manifest)
+        if result.exit_code != 0:
+            diagnostics = _read_back(engine, manifest, result, said)
+            if rescued:
+                raise JobFailed(_RESCUED, diagnostics)
+            if context.reporter.cancel_requested:
+                raise JobCanceled
+            if context.out_of_time:
+                limit = context.stack.apply_timeout_seconds
+                raise JobFailed(
+                    f"The apply was stopped at the stack's time limit of {limit} s. "
+                    "Plan again to see what is left.",
+                    diagnostics,
+                )
+            raise output.failure("The apply", result, diagnostics)
+    with context.step("Read the state back"):
+        diagnostics = _read_back(engine, manifest, result, said)
+    return partial(_conclude, context.job, diagnostics)
+
+
+def repair(context: JobContext) -> Callable[[], None]:
+    with context.step("Pass the gate and repair"):
+        if not repair_perform(context.job):
+            raise JobCanceled
+        context.log(str(context.run.repair))
+    return partial(_conclude, context.job, [])
+
+
+def _run_apply(engine: StackEngine, manifest: Manifest) -> tuple[Result, list[Event], bool]:
+    context, root = engine.context, engine.root
+    # OpenTofu would let these change a variable that was at its default when it planned.
+    for name in (*varfiles.auto_var_files(root.names), ERRORED_STATE):
+        root.remove(name)
+    ephemeral = [engine.values[n] for n in manifest.ephemeral_variables if n in engine.values]
+    said: list[Event] = []
+    progress = Progress()
+
+    def on_events(events: Sequence[Event]) -> None:
+        said.extend(events)
+        for event in events:
+            progress.update(event)
+        _report(context, progress)
+
+    context.limit_time(context.stack.apply_timeout_seconds)
+    context.folder.mark_applying(context.stack.path)
+    result = engine.run(
+        "apply",
+        "-json",
+        "-input=false",
+        f"-lock-timeout={context.stack.lock_timeout_seconds}s",
+        *engine.file_arg("-var-file", "ephemeral.tfvars", ephemeral),
+        PLAN_FILE,
+        watch=partial(context.follow, on_events=on_events, writes_state=True),
+        record=APPLY_RECORD,
+    )
+    rescued = persistently(partial(apply_collect, context.folder, context.job, result.exit_code))
+    output.record_lock_wait(context, said, in_portal=manifest.backend.in_portal)
+    return result, said, rescued
+
+
+def _report(context: JobContext, progress: Progress) -> None:
+    resources = progress.resources
+    context.reporter.update(
+        progress=[
+            {"address": context.scrubber.text(address), **msgspec.structs.asdict(resource)}
+            for address, resource in resources.items()
+        ],
+        replaces_applied=sum(
+            (each.action, each.status) == ("replace", "done") for each in resources.values()
+        ),
+    )
+
+
+def _read_back(
+    engine: StackEngine, manifest: Manifest, result: Result, said: list[Event]
+) -> list[Diagnostic]:
+    """Nothing that goes wrong here changes the apply's own result."""
+    context = engine.context
+
+    def watch(process: Process) -> int:
+        """A cancel was meant for the apply, and must not cost the snapshot."""
+        if (exit_code := process.wait(_READ_BACK_SECONDS)) is None:
+            process.kill()
+            raise JobFailed("The backend did not answer in time.")
+        return exit_code
+
+    diagnostics = None
+    try:
+        readback.learn_applied_secrets(engine, watch=watch)
+        if result.exit_code in ORDERLY_EXIT_CODES:
+            diagnostics = output.release(context, result, said)
+        persistently(partial(readback.take_stock, engine, manifest.backend, watch=watch))
+    except EXPLAINED as error:
+        context.log(f"{error} The next plan will bring the inventory up to date.")
+    if diagnostics is None:
+        context.log("The engine's output is withheld: without its state, secrets cannot be told.")
+    return diagnostics or []
+
+
+@transaction.atomic
+def _conclude(job: Job, diagnostics: list[Diagnostic]) -> None:
+    job = job_lock(job)
+    if job.state == Job.State.RUNNING:
+        job.run.diagnostics = msgspec.to_builtins(diagnostics)
+        job.run.save(update_fields=["diagnostics"])
+        job_end(job, Job.State.SUCCEEDED)
+        run_transition(actor=WORKER, run=job.run, to=Status.APPLIED)

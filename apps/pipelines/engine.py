@@ -1,0 +1,177 @@
+"""The engine as one stack runs it: with that stack's variables, credentials and backend."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from django.conf import settings
+
+from apps.pipelines import host
+from apps.pipelines.context import JobContext
+from apps.pipelines.errors import JobFailed
+from apps.pipelines.root import RootModule
+from apps.plans.manifest import StateMark
+from apps.stacks.models import Variable
+from apps.stacks.services.variables import variables_for
+from apps.states.tokens import job_token_create
+from iacportal import git
+from iacportal.sandbox import Mount
+from iacportal.tf import varfiles
+from iacportal.tf.engine import EngineSession, Result, Watch
+from iacportal.tf.secrets import config_secrets
+from iacportal.tf.state import State
+from iacportal.tools import Engine
+
+Kind = Variable.Kind
+
+_RETRY_WAIT_SECONDS = 2
+# An apply must outlast five minutes without its backend. A plan can simply be made again.
+_RETRIES = {"plan": 5, "apply": 160}
+
+
+class StackEngine:
+    def __init__(self, context: JobContext, root: RootModule, engine: Engine) -> None:
+        self.context = context
+        self.root = root
+        self.engine = engine
+        self._sandbox = host.sandbox()
+        self._variables = variables_for(context.variables, context.job.phase)
+        # Outside the workdir, so that none of it is sealed into the bundle.
+        self._inputs = self._private_mount("inputs")
+        self.env = {v.name: v.value for v in self._of_kind(Kind.ENV)} | {
+            v.name: self._write_input(f"file-{v.name}", v.value) for v in self._of_kind(Kind.FILE)
+        }
+        self._session = EngineSession(
+            engine=engine,
+            sandbox=self._sandbox,
+            store=host.provider_store(),
+            workdir=root.workdir,
+            root=context.stack.path,
+            scratch=context.folder.scratch,
+            env={},
+            mounts=[],
+            watch=context.watch,
+            keep_fds=[context.folder.lock_fd],
+        )
+        declared = root.module.variables
+        self._portal_values = [
+            # As with `-var`, text given to a list, map or object variable is read as HCL.
+            varfiles.Assignment(v.name, v.value, v.hcl or _is_complex(root, v.name))
+            for v in self._of_kind(Kind.TERRAFORM)
+        ]
+        self.values = root.assignments() | {each.name: each for each in self._portal_values}
+        context.scrubber.add(config_secrets(root.module))
+        context.scrubber.inject(
+            each.value
+            for name, each in self.values.items()
+            if name in declared and (declared[name].sensitive or declared[name].ephemeral)
+        )
+
+    def connect_state(self, *, in_portal: bool, backend_type: str) -> None:
+        """Give the engine the job's token, if it has any use for it."""
+        stack = self.context.stack
+        # A stack's own http backend would be sent these variables, token and all.
+        if not in_portal and (backend_type == "http" or not stack.upstreams.exists()):
+            return
+        token = job_token_create(self.context.job)
+        self.context.scrubber.inject([token])
+        self.env = {name: v for name, v in self.env.items() if not name.startswith("TF_HTTP_")}
+        self.env |= {
+            "TF_HTTP_USERNAME": "job",
+            "TF_HTTP_PASSWORD": token,
+            "TF_HTTP_RETRY_MAX": str(_RETRIES[self.context.job.phase]),
+            "TF_HTTP_RETRY_WAIT_MAX": str(_RETRY_WAIT_SECONDS),
+        }
+        if in_portal:
+            names = ("TF_HTTP_ADDRESS", "TF_HTTP_LOCK_ADDRESS", "TF_HTTP_UNLOCK_ADDRESS")
+            self.env |= dict.fromkeys(names, f"{settings.STATE_URL}/state/{stack.slug}")
+
+    def var_args(self) -> list[str]:
+        """The portal's variables come last, so they beat the repository's."""
+        files = [f"-var-file={name}" for name in self.context.stack.var_files]
+        return [*files, *self.file_arg("-var-file", "portal.tfvars", self._portal_values)]
+
+    def early_var_args(self) -> list[str]:
+        """OpenTofu lets variables into backends and module sources, so most commands need them."""
+        return self.var_args() if self.engine.name == "tofu" else []
+
+    def file_arg(self, flag: str, name: str, values: Sequence[varfiles.Assignment]) -> list[str]:
+        """Values go by file: an argument would show in the process list."""
+        return (
+            [f"{flag}={self._write_input(name, varfiles.render_tfvars(values))}"] if values else []
+        )
+
+    def init(self, *, in_portal: bool) -> Result:
+        backend_values = [
+            varfiles.Assignment(v.name, v.value, v.hcl) for v in self._of_kind(Kind.BACKEND)
+        ]
+        if in_portal and backend_values:
+            raise JobFailed(
+                "The stack has backend settings, but its state is kept in the portal. Delete "
+                "them, or declare the backend that they are for in the configuration."
+            )
+        args = [
+            *self.var_args(),
+            *(f"-backend-config={name}" for name in self.context.stack.backend_files),
+            *self.file_arg("-backend-config", "portal.tfbackend", backend_values),
+        ]
+        keys = self._private_mount("module-keys")
+        git_env = git.access_environment(
+            self.context.module_access, folder=keys.source, seen_as=self._sandbox.path_of(keys)
+        )
+        env = {**self.env, **git_env, **self._registry_tokens()}
+        return self._session.init(args, env=env, mounts=[self._inputs, keys])
+
+    def restore_providers(self) -> None:
+        self._session.restore_providers(env=self._registry_tokens())
+
+    def run(self, *args: str, watch: Watch | None = None, record: str | None = None) -> Result:
+        return self._session.run(
+            args, env=self.env, mounts=[self._inputs], watch=watch, record=record
+        )
+
+    def run_bare(self, *args: str) -> Result:
+        """For commands that need no credentials."""
+        return self._session.run(args)
+
+    def output_of(self, result: Result, doing: str) -> bytes:
+        if result.exit_code != 0:
+            said = self.context.scrubber.text(result.stderr.read_text(errors="replace"))
+            summary = next((line for line in said.splitlines() if "Error" in line), said[:300])
+            raise JobFailed(f"The engine could not {doing}. {summary.strip('│ ')[:500]}")
+        return result.stdout.read_bytes()
+
+    def pull_state(self, *, watch: Watch | None = None) -> bytes:
+        pulled = self.run("state", "pull", "-no-color", *self.early_var_args(), watch=watch)
+        return self.output_of(pulled, "read the state").strip()
+
+    def _registry_tokens(self) -> Mapping[str, str]:
+        return {
+            f"TF_TOKEN_{access.host.replace('-', '__').replace('.', '_')}": access.token
+            for access in self.context.module_access
+            if access.token
+        }
+
+    def _of_kind(self, kind: Variable.Kind) -> Iterable[Variable]:
+        return (variable for variable in self._variables if variable.kind == kind)
+
+    def _private_mount(self, name: str) -> Mount:
+        folder: Path = self.context.folder.path / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return Mount(folder, f"/iacportal/{name}")
+
+    def _write_input(self, name: str, text: str) -> str:
+        path = self._inputs.source / name
+        path.touch(mode=0o600)
+        path.write_bytes(text.encode())
+        return f"{self._sandbox.path_of(self._inputs)}/{name}"
+
+
+def mark_of(state: State | None) -> StateMark:
+    """Some backends make up a new lineage each time that they find nothing stored."""
+    if state is None or (state.serial == 0 and state.manages_nothing):
+        return StateMark()
+    return StateMark(state.lineage, state.serial)
+
+
+def _is_complex(root: RootModule, name: str) -> bool:
+    return name in root.module.variables and root.module.variables[name].is_complex

@@ -1,0 +1,114 @@
+"""One job from claim to end, whatever goes wrong in between."""
+
+import errno
+import logging
+import os
+import socket
+import traceback
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+from django.db import transaction
+
+from apps.approvals.starting import Refused, apply_refuse
+from apps.core.actor import WORKER
+from apps.pipelines import applying, host, planning
+from apps.pipelines.context import JobContext
+from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
+from apps.pipelines.folder import JobFolder
+from apps.pipelines.reporter import Reporter, persistently
+from apps.runs.jobs import job_claim, job_end, job_lock
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job, Run
+from apps.runs.transitions import run_transition
+from iacportal.tf.secrets import Scrubber
+
+logger = logging.getLogger(__name__)
+
+_APPLY_CANCELED = "The apply was stopped part-way. Plan again to see what is left."
+
+
+def job_execute(job_id: int) -> None:
+    worker = f"{socket.gethostname()}:{os.getpid()}"
+    job = job_claim(job_id=job_id, worker=worker, sandboxed=host.is_sandboxed())
+    if job is None:
+        return
+    scrubber = Scrubber()
+    with Reporter(job) as reporter:
+        try:
+            conclude = _work(job, reporter, scrubber)
+            persistently(reporter.flush)
+            persistently(conclude)
+            return
+        except JobCanceled:
+            reporter.log(["Canceled."])
+            conclude = partial(_end_canceled, job)
+        except Refused as refusal:
+            reporter.log([f"Refused: {refusal.rule.label}. {refusal.problem}"])
+            conclude = partial(apply_refuse, job, refusal)
+        except Exception as error:
+            failure = _explain(error, job, scrubber)
+            reporter.log([str(failure)])
+            conclude = partial(_end_failed, job, failure)
+        persistently(reporter.flush)
+        persistently(conclude)
+
+
+def _work(job: Job, reporter: Reporter, scrubber: Scrubber) -> Callable[[], None]:
+    # Named after the run, so that without a sandbox too, plan and apply see one path.
+    folder = JobFolder.create(f"job-of-run-{job.run_id}", job_id=job.pk)
+    if folder is None:
+        raise JobFailed("An earlier attempt is still being cleared away. Try again in a moment.")
+    with folder:
+        context = JobContext(job, reporter, folder, scrubber)
+        if job.phase == Job.Phase.PLAN:
+            return planning.plan(context)
+        if job.run.kind == Run.Kind.REPAIR:
+            return applying.repair(context)
+        return applying.apply(context)
+
+
+def _explain(error: Exception, job: Job, scrubber: Scrubber) -> JobFailed:
+    if isinstance(error, EXPLAINED):
+        diagnostics = error.diagnostics if isinstance(error, JobFailed) else ()
+        return JobFailed(scrubber.text(str(error)).replace("\0", ""), diagnostics)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return JobFailed("The worker's disk is full. Free some space and try again.")
+    logger.error("%s: %s", job, scrubber.text("".join(traceback.format_exception(error))))
+    return JobFailed(
+        f"The worker met an unexpected error ({type(error).__name__}). An administrator will "
+        f"find it in the worker's log, under “run {job.run_id}”."
+    )
+
+
+@transaction.atomic
+def _end_canceled(job: Job) -> None:
+    job = job_lock(job)
+    if job.state != Job.State.RUNNING:
+        return
+    job_end(job, Job.State.CANCELED)
+    if job.run.status in (Status.PLANNING, Status.RUNNING, Status.APPLYING):
+        note = _APPLY_CANCELED if job.apply_started_at else ""
+        run_transition(actor=WORKER, run=job.run, to=Status.CANCELED, note=note)
+
+
+@transaction.atomic
+def _end_failed(job: Job, failure: JobFailed) -> None:
+    job = job_lock(job)
+    if job.state != Job.State.RUNNING:
+        return
+    run = job.run
+    run.diagnostics = msgspec.to_builtins(list(failure.diagnostics))
+    run.save(update_fields=["diagnostics"])
+    if run.status == Status.VERIFYING:
+        job_end(job, Job.State.SUCCEEDED)
+        run_transition(actor=WORKER, run=run, to=Status.APPLIED, note=str(failure))
+    elif job.phase == Job.Phase.APPLY and not job.apply_started_at:
+        job_end(job, Job.State.REFUSED)
+        if run.status == Status.APPLY_QUEUED:
+            note = f"The apply did not start, and nothing was changed. {failure}"
+            run_transition(actor=WORKER, run=run, to=Status.APPROVED, note=note, is_error=True)
+    else:
+        job_end(job, Job.State.FAILED)
+        run_transition(actor=WORKER, run=run, to=Status.FAILED, note=str(failure))

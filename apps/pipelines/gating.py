@@ -1,0 +1,102 @@
+"""The gate's checks that need a worker: on a private copy of the bundle, git and the backend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from apps.approvals import gate
+from apps.approvals.fingerprints import fingerprints_of
+from apps.approvals.starting import Refused, require_database_checks, worker_check
+from apps.pipelines.context import JobContext
+from apps.pipelines.engine import StackEngine, mark_of
+from apps.pipelines.errors import EXPLAINED
+from apps.pipelines.planning import show_plan
+from apps.pipelines.root import BACKEND_RECORD, PLAN_FILE, RootModule
+from apps.plans.bundles import BundleError, bundle_unpack
+from apps.plans.manifest import Manifest, StateMark
+from apps.runs.lifecycle import Status
+from iacportal import tools
+from iacportal.tf.backends import initialised_backend
+from iacportal.tf.evidence import evidence_problems
+from iacportal.tf.secrets import plan_secrets
+from iacportal.tf.state import parse_state, plan_file_state
+
+
+def open_and_check(context: JobContext) -> StackEngine:
+    """Returns an engine that is ready to apply, or raises `Refused`."""
+    run, stack, folder = context.run, context.stack, context.folder
+    with _checking(context, gate.BUNDLE) as problems:
+        try:
+            bundle_unpack(plan=run.sealed_plan, workdir=folder.workdir.path, scratch=folder.scratch)
+        except BundleError as error:
+            problems.append(f"{error} Tell an administrator, then plan again.")
+    manifest = run.sealed_plan.manifest
+    # Now as well as at the start, so that a refused run never gets near the apply's credentials.
+    require_database_checks(run)
+    if problem := gate.inputs_problem(manifest, fingerprints_of(stack, context.variables)):
+        raise Refused(gate.INPUTS, problem)
+
+    with _checking(context, gate.ENGINE) as problems:
+        try:
+            binary = tools.find_engine(manifest.engine, manifest.engine_version)
+        except tools.ToolError as error:
+            problems.append(f"The engine that made the plan is not on this worker. {error}")
+    with _checking(context, gate.EVIDENCE) as problems:
+        engine = StackEngine(context, RootModule(folder.workdir, stack), binary)
+        problems += _evidence_problems(engine, manifest)
+    with _checking(context, gate.CODE) as problems:
+        problems += _code_problems(context, manifest)
+    backend = manifest.backend
+    engine.connect_state(in_portal=backend.in_portal, backend_type=backend.type)
+    if not backend.in_portal:
+        with _checking(context, gate.STATE) as problems:
+            pulled = engine.pull_state()
+            current = mark_of(parse_state(pulled) if pulled else None)
+            problems.append(gate.state_problem(manifest.state, current))
+    return engine
+
+
+@contextmanager
+def _checking(context: JobContext, rule: gate.Rule) -> Iterator[list[str]]:
+    """A check that cannot be made refuses too, but leaves the plan for another try."""
+    problems: list[str] = []
+    try:
+        yield problems
+    except EXPLAINED as error:
+        context.raise_if_stopped()
+        problem = context.scrubber.text(f"It could not be checked. {error} Then apply again.")
+        raise Refused(rule, problem, fallback=Status.APPROVED) from None
+    worker_check(context.run, rule, " ".join(problems))
+    context.log(f"ok: {rule.label}")
+
+
+def _evidence_problems(engine: StackEngine, manifest: Manifest) -> list[str]:
+    scrubber = engine.context.scrubber
+    scrubber.inject(initialised_backend(engine.root.read(BACKEND_RECORD) or b"{}").secrets())
+    engine.restore_providers()
+    plan = show_plan(engine)
+    scrubber.add(plan_secrets(plan))
+    return evidence_problems(
+        plan,
+        refreshed="-refresh=true" in manifest.flags,
+        backend_empty=_was_empty(engine, manifest),
+    )
+
+
+def _was_empty(engine: StackEngine, manifest: Manifest) -> bool:
+    if manifest.state == StateMark():
+        return True
+    return parse_state(plan_file_state(engine.root.read(PLAN_FILE) or b"")).manages_nothing
+
+
+def _code_problems(context: JobContext, manifest: Manifest) -> list[str]:
+    remote = context.remote()
+    head = remote.fetch(f"refs/heads/{context.stack.branch}")
+    watched = remote.watch(head.id, manifest.watch_roots)
+    changed = sorted({path for path, _ in watched.items() ^ manifest.watched.items()})
+    if not changed:
+        return []
+    places = ", ".join("the repository's root" if p == "." else p for p in changed[:5])
+    return [
+        f"Since this plan, files changed in {places} on {context.stack.branch}, "
+        f"which is now at {head.id[:8]}. Plan again."
+    ]

@@ -1,0 +1,62 @@
+"""Reading a stack's state back: for its secrets, its inventory and a snapshot."""
+
+from apps.inventory.models import Inventory
+from apps.inventory.services import inventory_is_from, inventory_replace
+from apps.pipelines.context import JobContext
+from apps.pipelines.engine import StackEngine, mark_of
+from apps.pipelines.root import ERRORED_STATE
+from apps.plans.manifest import Backend, StateMark
+from apps.runs.models import Run
+from apps.states.versions import held_version, snapshot_store, versions_of
+from iacportal.tf.engine import Watch
+from iacportal.tf.findings import Finding
+from iacportal.tf.secrets import shown_state_secrets, state_secrets
+from iacportal.tf.state import parse_state
+
+
+def learn_stored_secrets(context: JobContext) -> None:
+    if version := versions_of(context.stack).first():
+        context.scrubber.add(state_secrets(parse_state(version.read())))
+
+
+def learn_applied_secrets(engine: StackEngine, *, watch: Watch) -> None:
+    """Only `show` knows which attributes a provider marks, such as a generated password."""
+    rescued = [ERRORED_STATE] if engine.root.read(ERRORED_STATE) else []
+    args = ["show", "-json", "-no-color", *engine.early_var_args(), *rescued]
+    shown = engine.output_of(engine.run(*args, watch=watch), "read the state back")
+    engine.context.scrubber.add(shown_state_secrets(shown))
+
+
+def after_plan(engine: StackEngine, backend: Backend, prior: StateMark) -> list[Finding]:
+    """Catch up with state that was written elsewhere, or warn that it is another state."""
+    context = engine.context
+    known = Inventory.objects.filter(stack=context.stack, resource_count__gt=0).first()
+    if known and known.lineage != prior.lineage:
+        message = (
+            f"This plan does not start from the state that held the stack's "
+            f"{known.resource_count} resources, but from "
+            f"{'another' if prior.lineage else 'an empty one'}. Applying it may create them again "
+            "and orphan the old ones. Check the backend, its settings and the workspace."
+        )
+        return [Finding("state-replaced", "review", "", message)]
+    is_news = not inventory_is_from(context.stack, lineage=prior.lineage, serial=prior.serial)
+    # A preview runs unreviewed code, which could point at any state.
+    if context.run.kind == Run.Kind.PLAN and prior != StateMark() and is_news:
+        take_stock(engine, backend)
+    return []
+
+
+def take_stock(engine: StackEngine, backend: Backend, *, watch: Watch | None = None) -> None:
+    context = engine.context
+    if backend.in_portal:
+        version = held_version(context.stack)
+        content = version.read() if version else b""
+    else:
+        content = engine.pull_state(watch=watch)
+    state = parse_state(content) if content else None
+    if state is None or mark_of(state) == StateMark():
+        return
+    if not backend.in_portal:
+        snapshot_store(run=context.run, content=content)
+    context.scrubber.add(state_secrets(state))
+    inventory_replace(stack=context.stack, state=state, scrubber=context.scrubber)

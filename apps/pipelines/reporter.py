@@ -1,0 +1,103 @@
+"""A running job's line to the database: heartbeat, log and progress out; cancel and kill in.
+
+It has a thread of its own, so that a slow or absent database never holds up the engine.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from django.db import Error as DatabaseError
+from django.db import InterfaceError, OperationalError, connection
+from django.utils import timezone
+
+from apps.runs.jobs import lease_length
+from apps.runs.models import Job, LogChunk
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_TICK_SECONDS = 0.2
+_LINES_PER_CHUNK = 500
+_PATIENCE_SECONDS = 300
+
+
+class Reporter:
+    def __init__(self, job: Job) -> None:
+        self.cancel_requested = False
+        self.kill_requested = False
+        self.lease_lost = False
+        self._job = Job.objects.filter(pk=job.pk)
+        self._run_id = job.run_id
+        self._lines: list[str] = []
+        self._columns: dict[str, object] = {}
+        self._saved_columns = self._columns
+        self._next_heartbeat = 0.0
+        self._flushing = threading.Lock()
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._loop, name=f"job-{job.pk}", daemon=True)
+
+    def __enter__(self) -> "Reporter":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._thread.join()
+
+    def log(self, lines: Iterable[str]) -> None:
+        """The caller has scrubbed them."""
+        stamp = f"{timezone.localtime():%H:%M:%S}"
+        self._lines.extend([f"{stamp}  {line}\n".replace("\0", "") for line in lines])
+
+    def update(self, **columns: object) -> None:
+        self._columns = {**self._columns, **columns}
+
+    def flush(self) -> None:
+        with self._flushing:
+            while batch := self._lines[:_LINES_PER_CHUNK]:
+                LogChunk.objects.create(run_id=self._run_id, text="".join(batch))
+                del self._lines[: len(batch)]
+            columns = self._columns
+            if columns is not self._saved_columns:
+                self._job.update(**columns)
+                self._saved_columns = columns
+
+    def _loop(self) -> None:
+        while not self._stopped.wait(_TICK_SECONDS):
+            try:
+                self._heartbeat()
+                self.flush()
+            except DatabaseError as error:
+                logger.warning("Run %s cannot reach the database: %s", self._run_id, error)
+                connection.close()
+                self._stopped.wait(1)
+        connection.close()
+
+    def _heartbeat(self) -> None:
+        if time.monotonic() >= self._next_heartbeat:
+            running = self._job.filter(state=Job.State.RUNNING)
+            running.update(lease_expires_at=timezone.now() + lease_length())
+            self._next_heartbeat = time.monotonic() + lease_length().total_seconds() / 5
+        state, canceled, killed = self._job.values_list(
+            "state", "cancel_requested_at", "kill_requested_at"
+        ).get()
+        self.lease_lost = state != Job.State.RUNNING
+        self.cancel_requested = canceled is not None
+        self.kill_requested = killed is not None
+
+
+def persistently(action: Callable[[], T]) -> T:
+    """Outlast a database restart. `action` must be safe to repeat."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return action()
+        except (OperationalError, InterfaceError):
+            if time.monotonic() > deadline:
+                raise
+            connection.close()
+            time.sleep(1)

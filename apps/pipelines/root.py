@@ -1,0 +1,142 @@
+"""The stack's root module in a workdir: what it declares, and where its state goes."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import msgspec
+
+from apps.pipelines.errors import JobFailed
+from apps.stacks.models import Stack
+from iacportal.sandbox import Workdir
+from iacportal.tf import config, varfiles
+from iacportal.tf.errors import TfError
+
+BACKEND_RECORD = ".terraform/terraform.tfstate"
+PLAN_FILE = ".terraform/iacportal.tfplan"
+ERRORED_STATE = "errored.tfstate"
+
+_PORTAL_BACKEND = b'terraform {\n  backend "http" {}\n}\n'
+_PORTAL_FILE_PREFIX = "zz_iacportal"
+
+
+class _InstalledModule(msgspec.Struct, rename="pascal"):
+    dir: str
+
+
+class _InstalledModules(msgspec.Struct, rename="pascal"):
+    modules: list[_InstalledModule]
+
+
+class RootModule:
+    def __init__(self, workdir: Workdir, stack: Stack) -> None:
+        self.workdir = workdir
+        self.stack = stack
+
+    def path(self, name: str) -> str:
+        return posixpath.join(self.stack.path, name)
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            return self.workdir.read(self.path(name), limit=2**31)
+        except FileNotFoundError:
+            return None
+
+    def remove(self, name: str) -> None:
+        self.workdir.remove(self.path(name))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.workdir.names(self.stack.path)
+
+    @cached_property
+    def module(self) -> config.Module:
+        names = config.config_names(self.names, self.stack.engine)
+        return config.read_module(dict(self._contents(names)))
+
+    def require_plannable(self) -> None:
+        stack = self.stack
+        if not self.workdir.is_dir(stack.path):
+            raise JobFailed(
+                f"The folder {stack.path} is not in the repository at this commit. "
+                "Correct the stack's path, or push the folder."
+            )
+        if not config.config_names(self.names, stack.engine):
+            raise JobFailed(
+                f"The folder {stack.path} has no configuration files that "
+                f"{stack.get_engine_display()} reads. Correct the stack's path or engine."
+            )
+        for name in (*stack.var_files, *stack.backend_files):
+            if self.read(name) is None:
+                raise JobFailed(
+                    f"The file {name} is not in {stack.path} at this commit. "
+                    "Correct the stack's settings, or push the file."
+                )
+        if found := {"terraform.tfstate", "terraform.tfstate.d"}.intersection(self.names):
+            raise JobFailed(
+                f"The repository holds local state, {self.path(min(found))}, which a throwaway "
+                "workdir would lose. Move it to a remote backend with `init -migrate-state`, "
+                "and remove it from git."
+            )
+        if self.module.encryption:
+            raise JobFailed(
+                "The configuration uses OpenTofu's own encryption, so the gate could not read "
+                "its plans. Remove the encryption block: the portal encrypts plans and state."
+            )
+        if any(name.startswith(_PORTAL_FILE_PREFIX) for name in self.names):
+            raise JobFailed(f"Files named {_PORTAL_FILE_PREFIX}* are the portal's. Rename yours.")
+
+    def point_at_portal_if_due(self) -> bool:
+        """Add the portal's backend unless the stack keeps its own. True if it was added."""
+        declared = self.module.backends[-1] if self.module.backends else None
+        if declared and self.stack.state_mode == Stack.StateMode.AUTO:
+            if declared.type == "local":
+                raise JobFailed(
+                    f"{declared.file}:{declared.line} declares local state, which a throwaway "
+                    "workdir would lose. Declare a remote backend or none, or set the stack to "
+                    "keep its state in the portal."
+                )
+            return False
+        if declared and declared.is_override:
+            # It could sort after ours, and would then be sent the job's state token.
+            raise JobFailed(
+                f"The override file {declared.file} sets a backend, but this stack keeps its "
+                "state in the portal. Remove that backend block."
+            )
+        if self.stack.workspace != "default" or self.stack.backend_files:
+            raise JobFailed(
+                "State that the portal keeps has no workspaces and no backend settings. Clear "
+                "them in the stack's settings, or declare a backend in the configuration."
+            )
+        # Not an override unless one is needed: if the configuration has a backend that we did
+        # not see, the engine then reports two rather than silently using ours.
+        name = f"{_PORTAL_FILE_PREFIX}{'_override' if declared else ''}.tf"
+        self.workdir.write(self.path(name), _PORTAL_BACKEND)
+        return True
+
+    def assignments(self) -> dict[str, varfiles.Assignment]:
+        """What the repository's var files set, the later file winning."""
+        found: dict[str, varfiles.Assignment] = {}
+        names = [*varfiles.auto_var_files(self.names), *self.stack.var_files]
+        for _, content in self._contents(names):
+            with suppress(TfError, UnicodeDecodeError):  # The engine reports these better.
+                found.update({a.name: a for a in varfiles.parse_tfvars(content.decode())})
+        return found
+
+    def local_module_paths(self) -> list[str]:
+        """From `init`'s own record, so that modules of any depth are found."""
+        record = self.read(".terraform/modules/modules.json")
+        modules = msgspec.json.decode(record, type=_InstalledModules).modules if record else []
+        base = self.workdir.resolve(self.stack.path).relative_to(self.workdir.path)
+        paths = {
+            posixpath.normpath(base / module.dir)
+            for module in modules
+            if not module.dir.startswith((".terraform/", "/"))
+        }
+        return sorted(path for path in paths if path.split("/")[0] != "..")
+
+    def _contents(self, names: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        for name in names:
+            if not self.workdir.is_dir(self.path(name)) and (content := self.read(name)):
+                yield name, content

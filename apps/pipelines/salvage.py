@@ -1,0 +1,55 @@
+"""Getting an apply's exit code and unsaved state into the database before its folder goes."""
+
+import posixpath
+import subprocess
+import sys
+import time
+
+from apps.core.actor import WORKER
+from apps.pipelines.folder import JobFolder
+from apps.pipelines.root import ERRORED_STATE
+from apps.runs.jobs import apply_exit_record, job_abandon
+from apps.runs.models import Job
+from apps.states.recovery import state_rescue
+from iacportal.sandbox import WorkdirError, recorded_exit
+
+_LOOK_EVERY_SECONDS = 2
+
+
+def apply_collect(folder: JobFolder, job: Job, exit_code: int | None) -> bool:
+    """True if there was state to rescue."""
+    content = _errored_state(folder) if exit_code != 0 else None
+    # Before the exit code, which would otherwise unblock the stack for a moment.
+    if content:
+        state_rescue(job=job, content=content)
+    if exit_code is not None:
+        apply_exit_record(actor=WORKER, job=job, exit_code=exit_code)
+    folder.mark_collected()
+    return bool(content)
+
+
+def folders_salvage() -> None:
+    """Collect and delete what dead workers have left on this host."""
+    for folder in JobFolder.abandoned():
+        with folder:
+            if folder.job_id and (job := Job.objects.filter(pk=folder.job_id).first()):
+                if folder.applying_in is not None:
+                    apply_collect(folder, job, recorded_exit(folder.apply_record))
+                job_abandon(job=job)
+
+
+def salvage_forever() -> None:
+    """For a thread in Celery's main process, which forks, and so must not use the database."""
+    command = [sys.executable, "-Pm", "iacportal", "salvage"]
+    while True:
+        if JobFolder.count_abandoned() and subprocess.call(command) != 0:
+            time.sleep(10 * _LOOK_EVERY_SECONDS)
+        time.sleep(_LOOK_EVERY_SECONDS)
+
+
+def _errored_state(folder: JobFolder) -> bytes | None:
+    path = posixpath.join(folder.applying_in or ".", ERRORED_STATE)
+    try:
+        return folder.workdir.read(path, limit=sys.maxsize)
+    except (FileNotFoundError, WorkdirError):  # A link or a pipe is not the engine's.
+        return None

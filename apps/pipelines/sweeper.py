@@ -1,0 +1,65 @@
+"""The scheduler's loop. It needs only the database, so it works while workers or Redis do not."""
+
+import logging
+import threading
+import time
+from datetime import timedelta
+
+from django.db import Error as DatabaseError
+from django.db import close_old_connections
+from django.utils import timezone
+
+from apps.approvals.services import run_refresh
+from apps.runs import lifecycle
+from apps.runs.jobs import jobs_abandon_silent, jobs_resend, lease_length
+from apps.runs.models import Run
+from apps.stacks.models import Scan
+from apps.stacks.services.repositories import SCAN_TASK
+from iacportal.celery import send_after_commit
+
+logger = logging.getLogger(__name__)
+
+_REFRESH_EVERY_SECONDS = 60
+_SCAN_TIME_LIMIT = timedelta(minutes=15)
+
+
+class Sweeper:
+    def __init__(self) -> None:
+        self._lease = lease_length().total_seconds()
+        self._last_sweep = self._last_refresh = float("-inf")
+        self._in_touch_since = 0.0
+
+    def sweep(self, now: float) -> None:
+        if now - self._last_sweep > self._lease / 2:
+            self._in_touch_since = now
+        # After an outage every lease looks expired. Living workers get one lease to say so.
+        if now - self._in_touch_since >= self._lease:
+            jobs_abandon_silent()
+        jobs_resend()
+        _sweep_scans()
+        if now - self._last_refresh >= _REFRESH_EVERY_SECONDS:
+            self._last_refresh = now
+            for run in Run.objects.filter(status__in=lifecycle.WAITING):
+                run_refresh(run)
+        self._last_sweep = now
+
+    def run_until(self, stopped: threading.Event) -> None:
+        while not stopped.wait(self._lease / 10):
+            try:
+                close_old_connections()
+                self.sweep(time.monotonic())
+            except DatabaseError as error:
+                self._last_sweep = float("-inf")
+                logger.warning("The sweeper cannot reach the database: %s", error)
+            except Exception:
+                logger.exception("A sweep failed")
+
+
+def _sweep_scans() -> None:
+    now = timezone.now()
+    Scan.objects.filter(status=Scan.Status.RUNNING, updated_at__lt=now - _SCAN_TIME_LIMIT).update(
+        status=Scan.Status.FAILED, error="The worker stopped before the scan was done. Scan again."
+    )
+    for scan in Scan.objects.filter(status=Scan.Status.QUEUED, updated_at__lt=now - lease_length()):
+        scan.save(update_fields=["updated_at"])
+        send_after_commit(SCAN_TASK, scan.pk)

@@ -1,0 +1,23 @@
+import threading
+
+from celery.signals import worker_ready
+
+from apps.pipelines import execution, salvage, scanning
+from apps.runs.jobs import JOB_TASK
+from apps.stacks.services.repositories import SCAN_TASK
+from iacportal.celery import app
+
+
+@app.task(name=JOB_TASK)
+def job_execute(job_id: int) -> None:
+    execution.job_execute(job_id)
+
+
+@app.task(name=SCAN_TASK)
+def scan_execute(scan_id: int) -> None:
+    scanning.scan_execute(scan_id)
+
+
+@worker_ready.connect
+def start_salvaging(**_: object) -> None:
+    threading.Thread(target=salvage.salvage_forever, name="salvage", daemon=True).start()

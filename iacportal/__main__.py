@@ -1,0 +1,3 @@
+from iacportal.cli import main
+
+main(prog_name="iacportal")

@@ -1,0 +1,30 @@
+"""The `iacportal` command. Django is imported only once a command has chosen its settings."""
+
+import click
+
+from iacportal.cli import admin, processes, up
+from iacportal.tools.cli import tools
+
+
+@click.group()
+@click.version_option(package_name="iacportal")
+def main() -> None:
+    """Run Terraform and OpenTofu as a team."""
+
+
+for command in (
+    up.up,
+    tools,
+    admin.token,
+    admin.keys,
+    admin.migrate,
+    admin.setup_link,
+    admin.password_link,
+    admin.state,
+    processes.web,
+    processes.worker,
+    processes.scheduler,
+    processes.salvage,
+    processes.seed_demo,
+):
+    main.add_command(command)

@@ -1,0 +1,106 @@
+"""Commands for whoever has a shell on the server. Each is audited."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from iacportal.cli.environment import data_dir_option, django_ready
+
+if TYPE_CHECKING:
+    from apps.accounts.models import User
+
+
+@click.command()
+@click.argument("username", metavar="USER")
+@data_dir_option
+def token(username: str) -> None:
+    """Print a new API token for USER."""
+    with django_ready():
+        from apps.accounts.tokens import token_create
+        from apps.core.actor import SERVER_SHELL
+
+        click.echo(token_create(actor=SERVER_SHELL, user=_user(username), name="command line"))
+
+
+@click.command()
+def keys() -> None:
+    """Print new keys for a production portal, as lines of a .env file."""
+    from iacportal.keyfile import new_keys
+
+    made = new_keys()
+    click.echo(f"IACPORTAL_SECRET_KEY={made.secret_key}")
+    click.echo(f"IACPORTAL_ENCRYPTION_KEYS={','.join(made.encryption_keys)}")
+
+
+@click.command()
+@data_dir_option
+def migrate() -> None:
+    """Create or upgrade the database."""
+    with django_ready():
+        from django.core.management import call_command
+
+        call_command("migrate", verbosity=0)
+        if link := first_admin_link():
+            click.echo(f"Create the first administrator at {link}")
+
+
+@click.command()
+@data_dir_option
+def setup_link() -> None:
+    """Print the one-time link that creates the first administrator."""
+    with django_ready():
+        if (link := first_admin_link()) is None:
+            raise click.ClickException("There is an administrator. See `iacportal password-link`.")
+        click.echo(link)
+
+
+@click.command()
+@click.argument("username", metavar="USER")
+@data_dir_option
+def password_link(username: str) -> None:
+    """Print a one-time link where USER chooses a new password."""
+    with django_ready():
+        from apps.accounts.passwords import password_token_create
+        from apps.core.actor import SERVER_SHELL
+
+        user = _user(username)
+        secret = password_token_create(actor=SERVER_SHELL, user=user)
+        click.echo(_link("password-link", user_id=user.pk, token=secret))
+
+
+@click.group()
+def state() -> None:
+    """Read state, which the web never hands out."""
+
+
+@state.command()
+@click.argument("run_id", metavar="RUN", type=int)
+@data_dir_option
+def rescued(run_id: int) -> None:
+    """Print the state that was rescued from RUN's apply. It holds secrets."""
+    with django_ready():
+        from apps.core.actor import SERVER_SHELL
+        from apps.states.recovery import rescued_state_export
+
+        click.echo(rescued_state_export(actor=SERVER_SHELL, run_id=run_id), nl=False)
+
+
+def first_admin_link() -> str | None:
+    from apps.accounts.passwords import setup_token
+
+    return _link("setup", token=secret) if (secret := setup_token()) else None
+
+
+def _link(route: str, **arguments: object) -> str:
+    from django.conf import settings
+    from django.urls import reverse
+
+    return f"{settings.PORTAL_URL}{reverse(route, kwargs=arguments)}"
+
+
+def _user(username: str) -> "User":
+    from apps.accounts.models import User
+
+    if (user := User.objects.filter(username=username).first()) is None:
+        raise click.ClickException(f"There is no user named {username}.")
+    return user

@@ -1,0 +1,86 @@
+"""The portal's processes, each on its own: what `up` and the containers run."""
+
+import os
+import signal
+import sys
+import threading
+
+import click
+
+from iacportal.cli.environment import data_dir_option, django_ready
+
+
+@click.command()
+@click.option("--bind", default="127.0.0.1:8000", show_default=True)
+@click.option("--processes", default=2, show_default=True, type=click.IntRange(1))
+@data_dir_option
+def web(bind: str, processes: int) -> None:
+    """Serve the pages, the API and the state backend."""
+    _become(
+        "gunicorn",
+        "iacportal.wsgi",
+        f"--bind={bind}",
+        f"--workers={processes}",
+        "--worker-class=gthread",
+        "--threads=8",
+        "--preload",
+        "--graceful-timeout=5",
+        "--no-control-socket",
+        "--log-level=warning",
+    )
+
+
+@click.command()
+@click.option("--jobs", default=4, show_default=True, type=click.IntRange(1), help="At a time.")
+@data_dir_option
+def worker(jobs: int) -> None:
+    """Run plans and applies. On SIGTERM, finish the running ones and stop."""
+    if os.geteuid() == 0:
+        click.echo("The worker runs as root. In production, give it a user of its own.", err=True)
+        # Celery's own warning names an option that this command does not have.
+        os.environ["PYTHONWARNINGS"] = "ignore:You're running the worker with superuser"
+    _become(
+        "celery",
+        "--app=iacportal.celery",
+        "--quiet",
+        "worker",
+        f"--concurrency={jobs}",
+        f"--hostname=worker-{os.getpid()}@%h",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    )
+
+
+@click.command()
+@data_dir_option
+def scheduler() -> None:
+    """Send lost jobs again, end silent ones, and expire old plans."""
+    with django_ready():
+        from apps.pipelines.sweeper import Sweeper
+
+        stopped = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stopped.set())
+        Sweeper().run_until(stopped)
+
+
+@click.command(hidden=True)
+def salvage() -> None:
+    with django_ready():
+        from apps.pipelines.salvage import folders_salvage
+
+        folders_salvage()
+
+
+@click.command(hidden=True)
+def seed_demo() -> None:
+    with django_ready():
+        from apps.demo.history import history_make
+
+        history_make()
+
+
+def _become(module: str, *args: str) -> None:
+    env = {**os.environ, "DJANGO_SETTINGS_MODULE": "iacportal.settings"}
+    os.execve(sys.executable, [sys.executable, "-P", "-m", module, *args], env)

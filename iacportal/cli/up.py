@@ -1,0 +1,160 @@
+"""A whole portal on one machine."""
+
+import os
+import signal
+import socket
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import click
+from filelock import FileLock, Timeout
+
+from apps.demo.locations import cloud_dir, demo_dir, share_with_workers
+from iacportal import tools
+from iacportal.cli.admin import first_admin_link
+from iacportal.cli.children import Child
+from iacportal.cli.environment import data_dir_option, django_ready
+from iacportal.locations import data_dir
+
+_START_SECONDS = 120
+_MAX_SOCKET_PATH = 100
+
+
+class _StopRequests:
+    def __init__(self) -> None:
+        self.count = 0
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, self._note)
+
+    def _note(self, *_: object) -> None:
+        self.count += 1
+
+
+@click.command()
+@click.option("--demo", is_flag=True, help="Add sample people and stacks, with real runs.")
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
+@data_dir_option
+def up(demo: bool, port: int) -> None:
+    """Start the web server, workers, scheduler and broker, on loopback."""
+    address = f"127.0.0.1:{port}"
+    os.environ.setdefault("IACPORTAL_URL", f"http://{address}")
+    os.environ.setdefault("IACPORTAL_STATE_URL", f"http://{address}")
+    folder = data_dir()
+    with ExitStack() as cleanup:
+        try:
+            cleanup.enter_context(FileLock(folder / "up.lock", timeout=0))
+        except Timeout:
+            raise click.ClickException(f"A portal is already running on {folder}.") from None
+        _require_free(port)
+        try:
+            tools.install(tools.DEFAULT_TOOLS)
+        except tools.ToolError as error:
+            raise click.ClickException(str(error)) from None
+        if demo or demo_dir().exists():
+            share_with_workers()
+        stop = _StopRequests()
+        services = [] if os.environ.get("REDIS_URL") else [_start_redis(folder, cleanup)]
+        cleanup.enter_context(django_ready())
+        welcome = _prepare(demo=demo)
+
+        web = Child.of_portal("web", f"--bind={address}")
+        cleanup.callback(web.stop)
+        scheduler = Child.of_portal("scheduler")
+        cleanup.callback(scheduler.stop)
+        worker = Child.of_portal("worker")
+        cleanup.callback(_drain, worker, [*services, web], stop)
+        _wait_for(web, lambda: _is_healthy(address))
+        if demo:
+            cleanup.callback(Child.of_portal("seed-demo").stop)
+        click.echo(welcome)
+        click.echo(f"Ready at {os.environ['IACPORTAL_URL']} (Ctrl-C stops it)")
+        while not stop.count:
+            time.sleep(0.2)
+            for child in (*services, web, scheduler, worker):
+                child.revive()
+
+
+def _prepare(*, demo: bool) -> str:
+    """Migrate, and say how to sign in."""
+    from django.conf import settings
+    from django.core.management import call_command
+    from django.db import connection
+
+    from apps.demo.setup import demo_install
+    from apps.pipelines import host
+    from iacportal.sandbox import SandboxError
+
+    call_command("migrate", verbosity=0)
+    lines = [f"Data: {settings.DATA_DIR}"]
+    if demo:
+        lines += [f"Demo cloud: {cloud_dir()}", "Demo sign-ins:"]
+        lines += [f"  {name:<10} {password}" for name, password in demo_install().items()]
+    elif link := first_admin_link():
+        lines.append(f"Create the first administrator at {link}")
+    try:
+        host.sandbox().check()
+    except SandboxError as error:
+        lines.append(f"Jobs will be refused. {error}")
+    connection.close()
+    return "\n".join(lines)
+
+
+def _start_redis(folder: Path, cleanup: ExitStack) -> Child:
+    path = folder / "redis.sock"
+    if len(bytes(path)) > _MAX_SOCKET_PATH:
+        path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp")), path.name)
+    os.environ["REDIS_URL"] = f"unix://{path}"
+    # It keeps nothing on disk: the sweeper sends again whatever a restart loses.
+    options = {"port": 0, "unixsocket": path, "unixsocketperm": 600, "save": "", "dir": folder}
+    options["logfile"] = folder / "redis.log"
+    args = [part for name, value in options.items() for part in (f"--{name}", str(value))]
+    redis = Child("broker", [str(tools.find_program("redis-server")), *args])
+    cleanup.callback(redis.stop)
+    _wait_for(redis, path.exists)
+    return redis
+
+
+def _drain(worker: Child, needed: list[Child], stop: _StopRequests) -> None:
+    """Let running jobs end while the state backend is still there to take their state."""
+    from apps.pipelines.folder import JobFolder
+
+    click.echo("Stopping when running jobs have finished. Ctrl-C again interrupts them.")
+    worker.send(signal.SIGTERM)
+    while worker.is_running or JobFolder.any_in_use():
+        if stop.count > 1:
+            # Each job's supervisor notices, and interrupts its engine gracefully.
+            worker.send(signal.SIGKILL)
+        for child in needed:
+            child.revive()
+        time.sleep(0.1)
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise click.ClickException(
+            f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose one with --port."
+        ) from None
+
+
+def _is_healthy(address: str) -> bool:
+    from http.client import HTTPConnection
+
+    try:
+        with closing(HTTPConnection(address, timeout=5)) as connection:
+            connection.request("GET", "/healthz")
+            return connection.getresponse().status == 200
+    except OSError:
+        return False
+
+
+def _wait_for(child: Child, is_ready: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while not is_ready():
+        if not child.is_running or time.monotonic() > deadline:
+            raise click.ClickException(f"The {child.name} did not start. See its messages above.")
+        time.sleep(0.05)
