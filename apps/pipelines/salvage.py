@@ -1,5 +1,6 @@
 """Getting an apply's exit code and unsaved state into the database before its folder goes."""
 
+import logging
 import posixpath
 import subprocess
 import sys
@@ -11,7 +12,10 @@ from apps.pipelines.root import ERRORED_STATE
 from apps.runs.jobs import apply_exit_record, job_abandon
 from apps.runs.models import Job
 from apps.states.recovery import state_rescue
+from iacportal.liveness import report_alive
 from iacportal.sandbox import WorkdirError, recorded_exit
+
+logger = logging.getLogger(__name__)
 
 _LOOK_EVERY_SECONDS = 2
 
@@ -42,7 +46,12 @@ def salvage_forever() -> None:
     """For a thread in Celery's main process, which forks, and so must not use the database."""
     command = [sys.executable, "-Pm", "iacportal", "salvage"]
     while True:
-        if JobFolder.count_abandoned() and subprocess.call(command) != 0:
+        try:
+            report_alive("worker")
+            if JobFolder.count_abandoned():
+                subprocess.run(command, check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            logger.warning("What a dead job left could not be collected yet: %s", error)
             time.sleep(10 * _LOOK_EVERY_SECONDS)
         time.sleep(_LOOK_EVERY_SECONDS)
 

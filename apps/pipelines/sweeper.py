@@ -16,6 +16,7 @@ from apps.runs.models import Run
 from apps.stacks.models import Scan
 from apps.stacks.services.repositories import SCAN_TASK
 from iacportal.celery import send_after_commit
+from iacportal.liveness import report_alive
 
 logger = logging.getLogger(__name__)
 
@@ -44,10 +45,11 @@ class Sweeper:
         self._last_sweep = now
 
     def run_until(self, stopped: threading.Event) -> None:
-        while not stopped.wait(self._lease / 10):
+        while not stopped.wait(min(self._lease / 10, 5)):
             try:
                 close_old_connections()
                 self.sweep(time.monotonic())
+                report_alive("scheduler")
             except DatabaseError as error:
                 self._last_sweep = float("-inf")
                 logger.warning("The sweeper cannot reach the database: %s", error)

@@ -24,6 +24,7 @@ for command in (
     processes.web,
     processes.worker,
     processes.scheduler,
+    processes.health,
     processes.salvage,
     processes.seed_demo,
 ):

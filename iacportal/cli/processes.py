@@ -7,6 +7,7 @@ import threading
 
 import click
 
+from iacportal import liveness
 from iacportal.cli.environment import data_dir_option, django_ready
 
 
@@ -63,6 +64,16 @@ def scheduler() -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stopped.set())
         Sweeper().run_until(stopped)
+
+
+@click.command()
+@click.argument("process", type=click.Choice(["web", "worker", "scheduler"]))
+@click.option("--bind", default="127.0.0.1:8000", show_default=True, help="The web server's.")
+@data_dir_option
+def health(process: str, bind: str) -> None:
+    """Exit 0 if PROCESS is running well on this host."""
+    if not (liveness.web_answers(bind) if process == "web" else liveness.is_alive(process)):
+        raise click.ClickException(f"The {process} does not answer.")
 
 
 @click.command(hidden=True)

@@ -6,7 +6,7 @@ import socket
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -17,6 +17,7 @@ from iacportal import tools
 from iacportal.cli.admin import first_admin_link
 from iacportal.cli.children import Child
 from iacportal.cli.environment import data_dir_option, django_ready
+from iacportal.liveness import web_answers
 from iacportal.locations import data_dir
 
 _START_SECONDS = 120
@@ -66,7 +67,7 @@ def up(demo: bool, port: int) -> None:
         cleanup.callback(scheduler.stop)
         worker = Child.of_portal("worker")
         cleanup.callback(_drain, worker, [*services, web], stop)
-        _wait_for(web, lambda: _is_healthy(address))
+        _wait_for(web, lambda: web_answers(address))
         if demo:
             cleanup.callback(Child.of_portal("seed-demo").stop)
         click.echo(welcome)
@@ -139,17 +140,6 @@ def _require_free(port: int) -> None:
         raise click.ClickException(
             f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose one with --port."
         ) from None
-
-
-def _is_healthy(address: str) -> bool:
-    from http.client import HTTPConnection
-
-    try:
-        with closing(HTTPConnection(address, timeout=5)) as connection:
-            connection.request("GET", "/healthz")
-            return connection.getresponse().status == 200
-    except OSError:
-        return False
 
 
 def _wait_for(child: Child, is_ready: Callable[[], bool]) -> None:

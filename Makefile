@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run setup test lint bench lock
+
+run: setup
+	$(BIN)/iacportal up --demo
+
+setup: .venv/installed
+	$(BIN)/iacportal tools install
+
+.venv/installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"iacportal needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --disable-pip-version-check --requirement requirements.txt
+	$(BIN)/pip install --disable-pip-version-check --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+# More workers than cores: most tests wait for an engine or a server.
+test: setup lint
+	$(BIN)/iacportal tools install --dev
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+bench: setup
+	$(BIN)/iacportal tools install --dev
+	$(BIN)/pytest -q -s -o addopts= tests/benchmarks
+
+# Pins every package again, after a change to pyproject.toml. Needs uv.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		pyproject.toml --output-file requirements.txt
