@@ -65,3 +65,9 @@ def password_set(*, user: User, password: str) -> None:
     set_checked_password(user, password)
     user.save(update_fields=["password"])
     event_record(actor=user.actor, action="user.password_set", subject=user.username)
+
+
+def password_change(*, user: User, old_password: str, password: str) -> None:
+    if not user.check_password(old_password):
+        raise Invalid("This is not your current password.", field="old_password")
+    password_set(user=user, password=password)
