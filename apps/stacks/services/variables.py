@@ -50,9 +50,7 @@ def variable_set(
 ) -> Variable:
     """Create or replace the variable of this kind, name and phase."""
     stack = stack_lock_as(actor=actor, role=Role.ADMIN, stack=stack)
-    if kind == Kind.ENV and name.startswith("TF_VAR_"):
-        # As an environment variable it would reach the apply, where it can change the plan.
-        kind, name = Kind.TERRAFORM, name.removeprefix("TF_VAR_")
+    kind, name = _stored_as(kind, name)
     _check(name=name, value=value, kind=kind, hcl=hcl, phase=phase)
     old = stack.variables.filter(kind=kind, name=name, phase=phase).first()
     before = _described(old) if old else None
@@ -63,6 +61,46 @@ def variable_set(
     details = {"name": name, "before": before, "after": _described(variable)}
     stack_record(actor=actor, action="variable.set", stack=stack, details=details)
     return variable
+
+
+@transaction.atomic
+def variable_save(
+    *,
+    actor: Actor,
+    stack: Stack,
+    name: str,
+    value: str,
+    kind: str,
+    secret: bool,
+    hcl: bool,
+    phase: str,
+    variable: Variable | None = None,
+) -> Variable:
+    """Add a variable or edit `variable`, never replacing another. A blank keeps a secret."""
+    stack = stack_lock_as(actor=actor, role=Role.ADMIN, stack=stack)
+    kind, name = _stored_as(kind, name)
+    old = stack.variables.filter(pk=variable.pk).first() if variable else None
+    if old and old.secret and not value:
+        if not secret:
+            raise Invalid("A secret is never shown. Give a new value to unmark it.", field="value")
+        value = old.value
+    if secret and not value:
+        raise Invalid("Give the secret's value.", field="value")
+    namesake = stack.variables.filter(kind=kind, name=name, phase=phase).first()
+    if namesake and namesake != old:
+        raise Invalid(f"{name} is already set. Edit it, or choose another name.", field="name")
+    if old and not namesake:
+        variable_delete(actor=actor, variable=old)
+    return variable_set(
+        actor=actor,
+        stack=stack,
+        name=name,
+        value=value,
+        kind=kind,
+        secret=secret,
+        hcl=hcl,
+        phase=phase,
+    )
 
 
 @transaction.atomic
@@ -109,6 +147,11 @@ def variables_paste(
     return variables
 
 
+def paste_may_hold_secrets(stack: Stack, text: str) -> bool:
+    secret_names = stack.variables.filter(secret=True).values_list("name", flat=True)
+    return bool(_LOOKS_SECRET.search(text)) or any(name in text for name in secret_names)
+
+
 def secrets_remember(stack: Stack, variables: Iterable[Variable]) -> None:
     """Keep the secrets that an apply gets, so that later diffs can still hide them."""
     for value in {variable.value for variable in variables if variable.secret and variable.value}:
@@ -129,6 +172,13 @@ def variables_for(variables: Iterable[Variable], phase: str) -> list[Variable]:
         elif variable.phase == Phase.BOTH:
             chosen.setdefault((namespace, variable.name), variable)
     return list(chosen.values())
+
+
+def _stored_as(kind: str, name: str) -> tuple[str, str]:
+    if kind == Kind.ENV and name.startswith("TF_VAR_"):
+        # As an environment variable it would reach the apply, where it can change the plan.
+        return Kind.TERRAFORM, name.removeprefix("TF_VAR_")
+    return kind, name
 
 
 def _check(*, name: str, value: str, kind: str, hcl: bool, phase: str) -> None:
