@@ -1,6 +1,7 @@
 """HCL's native syntax as blocks, attributes and literal values. The engine judges validity."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property
@@ -28,6 +29,7 @@ _ESCAPED = {
 }
 _KEYWORDS = {"true": True, "false": False, "null": None}
 _WRAPPERS = {"expression", "literal_value", "collection_value", "template_expr"}
+_QUOTE_BALANCE = {"quoted_template_start": 1, "quoted_template_end": -1}
 _STRINGS = {"string_lit", "quoted_template", "heredoc_template"}
 
 
@@ -77,7 +79,18 @@ class Source:
             # An error node starts with whatever was still complete.
             complete = ("attribute", "block", "body", "comment")
             node = next((each for each in node.children if each.type not in complete), node)
-        return self._line(node)
+        return min([self._line(node), *self._unclosed_quote_lines()])
+
+    def _unclosed_quote_lines(self) -> list[int]:
+        """The parser lets a string run on, and so stumbles lines after the real mistake."""
+        open_quotes: Counter[int] = Counter()
+        pending = [self._root]
+        while pending:
+            node = pending.pop()
+            pending.extend(node.children)
+            if node.type in _QUOTE_BALANCE and not node.is_missing:
+                open_quotes[self._line(node)] += _QUOTE_BALANCE[node.type]
+        return [line for line, count in open_quotes.items() if count > 0]
 
     def sensitive_literals(self) -> list[str]:
         """The literal text inside every call of `sensitive`."""

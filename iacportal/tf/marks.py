@@ -14,12 +14,13 @@ class Unknown:
 
 
 class Sensitive:
-    """A marked value. It can be compared, and must never be shown."""
+    """A marked value, or an unmarked copy of one. It can be compared, and must never be shown."""
 
-    __slots__ = ("value",)
+    __slots__ = ("is_copy", "value")
 
-    def __init__(self, value: Json) -> None:
+    def __init__(self, value: Json, *, is_copy: bool = False) -> None:
         self.value = value
+        self.is_copy = is_copy
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sensitive) and self.value == other.value
@@ -29,7 +30,9 @@ UNKNOWN: Final = Unknown()
 
 
 def _encode_mark(mark: Sensitive | Unknown) -> msgspec.Raw:
-    return msgspec.Raw(b"<%b>" % fingerprint(mark.value) if isinstance(mark, Sensitive) else b"?")
+    if isinstance(mark, Unknown):
+        return msgspec.Raw(b"?")
+    return msgspec.Raw(b"<%d%b>" % (mark.is_copy, fingerprint(mark.value)))
 
 
 def fingerprint(value: Json) -> bytes:
@@ -137,7 +140,7 @@ def _with_copies(value: Json, originals: set[bytes]) -> Json:
     if not value or isinstance(value, Sensitive):
         return value
     if fingerprint(value) in originals:
-        return Sensitive(value)
+        return Sensitive(value, is_copy=True)
     if isinstance(value, dict):
         return {key: _with_copies(item, originals) for key, item in value.items()}
     if isinstance(value, list):

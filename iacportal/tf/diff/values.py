@@ -250,7 +250,7 @@ def _sensitive_row(depth: int, key: str, old: Json, new: Json) -> Row:
     if row.unknown:
         row.after = UNKNOWN_TEXT
     elif fingerprint(_unmarked(old)) == fingerprint(_unmarked(new)):
-        change = "now" if isinstance(new, Sensitive) else "no longer"
+        change = "now" if isinstance(new, Sensitive) and not new.is_copy else "no longer"
         row.note = f"the same value, {change} marked sensitive"
     return row
 

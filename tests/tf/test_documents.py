@@ -1,0 +1,111 @@
+import io
+import json
+import zipfile
+
+import pytest
+
+from iacportal.tf import documents
+from iacportal.tf.errors import TfError
+from iacportal.tf.plan import parse_plan
+from iacportal.tf.review import review_plan
+from iacportal.tf.state import (
+    StateHeader,
+    parse_state,
+    plan_file_state,
+    state_header,
+    with_header,
+)
+
+
+def state_of(*resources, **fields):
+    state = {"version": 4, "serial": 3, "lineage": "abc", "resources": resources, **fields}
+    return json.dumps(state).encode()
+
+
+def nested_plan(levels):
+    def side(leaf):
+        return '{"a":' * levels + json.dumps(leaf) + "}" * levels
+
+    before, after = (side("[" * 40 + digit + "]" * 40) for digit in "12")
+    change = f'{{"actions": ["update"], "before": {before}, "after": {after}}}'
+    return f'{{"resource_changes": [{{"address": "a.b", "change": {change}}}]}}'.encode()
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (b" \n", "an empty file"),
+        (b"PK\x03\x04....", "binary plan"),
+        (state_of(), "a state file"),
+        (b'{"format_version": "1.0", "values": {}}', "a state as"),
+        (b'{"@level": "info"}\n{"@level": "info"}\n', "event stream"),
+        (b'{"resource_changes": [{"addr', "cut off"),
+        (b"Terraform will perform the following actions", "not JSON"),
+        (b"[1]", "another shape"),
+        (b'{"resource_changes": 5}', "another shape"),
+        (b'{"a": "\xff"}', "some other JSON|broken JSON"),
+    ],
+)
+def test_a_file_that_is_no_plan_is_named(data, words):
+    with pytest.raises(TfError, match=words):
+        parse_plan(data)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_plan_saved_on_windows_is_read(encoding):
+    text = '{"terraform_version": "1.9.1",\r\n"planned_values": {}}\r\n'
+    assert parse_plan(text.encode(encoding)).engine_version == "1.9.1"
+
+
+def test_nesting_is_reviewed_up_to_the_limit_and_refused_beyond():
+    assert review_plan(parse_plan(nested_plan(96))).changes[0].rows[-1].after == "2"
+    for levels in (97, 100_000):
+        with pytest.raises(TfError, match="limit of 100 levels"):
+            parse_plan(nested_plan(levels))
+
+
+def test_an_oversized_file_is_refused():
+    with pytest.raises(TfError, match="limit of 256 MB"):
+        parse_plan(bytes(documents.MAX_BYTES + 1))
+
+
+def test_instances_have_their_real_addresses():
+    instances = [
+        {"index_key": 'a"b', "attributes": {"id": "i-1"}},
+        {"index_key": 4, "deposed": "ab12", "attributes_flat": {"id": "i-2"}},
+    ]
+    resource = {"module": "module.m[0]", "type": "t", "name": "n", "instances": instances}
+    state = parse_state(state_of({**resource, "provider": 'provider["host/a/b"].east'}))
+    assert [(each.address, each.id, each.status, each.provider) for each in state.instances()] == [
+        ('module.m[0].t.n["a\\"b"]', "i-1", "", "host/a/b"),
+        ("module.m[0].t.n[4]", "i-2", "deposed", "host/a/b"),
+    ]
+    assert not state.is_empty
+    assert parse_state(state_of()).is_empty
+
+
+def test_a_new_header_keeps_the_rest():
+    data = state_of(extra="NUMBER").replace(b'"NUMBER"', b"1.000000000000000000010")
+    changed = with_header(data, serial=9, lineage="xyz")
+    assert state_header(changed) == StateHeader(9, "xyz")
+    assert b"1.000000000000000000010" in changed
+
+
+def test_states_that_cannot_be_read_say_why():
+    with pytest.raises(TfError, match="format 3"):
+        parse_state(state_of(version=3))
+    with pytest.raises(TfError, match="own encryption"):
+        parse_state(state_of(encrypted_data="abc"))
+    with pytest.raises(TfError, match="cut off"):
+        state_header(state_of()[:-5])
+
+
+def test_a_plan_file_without_a_readable_state_is_refused():
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as plan:
+        plan.writestr("tfplan", "")
+    for data in (archive.getvalue(), b"junk"):
+        with pytest.raises(TfError, match="damaged"):
+            plan_file_state(data)
+    with pytest.raises(TfError, match="own plan encryption"):
+        plan_file_state(b'{"meta": {}, "encrypted_data": "abc"}')
