@@ -11,3 +11,8 @@ urlpatterns = [
     path("", include("apps.console.urls")),
     path("", include("apps.console.manage.urls")),
 ]
+
+handler400 = "apps.console.errors.bad_request"
+handler403 = "apps.console.errors.forbidden"
+handler404 = "apps.console.errors.not_found"
+handler500 = "apps.console.errors.server_error"

@@ -1,0 +1,57 @@
+"""What a request gets when it cannot be served: a page, or JSON under /api/."""
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+
+from apps.core.errors import Forbidden, NotFound, PortalError
+
+_HEADINGS = {
+    403: ("lock", "You cannot do this"),
+    404: ("search-x", "Nothing here"),
+    500: ("server-crash", "The portal ran into an error"),
+}
+
+
+class _Crashed(PortalError):
+    status = 500
+    code = "server_error"
+
+
+def refusal_page(request: HttpRequest, error: PortalError) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"code": error.code, "detail": error.detail}, status=error.status)
+    icon, heading = _HEADINGS.get(error.status, ("circle-alert", "That did not work"))
+    # The navigation needs the database, which may be what has failed.
+    in_console = error.status != 500 and hasattr(request, "access")
+    layout = "base.html" if in_console and request.user.is_authenticated else "base_plain.html"
+    context = {"layout": layout, "icon": icon, "heading": heading, "detail": error.detail}
+    return render(request, "error.html", context, status=error.status)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    detail = (
+        "The request is too large or malformed, or it names a host that is neither in "
+        "IACPORTAL_URL nor in IACPORTAL_ALLOWED_HOSTS."
+    )
+    return refusal_page(request, PortalError(detail, code="bad_request"))
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refusal_page(request, Forbidden("Ask an administrator for the role that this needs."))
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refusal_page(request, NotFound("There is nothing at this address."))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    detail = "Try again in a moment. If it happens again, the server's log has the cause."
+    return refusal_page(request, _Crashed(detail))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    detail = (
+        "This form has expired or came from another site, so nothing was done. "
+        "Go back, reload the page and send it again."
+    )
+    return refusal_page(request, Forbidden(detail, code="csrf"))

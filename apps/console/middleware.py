@@ -1,0 +1,28 @@
+from collections.abc import Callable
+from typing import cast
+
+from django.http import HttpResponse
+from django.utils.cache import add_never_cache_headers
+from django.utils.functional import SimpleLazyObject
+
+from apps.console.errors import refusal_page
+from apps.console.requests import ConsoleRequest
+from apps.core.errors import PortalError
+from apps.stacks.permissions import Access
+
+
+class ConsoleMiddleware:
+    """Gives a page `request.access`, and shows a service's refusal as a page."""
+
+    def __init__(self, get_response: Callable[[ConsoleRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: ConsoleRequest) -> HttpResponse:
+        request.access = cast(Access, SimpleLazyObject(lambda: Access(request.user.actor)))
+        response = self.get_response(request)
+        # After signing out, the Back button must not bring a plan back.
+        add_never_cache_headers(response)
+        return response
+
+    def process_exception(self, request: ConsoleRequest, error: Exception) -> HttpResponse | None:
+        return refusal_page(request, error) if isinstance(error, PortalError) else None

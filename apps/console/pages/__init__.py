@@ -1,0 +1,1 @@
+"""The pages that people use every day: home, stacks, runs and approvals."""
