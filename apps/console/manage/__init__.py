@@ -1,0 +1,1 @@
+"""Pages where administrators change people, environments, repositories and stacks."""

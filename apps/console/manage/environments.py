@@ -1,0 +1,52 @@
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.forms.models import model_to_dict
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from apps.console.manage.forms import Form, form_page, line, posted
+from apps.console.manage.guards import portal_admins_only
+from apps.console.requests import ConsoleRequest
+from apps.stacks.models import Environment
+from apps.stacks.services.environments import environment_save
+
+
+class EnvironmentForm(Form):
+    slug = forms.CharField(label="Name", widget=line(), help_text="Lowercase, like dev or prod.")
+    required_approvals = forms.IntegerField(
+        min_value=1,
+        help_text="From different people, never counting the requester. "
+        "Lowering it does not help a plan that is already waiting.",
+    )
+    plan_lifetime_hours = forms.IntegerField(
+        label="Plan lifetime",
+        min_value=1,
+        help_text="In hours. An older plan is stale and must be made again.",
+    )
+    is_production = forms.BooleanField(
+        label="Production",
+        required=False,
+        help_text="Stands out wherever someone approves or applies.",
+    )
+
+
+@portal_admins_only
+def index(request: ConsoleRequest) -> HttpResponse:
+    in_use = Count("stacks", filter=Q(stacks__archived_at=None))
+    environments = Environment.objects.annotate(stack_count=in_use).order_by("slug")
+    return render(request, "manage/environments.html", {"environments": environments})
+
+
+@portal_admins_only
+def edit(request: ConsoleRequest, environment_id: int | None = None) -> HttpResponse:
+    row = None if environment_id is None else get_object_or_404(Environment, pk=environment_id)
+    form = EnvironmentForm(posted(request), initial=model_to_dict(row or Environment()))
+    if form.is_valid():
+        with form.showing_refusals():
+            saved = environment_save(
+                actor=request.access.actor, environment=row, **form.cleaned_data
+            )
+            messages.success(request, f"Saved the environment {saved}.")
+            return redirect("admin-environments")
+    return form_page(request, "manage/environment.html", form, environment=row)

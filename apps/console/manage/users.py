@@ -1,0 +1,140 @@
+"""People and service accounts."""
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.db import transaction
+from django.forms.models import model_to_dict
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import ApiToken, Grant, Role, User
+from apps.accounts.passwords import password_token_create
+from apps.accounts.services import global_grant_create, user_create, user_update
+from apps.accounts.tokens import token_create, token_revoke
+from apps.console.manage.account import TokenForm
+from apps.console.manage.forms import Form, form_page, line, posted
+from apps.console.manage.grants import grants_matching
+from apps.console.manage.guards import portal_admins_only
+from apps.console.requests import ConsoleRequest
+from apps.core.errors import Invalid
+
+
+class ProfileForm(Form):
+    username = forms.CharField(widget=line())
+    full_name = forms.CharField(required=False)
+    email = forms.EmailField(required=False, help_text="Matched against the authors of commits.")
+
+
+class NewUserForm(ProfileForm):
+    role = forms.TypedChoiceField(
+        label="Role on the whole portal",
+        choices=[("", "None"), *Role.choices],
+        coerce=Role,
+        required=False,
+        help_text="Give narrower roles afterwards, on an environment or stack, or through a team.",
+    )
+    is_service = forms.BooleanField(
+        label="Service account",
+        required=False,
+        help_text="For a pipeline or script. It uses API tokens only, and can never approve.",
+    )
+
+
+class UserForm(ProfileForm):
+    is_active = forms.BooleanField(
+        label="Active",
+        required=False,
+        help_text="A deactivated user cannot sign in or use a token, and their approvals of "
+        "waiting plans stop counting. Their history stays.",
+    )
+
+
+@portal_admins_only
+def index(request: ConsoleRequest) -> HttpResponse:
+    users = User.objects.prefetch_related("teams").order_by("-is_active", "username")
+    return render(request, "manage/users.html", {"users": users})
+
+
+@portal_admins_only
+def new(request: ConsoleRequest) -> HttpResponse:
+    form, actor = NewUserForm(posted(request)), request.access.actor
+    if form.is_valid():
+        role = form.cleaned_data.pop("role")
+        with form.showing_refusals(), transaction.atomic():
+            user = user_create(actor=actor, **form.cleaned_data)
+            if role:
+                global_grant_create(actor=actor, role=role, user=user)
+            next_step = "Create its token" if user.is_service else "Make them a password link"
+            messages.success(request, f"Added {user}. {next_step} next.")
+            return redirect("admin-user", user.pk)
+    return form_page(request, "manage/user_new.html", form)
+
+
+@portal_admins_only
+def edit(request: ConsoleRequest, user_id: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=user_id)
+    form = UserForm(posted(request), initial=model_to_dict(user))
+    if form.is_valid():
+        with form.showing_refusals():
+            user = user_update(actor=request.access.actor, user=user, **form.cleaned_data)
+            messages.success(request, f"Saved {user}.")
+            return redirect("admin-users")
+    return _user_page(request, user, profile_form=form)
+
+
+@require_POST
+@never_cache
+@portal_admins_only
+def password_link(request: ConsoleRequest, user_id: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=user_id)
+    token = password_token_create(actor=request.access.actor, user=user)
+    link = settings.PORTAL_URL + reverse("password-link", args=[user.pk, token])
+    return _user_page(request, user, password_link=link)
+
+
+@require_POST
+@never_cache
+@portal_admins_only
+def create_token(request: ConsoleRequest, user_id: int) -> HttpResponse:
+    user, form = get_object_or_404(User, pk=user_id), TokenForm(request.POST)
+    if form.is_valid():
+        with form.showing_refusals():
+            token = token_create(actor=request.access.actor, user=user, **form.cleaned_data)
+            return _user_page(request, user, new_token=token)
+    return _user_page(request, user, token_form=form)
+
+
+@require_POST
+@portal_admins_only
+def revoke_token(request: ConsoleRequest, user_id: int, token_id: int) -> HttpResponse:
+    token = get_object_or_404(ApiToken, user=user_id, pk=token_id)
+    token_revoke(actor=request.access.actor, token=token)
+    messages.success(request, f"Revoked the token {token}.")
+    return redirect("admin-user", user_id)
+
+
+def _user_page(
+    request: ConsoleRequest,
+    user: User,
+    *,
+    profile_form: UserForm | None = None,
+    token_form: TokenForm | None = None,
+    **shown_once: str,
+) -> HttpResponse:
+    profile_form = profile_form or UserForm(initial=model_to_dict(user))
+    token_form = token_form or TokenForm()
+    context = {
+        "person": user,
+        "profile_form": profile_form,
+        "token_form": token_form,
+        "grants": grants_matching(Grant.held_by(user.pk)),
+        "tokens": user.tokens.filter(revoked_at=None),
+        "portal_url": settings.PORTAL_URL,
+        **shown_once,
+    }
+    status = Invalid.status if profile_form.errors or token_form.errors else 200
+    return render(request, "manage/user.html", context, status=status)
