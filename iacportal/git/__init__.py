@@ -1,0 +1,35 @@
+"""Fetching and checking out repositories that are not trusted."""
+
+from iacportal.git.access import HostAccess, access_environment, access_secrets
+from iacportal.git.config import GitConfig
+from iacportal.git.errors import GitCanceled, GitError
+from iacportal.git.history import Commit
+from iacportal.git.remote import Remote
+from iacportal.git.ssh_keys import clean_known_hosts, clean_ssh_key
+from iacportal.git.validation import (
+    clean_host,
+    clean_path,
+    clean_ref,
+    clean_url,
+    url_host,
+    url_transport,
+)
+
+__all__ = [
+    "Commit",
+    "GitCanceled",
+    "GitConfig",
+    "GitError",
+    "HostAccess",
+    "Remote",
+    "access_environment",
+    "access_secrets",
+    "clean_host",
+    "clean_known_hosts",
+    "clean_path",
+    "clean_ref",
+    "clean_ssh_key",
+    "clean_url",
+    "url_host",
+    "url_transport",
+]

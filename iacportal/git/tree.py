@@ -1,0 +1,89 @@
+"""The content of one commit, as git's objects describe it."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from iacportal.git.cache import Cache
+from iacportal.git.errors import GitFailed
+from iacportal.git.links import follow
+
+LINK_MODE = "120000"
+SUBMODULE_MODE = "160000"
+
+
+@dataclass(frozen=True)
+class Tree:
+    ids: dict[str, str]  # of every file, folder, link and submodule; the root is "."
+    links: dict[str, str]  # their targets
+    submodules: dict[str, str]  # their pinned commits
+    size: int
+
+    def watch(self, paths: Iterable[str]) -> dict[str, str]:
+        """The id of each path, and of everything that its links make it depend on."""
+        watched: dict[str, str] = {}
+        pending, followed = list(paths), set()
+        while pending:
+            if (path := pending.pop()) in followed:
+                continue
+            followed.add(path)
+            route = follow(path, self.links)
+            watched[path] = self.ids.get(path) or self.ids.get(self.holder(route.end or ""), "")
+            watched |= {link: self.ids[link] for link in route.links}
+            if route.end == path:
+                pending += self._links_under(path)
+            elif route.end:
+                pending.append(route.end)
+        return dict(sorted(watched.items()))
+
+    def holder(self, path: str) -> str:
+        """The submodule that `path` is in, or else `path` itself."""
+        above = map(str, PurePosixPath(path).parents)
+        return next((folder for folder in above if folder in self.submodules), path)
+
+    def _links_under(self, folder: str) -> Iterator[str]:
+        return (link for link in self.links if folder == "." or link.startswith(f"{folder}/"))
+
+
+def read_tree(cache: Cache, commit: str) -> Tree:
+    ids, link_ids, submodules, size = {}, {}, {}, 0
+    for line in os.fsdecode(cache.git("ls-tree", "-rtlz", commit)).split("\0")[:-1]:
+        facts, _, path = line.partition("\t")
+        mode, _, ids[path], length = facts.split()
+        size += int(length) if length.isdigit() else 0
+        if mode == LINK_MODE:
+            link_ids[path] = ids[path]
+        elif mode == SUBMODULE_MODE:
+            submodules[path] = ids[path]
+
+    (ids["."], _), *targets = _read_objects(cache, [f"{commit}^{{tree}}", *link_ids.values()])
+    links = {path: os.fsdecode(target) for path, (_, target) in zip(link_ids, targets, strict=True)}
+    return Tree(ids, links, submodules, size)
+
+
+def read_submodule_urls(cache: Cache, tree: Tree) -> Mapping[str, str]:
+    """By path. Like git, leave out those that .gitmodules omits or marks `update = none`."""
+    if not tree.submodules or ".gitmodules" not in tree.ids:
+        return {}
+    listed = cache.git("config", "--no-includes", "-z", "--list", "--blob", tree.ids[".gitmodules"])
+    sections: dict[str, dict[str, str]] = {}
+    for setting in os.fsdecode(listed).split("\0"):
+        name, _, value = setting.partition("\n")
+        section, _, key = name.rpartition(".")
+        sections.setdefault(section, {})[key] = value
+    return {
+        section["path"]: section.get("url", "")
+        for section in sections.values()
+        if section.get("path") in tree.submodules and section.get("update") != "none"
+    }
+
+
+def _read_objects(cache: Cache, names: list[str]) -> Iterator[tuple[str, bytes]]:
+    stream = io.BytesIO(cache.git("cat-file", "--batch", stdin="\n".join([*names, ""]).encode()))
+    for name in names:
+        object_id, *_, length = stream.readline().decode().split()
+        if not length.isdigit():
+            raise GitFailed(f"The repository lacks the object {name}. Check it with `git fsck`.")
+        yield object_id, stream.read(int(length) + 1)[:-1]
