@@ -41,7 +41,10 @@ def pack(workdir: Path, out: BinaryIO, *, exclude: Callable[[str], bool], limit:
         gzip.GzipFile("", "wb", compresslevel=1, fileobj=out, mtime=0) as compressed,
         tarfile.open(fileobj=compressed, mode="w|", pax_headers=FORMAT_HEADER) as archive,
     ):
-        for member in members:
+        # The root comes first, since tarfile cannot read a header that no entry follows.
+        root = tarfile.TarInfo(".")
+        root.type, root.mode = tarfile.DIRTYPE, 0o700
+        for member in (root, *members):
             if member.isreg():
                 with _open_member(workdir, member.name) as content:
                     archive.addfile(member, content)
@@ -66,7 +69,7 @@ def unpack(source: BinaryIO, workdir: Path) -> None:
             plain.read()
             # Children first: filling a folder changes its time, and its mode may forbid that.
             for member in reversed(archive.getmembers()):
-                if member.isdir():
+                if member.isdir() and _parts(member):
                     with open_folder(root, _parts(member)) as folder:
                         _restore_attributes(folder, member)
     except (tarfile.TarError, zlib.error, EOFError, OSError) as error:
@@ -117,13 +120,13 @@ def _unreadable(name: str, error: OSError) -> WorkdirError:
 
 def _parts(member: tarfile.TarInfo) -> tuple[str, ...]:
     path = PurePosixPath(member.name)
-    if path.is_absolute() or not path.parts or ".." in path.parts:
+    if path.is_absolute() or ".." in path.parts:
         raise WorkdirError(f"The archive's entry {member.name!r} leads outside the workdir.")
     return path.parts
 
 
 def _restore(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:
-    *parents, name = _parts(member)
+    *parents, name = _parts(member) or (".",)
     with open_folder(root, [*parents, name] if member.isdir() else parents, create=True) as folder:
         if member.issym():
             os.symlink(member.linkname, name, dir_fd=folder)
