@@ -3,6 +3,7 @@
 import uuid
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Role
@@ -20,9 +21,9 @@ from apps.runs.services import run_open
 from apps.runs.transitions import run_record, run_transition
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock_as
-from apps.states.locks import lock_of
+from apps.states.locks import abandoned_locks, lock_of
 from apps.states.models import StateLock
-from apps.states.recovery import rescued_state_of, unrecovered_jobs
+from apps.states.recovery import all_unrecovered_jobs, rescued_state_of, unrecovered_jobs
 from apps.states.versions import held_version, version_append, version_prepare
 from iacportal.tf import state
 from iacportal.tf.errors import TfError
@@ -49,6 +50,13 @@ def repair_needed(stack: Stack) -> Repair | None:
     else:
         repair.operation = Operation.RELEASE_LOCK if repair.lock_id else Operation.CONFIRM_STATE
     return repair
+
+
+def stacks_needing_repair(stacks: QuerySet[Stack]) -> QuerySet[Stack]:
+    return stacks.filter(
+        Q(pk__in=all_unrecovered_jobs().values("stack"))
+        | Q(pk__in=abandoned_locks().values("stack"))
+    )
 
 
 def open_repair_run(stack: Stack) -> Run | None:

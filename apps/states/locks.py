@@ -1,7 +1,7 @@
 """Locks on portal-held state, and the exact time that jobs wait for them."""
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.runs.jobs import job_lock
@@ -14,6 +14,11 @@ def lock_of(stack: Stack) -> StateLock | None:
     """A plan's lock ends with its job. An apply's stays until its engine or people release it."""
     alive = Q(job__state=Job.State.RUNNING) | Q(job__phase=Job.Phase.APPLY)
     return StateLock.objects.filter(alive, stack=stack).select_related("job").first()
+
+
+def abandoned_locks() -> QuerySet[StateLock]:
+    applies = StateLock.objects.filter(job__phase=Job.Phase.APPLY)
+    return applies.exclude(job__state=Job.State.RUNNING)
 
 
 def holds_lock(job: Job) -> bool:

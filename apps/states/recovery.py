@@ -29,7 +29,11 @@ def state_rescue(*, job: Job, content: bytes) -> None:
 
 def unrecovered_jobs(stack: Stack) -> QuerySet[Job]:
     """Each of these blocks the stack's applies."""
-    return stack.jobs.filter(
+    return all_unrecovered_jobs().filter(stack=stack)
+
+
+def all_unrecovered_jobs() -> QuerySet[Job]:
+    return Job.objects.filter(
         Q(rescued_state__isnull=False) | ~Q(exit_code__in=ORDERLY_EXIT_CODES),
         apply_started_at__isnull=False,
         recovered_at=None,
