@@ -12,6 +12,11 @@ _HEADINGS = {
 }
 
 
+class _WrongMethod(PortalError):
+    status = 405
+    code = "method_not_allowed"
+
+
 class _Crashed(PortalError):
     status = 500
     code = "server_error"
@@ -42,6 +47,14 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     return refusal_page(request, NotFound("There is nothing at this address."))
+
+
+def wrong_method(request: HttpRequest, *, allowed: str) -> HttpResponse:
+    """Where people land when they had to sign in between filling a form and sending it."""
+    detail = f"This address takes only {allowed}, so nothing was done. Go back and try again."
+    response = refusal_page(request, _WrongMethod(detail))
+    response["Allow"] = allowed
+    return response
 
 
 def server_error(request: HttpRequest) -> HttpResponse:

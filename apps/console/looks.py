@@ -34,6 +34,49 @@ _STATUSES: dict[Status, tuple[Tone, str]] = {
     Status.INTERRUPTED: ("danger", "unplug"),
 }
 
+# Gravest first, which is also the order of a plan's counts.
+ACTIONS = {
+    "replace": Look("purple", "refresh-cw", "replace"),
+    "delete": Look("danger", "minus", "destroy"),
+    "forget": Look("warning", "unlink", "forget"),
+    "update": Look("warning", "pencil", "update"),
+    "create": Look("success", "plus", "create"),
+    "import": Look("info", "import", "import"),
+    "move": Look("info", "move-right", "move"),
+    "read": Look("neutral", "eye", "read"),
+}
+
+# For a job's steps, an apply's resources and the gate's checks.
+_OUTCOMES = {
+    "pending": Look("neutral", "circle-dashed", "waiting"),
+    "running": Look("info", "loader-circle", "in progress"),
+    "cut_short": Look("warning", "circle-alert", "cut short"),
+    "not_started": Look("neutral", "circle-dashed", "not started"),
+    "done": Look("success", "circle-check", "done"),
+    "failed": Look("danger", "circle-x", "failed"),
+    "pass": Look("success", "circle-check", "passed"),
+    "fail": Look("danger", "circle-x", "not met"),
+}
+
+_LEVELS = {
+    "block": Look("danger", "ban", "Blocks"),
+    "review": Look("warning", "triangle-alert", "Review"),
+    "notice": Look("neutral", "info", "Notice"),
+}
+
+
+def action_look(action: str) -> Look:
+    """An apply's events can name actions that a plan's diff does not have."""
+    return ACTIONS.get(action, Look("neutral", "dot", action))
+
+
+def outcome_look(outcome: str) -> Look:
+    return _OUTCOMES[outcome]
+
+
+def level_look(level: str) -> Look:
+    return _LEVELS[level]
+
 
 def status_look(status: str) -> Look:
     return Look(*_STATUSES[Status(status)], Status(status).label)

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.utils.cache import add_never_cache_headers
 from django.utils.functional import SimpleLazyObject
 
-from apps.console.errors import refusal_page
+from apps.console.errors import refusal_page, wrong_method
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import PortalError
 from apps.stacks.permissions import Access
@@ -20,6 +20,11 @@ class ConsoleMiddleware:
     def __call__(self, request: ConsoleRequest) -> HttpResponse:
         request.access = cast(Access, SimpleLazyObject(lambda: Access(request.user.actor)))
         response = self.get_response(request)
+        if response.status_code == 302 and request.htmx and not request.user.is_authenticated:
+            # htmx would follow the redirect, and put the sign-in page inside the open one.
+            response = HttpResponse(status=401)
+        elif response.status_code == 405 and request.user.is_authenticated:
+            response = wrong_method(request, allowed=response["Allow"])
         # After signing out, the Back button must not bring a plan back.
         add_never_cache_headers(response)
         return response

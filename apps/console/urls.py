@@ -1,12 +1,34 @@
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
-from apps.console.pages import stacks
+from apps.console.pages import home, inventory, stacks
+from apps.console.pages.run import views as run
+
+stack_pages = [
+    path("runs/", stacks.runs, name="stack-runs"),
+    path("resources/", stacks.resources, name="stack-resources"),
+    path("plan/", stacks.plan, name="stack-plan"),
+    path("repair/", stacks.repair, name="stack-repair"),
+]
+
+run_pages = [
+    path("", run.page, name="run"),
+    path("live/", run.live, name="run-live"),
+    path("log/", run.log, name="run-log"),
+    path("changes/<slug:section>/<int:position>/", run.change, name="run-change"),
+    path("approve/", run.approve, name="run-approve"),
+    path("reject/", run.reject, name="run-reject"),
+    path("withdraw/", run.withdraw, name="run-withdraw"),
+    path("apply/", run.apply, name="run-apply"),
+    path("cancel/", run.cancel, name="run-cancel"),
+    path("discard/", run.discard, name="run-discard"),
+    path("kill/", run.kill, name="run-kill"),
+]
 
 urlpatterns = [
-    path("", stacks.inventory, name="home"),
-    path("approvals/", stacks.inventory, name="approvals"),
-    path("stacks/", stacks.inventory, name="stacks"),
+    path("", home.home, name="home"),
+    path("approvals/", home.approvals, name="approvals"),
+    path("stacks/", inventory.stacks, name="stacks"),
     re_path(r"^stacks/(?!new/)(?P<slug>[-\w]+)/$", stacks.overview, name="stack"),
-    path("stacks/<slug:slug>/runs/", stacks.overview, name="stack-runs"),
-    path("stacks/<slug:slug>/resources/", stacks.overview, name="stack-resources"),
+    path("stacks/<slug:slug>/", include(stack_pages)),
+    path("runs/<int:run_id>/", include(run_pages)),
 ]

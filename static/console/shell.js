@@ -1,12 +1,9 @@
-// Menus, dialogs and confirmations, on every page.
+// Menus, confirmations and parts that update themselves, on every page.
 
 const openMenus = () => document.querySelectorAll("details.menu[open]");
 
 document.addEventListener("click", ({ target }) => {
   for (const menu of openMenus()) menu.open = menu.contains(target);
-  const opener = target.closest("[data-opens]");
-  if (opener) document.getElementById(opener.dataset.opens).showModal();
-  target.closest("[data-closes]")?.closest("dialog").close();
 });
 
 document.addEventListener("keydown", ({ key }) => {
@@ -21,5 +18,28 @@ document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
+
+// An address with only the filters that are set is one that people can read and share.
+document.addEventListener("htmx:configRequest", ({ detail: { verb, formData } }) => {
+  if (verb !== "get") return;
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
+// A list stays as it is while someone is using it, or nobody is looking.
+for (const moment of ["htmx:beforeRequest", "htmx:beforeSwap"]) {
+  document.addEventListener(moment, (event) => {
+    const part = event.detail.requestConfig.elt;
+    if (!part.matches("[data-refreshing]")) return;
+    const inUse =
+      part.matches(":focus-within, :has(details[open])") || !getSelection().isCollapsed;
+    if (inUse || document.hidden) event.preventDefault();
+  });
+}
+
+const showOffline = (isOffline) => (document.getElementById("offline").hidden = !isOffline);
+for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
+  document.addEventListener(failure, () => showOffline(true));
+}
+document.addEventListener("htmx:beforeOnLoad", () => showOffline(false));
 
 document.querySelector("[aria-invalid=true]")?.focus();

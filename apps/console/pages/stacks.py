@@ -1,12 +1,97 @@
+"""One stack's pages, and starting a run on it."""
+
+from django.db.models import Q
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from apps.accounts.models import Role
+from apps.console.pages.forms import PlanForm, RepairForm, SearchForm
+from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
+from apps.core.errors import Conflict, Invalid
+from apps.governance.metrics import stack_metrics
+from apps.repairs.services import open_repair_run, repair_needed, repair_request
+from apps.runs.services import plan_request
+from apps.stacks.models import Stack
+from apps.states.locks import lock_of
+from apps.states.versions import versions_of
+
+_RECENT_RUNS = 6
 
 
-def inventory(request: ConsoleRequest) -> HttpResponse:
-    return render(request, "console/stacks.html", {"stacks": request.access.stacks()})
-
-
+@require_safe
 def overview(request: ConsoleRequest, slug: str) -> HttpResponse:
-    return render(request, "console/stack.html", {"stack": request.access.stack(slug)})
+    return _overview(request, request.access.stack(slug), RepairForm())
+
+
+@require_safe
+def runs(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack = request.access.stack(slug)
+    context = {"stack": stack, "pager": paged(stack.runs.all(), request.GET, 25)}
+    return render(request, "console/stack/runs.html", context)
+
+
+@require_safe
+def resources(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack, search = request.access.stack(slug), SearchForm(request.GET)
+    found = stack.resources.none()
+    if search.is_valid():
+        text = search.cleaned_data["q"]
+        found = stack.resources.filter(Q(address__icontains=text) | Q(provider_id__icontains=text))
+    context = {"stack": stack, "search": search, "pager": paged(found, request.GET, 100)}
+    return render(request, "console/stack/resources.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def plan(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack = request.access.stack(slug)
+    request.access.require(Role.OPERATOR, stack)
+    form = PlanForm(request.POST if request.method == "POST" else None)
+    status = Invalid.status if form.errors else 200
+    if form.is_valid():
+        try:
+            run = plan_request(actor=request.access.actor, stack=stack, **form.cleaned_data)
+            return redirect("run", run.pk)
+        except (Invalid, Conflict) as refusal:
+            form.refuse(refusal)
+            status = refusal.status
+    return render(request, "console/stack/plan.html", {"stack": stack, "form": form}, status=status)
+
+
+@require_POST
+def repair(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack, form = request.access.stack(slug), RepairForm(request.POST)
+    request.access.require(Role.OPERATOR, stack)
+    status = Invalid.status
+    if form.is_valid():
+        try:
+            run = repair_request(actor=request.access.actor, stack=stack, **form.cleaned_data)
+            return redirect("run", run.pk)
+        except (Invalid, Conflict) as refusal:
+            form.refuse(refusal)
+            status = refusal.status
+    return _overview(request, stack, form, status)
+
+
+def _overview(
+    request: ConsoleRequest, stack: Stack, repair_form: RepairForm, status: int = 200
+) -> HttpResponse:
+    visible = request.access.stacks()
+    addresses = stack.runs.exclude(state_address="").values_list("state_address", flat=True)
+    upstreams = list(visible.filter(downstreams=stack))
+    context = {
+        "stack": stack,
+        "metrics": stack_metrics(stack),
+        "runs": stack.runs.all()[:_RECENT_RUNS],
+        "state_address": addresses.first(),
+        "version": versions_of(stack).first(),
+        "lock": lock_of(stack),
+        "upstreams": upstreams,
+        "hidden_upstreams": stack.upstreams.count() - len(upstreams),
+        "downstreams": visible.filter(upstreams=stack),
+        "repair": repair_needed(stack),
+        "repair_run": open_repair_run(stack),
+        "repair_form": repair_form,
+    }
+    return render(request, "console/stack/overview.html", context, status=status)

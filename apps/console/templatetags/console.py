@@ -4,13 +4,20 @@ from django import template
 from django.conf import settings
 from django.utils import dateformat, timezone
 
+from apps.approvals.quorum import approvals_required
 from apps.approvals.selectors import runs_to_approve
-from apps.console.looks import status_look
+from apps.console import looks
+from apps.console.pages.buttons import why_not_plan
 from apps.runs.models import Job
 from apps.stacks.permissions import Access
 
 register = template.Library()
-register.filter(status_look)
+register.filter(looks.status_look)
+register.filter(looks.action_look)
+register.filter(looks.outcome_look)
+register.filter(looks.level_look)
+register.filter(approvals_required)
+register.simple_tag(why_not_plan)
 
 
 @register.simple_tag
@@ -41,3 +48,24 @@ def ago(moment: datetime) -> str:
     if minutes < 14 * 24 * 60:
         return f"{minutes // (24 * 60)} days ago"
     return dateformat.format(moment, "j M Y")
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+@register.filter
+def percent(share: float) -> str:
+    """Rounding never hides the one failure, or the one success."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+@register.filter
+def counts(summary: dict[str, int]) -> list[tuple[looks.Look, int]]:
+    return [(look, summary[name]) for name, look in looks.ACTIONS.items() if summary.get(name)]

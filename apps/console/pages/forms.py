@@ -1,0 +1,73 @@
+"""These forms only parse. What is required, and by whom, is for the services to say."""
+
+from typing import Any
+
+from django import forms
+
+from apps.core.errors import Invalid, PortalError
+from apps.runs.models import Run
+
+
+class Comment(forms.CharField):
+    def __init__(self, *, placeholder: str, **kwargs: Any) -> None:
+        widget = forms.Textarea({"rows": 2, "placeholder": placeholder})
+        super().__init__(required=False, max_length=2000, widget=widget, **kwargs)
+
+    def to_python(self, value: str | None) -> str:
+        """A browser counts a line break as one character, and then sends two."""
+        return (value or "").replace("\r\n", "\n").strip()
+
+
+class ActionForm(forms.Form):
+    def refuse(self, error: PortalError) -> None:
+        field = error.field if isinstance(error, Invalid) else ""
+        self.add_error(field if field in self.fields else None, error.detail)
+
+
+class PlanForm(ActionForm):
+    reason = Comment(label="Reason", placeholder="What approvers should know")
+    mode = forms.ChoiceField(
+        initial=Run.Mode.NORMAL,
+        widget=forms.RadioSelect,
+        choices=[
+            (Run.Mode.NORMAL, "Normal: make the infrastructure match the code"),
+            (Run.Mode.REFRESH_ONLY, "Refresh only: make the state match the infrastructure"),
+            (Run.Mode.DESTROY, "Destroy: remove everything that this stack manages"),
+        ],
+    )
+    replace = forms.CharField(
+        label="Resources to replace",
+        required=False,
+        widget=forms.Textarea(
+            {"rows": 2, "spellcheck": "false", "placeholder": "aws_instance.web[0]"}
+        ),
+        help_text="One address a line. Each is made anew, even if its code is unchanged.",
+    )
+    ref = forms.CharField(
+        label="Preview another branch, tag or commit",
+        required=False,
+        widget=forms.TextInput({"spellcheck": "false", "autocapitalize": "none"}),
+        help_text="A preview shows what would change, and can never be applied.",
+    )
+
+    def clean_replace(self) -> list[str]:
+        addresses: str = self.cleaned_data["replace"]
+        return addresses.splitlines()
+
+
+class RepairForm(ActionForm):
+    reason = Comment(label="What have you checked?", placeholder="The approvers will read this")
+
+
+class DecisionForm(ActionForm):
+    reason = Comment(placeholder="Kept with your decision")
+    acknowledge = forms.Field(required=False, widget=forms.MultipleHiddenInput)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        # When the page moves on by itself, htmx carries this element over, text and all.
+        self.fields["reason"].widget.attrs["hx-preserve"] = True
+
+
+class SearchForm(forms.Form):
+    q = forms.CharField(required=False, max_length=1000)

@@ -1,0 +1,98 @@
+"""The list of stacks, with its search and filters."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from django import forms
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from apps.accounts.models import Role
+from apps.console.pages.paging import paged
+from apps.console.requests import ConsoleRequest
+from apps.runs.lifecycle import Status
+from apps.runs.models import Run
+from apps.stacks.models import Stack
+
+_NEVER_RUN = "never"
+_SEARCHED = ("slug", "description", "path", "repository__name")
+_LOOKUPS = {"environment": "environment__slug", "team": "owner_team__name", "tag": "tags__name"}
+
+
+class Filters(forms.Form):
+    q = forms.CharField(
+        label="Search",
+        required=False,
+        max_length=200,
+        widget=forms.SearchInput({"placeholder": "Name, path or repository"}),
+    )
+    environment = forms.ChoiceField(label="Environment", required=False)
+    team = forms.ChoiceField(label="Team", required=False)
+    tag = forms.ChoiceField(label="Tag", required=False)
+    status = forms.ChoiceField(
+        label="Last run",
+        required=False,
+        choices=[("", "Any"), *Status.choices, (_NEVER_RUN, "Never run")],
+    )
+    archived = forms.BooleanField(label="Archived", required=False)
+
+    def __init__(self, query: QueryDict, stacks: QuerySet[Stack]) -> None:
+        """Offers only what is on these stacks, so that it names nothing hidden."""
+        super().__init__(query)
+        self._stacks = stacks
+        for name, lookup in _LOOKUPS.items():
+            self._offer(name, stacks.order_by(lookup).values_list(lookup, flat=True).distinct())
+
+    def _offer(self, name: str, values: Iterable[str | None]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [("", "Any"), *((value, value) for value in values if value)]
+        field.error_messages["invalid_choice"] = f"No stack has the {name} “%(value)s”."
+
+    def matches(self) -> QuerySet[Stack]:
+        if not self.is_valid():
+            return self._stacks.none()
+        chosen = self.cleaned_data
+        stacks = self._stacks.filter(
+            archived_at__isnull=not chosen["archived"],
+            **{lookup: chosen[name] for name, lookup in _LOOKUPS.items() if chosen[name]},
+        )
+        for word in chosen["q"].split():
+            anywhere = [(f"{column}__icontains", word) for column in _SEARCHED]
+            stacks = stacks.filter(Q(*anywhere, _connector=Q.OR))
+        if status := chosen["status"]:
+            last = Subquery(Run.objects.filter(stack=OuterRef("pk")).values("status")[:1])
+            wanted = None if status == _NEVER_RUN else status
+            stacks = stacks.alias(last_status=last).filter(last_status=wanted)
+        return stacks
+
+
+@require_safe
+def stacks(request: ConsoleRequest) -> HttpResponse:
+    filters = Filters(request.GET, request.access.stacks())
+    pager = paged(
+        filters.matches()
+        .select_related("environment", "repository", "owner_team", "inventory")
+        .prefetch_related("tags"),
+        request.GET,
+    )
+    context = {
+        "filters": filters,
+        "pager": pager,
+        "rows": _with_runs(list(pager.page)),
+        "may_add": request.access.is_portal_admin
+        or request.access.environments(Role.ADMIN).exists(),
+    }
+    return render(request, "console/stacks.html", context)
+
+
+def _with_runs(stacks: list[Stack]) -> list[tuple[Stack, Run | None, int]]:
+    """Each stack with its last run, and how many of its runs need approval."""
+    listed = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
+    newest = listed.values(run=Subquery(Run.objects.filter(stack=OuterRef("pk")).values("pk")[:1]))
+    last = {run.stack_id: run for run in Run.objects.filter(pk__in=newest)}
+    waiting = Run.objects.filter(stack__in=listed, status=Status.NEEDS_APPROVAL)
+    pending = Counter(waiting.values_list("stack", flat=True))
+    return [(stack, last.get(stack.pk), pending[stack.pk]) for stack in stacks]

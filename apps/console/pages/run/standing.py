@@ -1,0 +1,160 @@
+"""Where a run stands, and what one person can do about it."""
+
+from datetime import datetime
+from functools import cached_property
+
+from apps.accounts.models import Role
+from apps.approvals import gate
+from apps.approvals.models import Decision
+from apps.approvals.quorum import Quorum, quorum_of
+from apps.console.pages import buttons
+from apps.console.pages.run.activity import JobActivity
+from apps.plans.models import Finding
+from apps.plans.selectors import rules_at
+from apps.repairs.services import repair_needed
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job, Run, Transition
+from apps.runs.selectors import newer_plan
+from apps.stacks.models import Variable
+from apps.stacks.permissions import Access, people_with
+
+
+class Standing:
+    """Everything is read when first asked for, so that a poll pays only for what it shows."""
+
+    def __init__(self, run: Run, access: Access) -> None:
+        self.run, self._access = run, access
+        self._user_id = access.actor.user_id
+
+    # The work
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        return list(self.run.jobs.all())
+
+    @property
+    def active_job(self) -> Job | None:
+        return next((job for job in self.jobs if job.state in Job.ACTIVE_STATES), None)
+
+    @property
+    def activities(self) -> list[JobActivity]:
+        """The plan, and the latest attempt to apply it."""
+        latest = {job.phase: job for job in self.jobs}
+        return [JobActivity(job) for job in latest.values() if job.steps]
+
+    @property
+    def started_at(self) -> datetime | None:
+        return next((job.apply_started_at for job in self.jobs if job.apply_started_at), None)
+
+    @cached_property
+    def job_ahead(self) -> Job | None:
+        if (job := self.active_job) is None:
+            return None
+        return self.run.stack.jobs.filter(state__in=Job.ACTIVE_STATES, pk__lt=job.pk).first()
+
+    @property
+    def is_live(self) -> bool:
+        return self.run.ended_at is None or self.active_job is not None
+
+    @property
+    def log_matters(self) -> bool:
+        return self.run.is_working or self.run.status in (Status.FAILED, Status.INTERRUPTED)
+
+    @cached_property
+    def transitions(self) -> list[Transition]:
+        return list(self.run.transitions.all())
+
+    @cached_property
+    def newer_plan(self) -> Run | None:
+        return newer_plan(self.run) if self.run.kind == Run.Kind.PLAN else None
+
+    @cached_property
+    def stack_needs_repair(self) -> bool:
+        return repair_needed(self.run.stack) is not None
+
+    # The people
+
+    @cached_property
+    def quorum(self) -> Quorum:
+        return quorum_of(self.run)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return list(self.run.decisions.all())
+
+    @property
+    def decisions_explained(self) -> list[tuple[Decision, str]]:
+        """Each with why it does not count. A role lost after the apply changes nothing."""
+        why = dict(self.quorum.discounted) if self.run.is_undecided else {}
+        return [(decision, why.get(decision, "")) for decision in self.decisions]
+
+    @property
+    def rejection(self) -> Decision | None:
+        return next((decision for decision in self.decisions if not decision.approves), None)
+
+    @cached_property
+    def possible_approvers(self) -> list[str]:
+        taken = {self.run.requester_id, *self._approver_ids} - {None}
+        people = people_with(Role.APPROVER, self.run.stack).exclude(pk__in=taken)
+        return list(people.values_list("username", flat=True))
+
+    @property
+    def lacks_approvers(self) -> bool:
+        missing = max(self.quorum.required - len(self.quorum.counted), self.quorum.lacks_outsider)
+        return len(self.possible_approvers) < missing
+
+    @property
+    def _approver_ids(self) -> set[int]:
+        return {d.user_id for d in self.decisions if d.approves and not d.withdrawn_at}
+
+    # The gate
+
+    @cached_property
+    def checks(self) -> list[gate.Check]:
+        return gate.checklist(self.run)
+
+    @cached_property
+    def review_rules(self) -> list[str]:
+        return rules_at(self.run, Finding.Level.REVIEW)
+
+    @cached_property
+    def credentials(self) -> list[str]:
+        secrets = self.run.stack.variables.filter(
+            secret=True, kind__in=[Variable.Kind.ENV, Variable.Kind.FILE]
+        )
+        return list(secrets.exclude(phase=Variable.Phase.PLAN).values_list("name", flat=True))
+
+    # The buttons
+
+    @property
+    def is_operator(self) -> bool:
+        return self._access.can(Role.OPERATOR, self.run.stack)
+
+    @property
+    def has_approved(self) -> bool:
+        return self._user_id in self._approver_ids
+
+    @property
+    def may_decide(self) -> bool:
+        return (
+            self.run.is_undecided
+            and self._access.can(Role.APPROVER, self.run.stack)
+            and self._user_id != self.run.requester_id
+            and not self.has_approved
+        )
+
+    @cached_property
+    def why_not_approve(self) -> str:
+        return buttons.why_not_approve(self._access, self.run)
+
+    @cached_property
+    def why_not_apply(self) -> str:
+        return buttons.why_not_apply(self._access, self.run, self.checks)
+
+    @property
+    def way_to_stop(self) -> str:
+        if (job := self.active_job) and job.cancel_requested_at:
+            return "" if job.kill_requested_at else "kill"
+        if self.run.can_become(Status.DISCARDED):
+            return "discard"
+        return "cancel" if self.run.can_become(Status.CANCELED) else ""

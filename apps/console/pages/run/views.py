@@ -1,0 +1,137 @@
+from collections.abc import Callable
+from functools import partial
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse, QueryDict, StreamingHttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HTMX_STOP_POLLING
+
+from apps.approvals import services as approvals
+from apps.console.pages.forms import DecisionForm
+from apps.console.pages.paging import Pager
+from apps.console.pages.run.activity import log_tail
+from apps.console.pages.run.diff import ROWS_PER_PAGE, Diff
+from apps.console.pages.run.live import Seen
+from apps.console.pages.run.standing import Standing
+from apps.console.requests import ConsoleRequest
+from apps.core.errors import Conflict, Forbidden, Invalid
+from apps.runs import services as runs
+from apps.runs.selectors import run_get
+
+
+@require_safe
+def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _page(request, run_id, DecisionForm())
+
+
+@require_safe
+def live(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    # The run is read before its log, so that the last answer to a poll has the last line.
+    standing, had = _standing(request, run_id), Seen.parse(dict(request.GET.items()))
+    is_live = standing.is_live
+    tail = log_tail(standing.run, after=had.log)
+    seen = Seen.now(standing, tail.last_id)
+    if is_live and seen == had:
+        return HttpResponse(status=204)
+    context = {
+        "run": standing.run,
+        "standing": standing,
+        "diff": Diff(standing.run, QueryDict()),
+        "form": DecisionForm(),
+        "log": tail,
+        "seen": seen,
+        "had": had,
+    }
+    status = 200 if is_live else HTMX_STOP_POLLING
+    return render(request, "console/run/update.html", context, status=status)
+
+
+@require_safe
+def log(request: ConsoleRequest, run_id: int) -> StreamingHttpResponse:
+    chunks = run_get(request.access, run_id).log_chunks.values_list("text", flat=True)
+    return StreamingHttpResponse(chunks.iterator(100), content_type="text/plain; charset=utf-8")
+
+
+@require_safe
+def change(request: ConsoleRequest, run_id: int, section: str, position: int) -> HttpResponse:
+    run = run_get(request.access, run_id)
+    entry = get_object_or_404(run.changes, section=section, position=position)
+    rows = Paginator(entry.diff.rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
+    context = {"run": run, "change": entry, "pager": Pager(rows, request.GET)}
+    return render(request, "console/diff/page.html", context)
+
+
+@require_POST
+def approve(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    service = partial(approvals.run_approve, digest=request.POST.get("digest", ""))
+    return _act(request, run_id, service, "acknowledge", "reason")
+
+
+@require_POST
+def reject(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, approvals.run_reject, "reason")
+
+
+@require_POST
+def withdraw(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, approvals.approval_withdraw)
+
+
+@require_POST
+def apply(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    service = partial(approvals.apply_request, digest=request.POST.get("digest", ""))
+    return _act(request, run_id, service)
+
+
+@require_POST
+def cancel(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, runs.run_cancel)
+
+
+@require_POST
+def discard(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, runs.run_discard)
+
+
+@require_POST
+def kill(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, runs.run_kill)
+
+
+def _act(
+    request: ConsoleRequest, run_id: int, service: Callable[..., object], *fields: str
+) -> HttpResponse:
+    """Call a service with these fields of the form. A refusal shows the run as it is now."""
+    run, form = run_get(request.access, run_id), DecisionForm(request.POST)
+    if not form.is_valid():
+        return _page(request, run_id, form, Invalid.status)
+    try:
+        typed = {name: form.cleaned_data[name] for name in fields}
+        service(actor=request.access.actor, run=run, **typed)
+    except (Conflict, Forbidden, Invalid) as refusal:
+        form.refuse(refusal)
+        return _page(request, run_id, form, refusal.status)
+    return redirect("run", run_id)
+
+
+def _standing(request: ConsoleRequest, run_id: int) -> Standing:
+    return Standing(approvals.run_refresh(run_get(request.access, run_id)), request.access)
+
+
+def _page(
+    request: ConsoleRequest, run_id: int, form: DecisionForm, status: int = 200
+) -> HttpResponse:
+    standing = _standing(request, run_id)
+    # The jobs too are read before the log: they decide whether the page asks for more.
+    is_live = standing.is_live
+    tail = log_tail(standing.run)
+    context = {
+        "run": standing.run,
+        "standing": standing,
+        "diff": Diff(standing.run, request.GET),
+        "form": form,
+        "log": tail,
+        "seen": Seen.now(standing, tail.last_id) if is_live else None,
+    }
+    return render(request, "console/run/page.html", context, status=status)
