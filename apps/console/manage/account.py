@@ -6,7 +6,6 @@ from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Grant
@@ -14,7 +13,6 @@ from apps.accounts.passwords import password_change
 from apps.accounts.tokens import token_create, token_revoke
 from apps.console.manage.forms import Form, form_page, line, posted
 from apps.console.manage.grants import grants_matching
-from apps.console.manage.guards import signed_in
 from apps.console.manage.sign_in import NewPasswordForm
 from apps.console.requests import ConsoleRequest
 
@@ -33,10 +31,9 @@ class ChangePasswordForm(NewPasswordForm):
     field_order = ["old_password"]
 
 
-@never_cache
 def account(request: ConsoleRequest) -> HttpResponse:
     """A new token is in the reply to its form, since a redirect would have to store it."""
-    user, form, new_token = signed_in(request), TokenForm(posted(request)), ""
+    user, form, new_token = request.user, TokenForm(posted(request)), ""
     if form.is_valid():
         with form.showing_refusals():
             new_token = token_create(actor=user.actor, user=user, **form.cleaned_data)
@@ -53,7 +50,7 @@ def account(request: ConsoleRequest) -> HttpResponse:
 
 
 def password(request: ConsoleRequest) -> HttpResponse:
-    user, form = signed_in(request), ChangePasswordForm(posted(request))
+    user, form = request.user, ChangePasswordForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():
             del form.cleaned_data["password_again"]
@@ -66,7 +63,7 @@ def password(request: ConsoleRequest) -> HttpResponse:
 
 @require_POST
 def revoke_token(request: ConsoleRequest, token_id: int) -> HttpResponse:
-    token = get_object_or_404(signed_in(request).tokens, pk=token_id)
+    token = get_object_or_404(request.user.tokens, pk=token_id)
     token_revoke(actor=request.access.actor, token=token)
     messages.success(request, f"Revoked the token {token}.")
     return redirect("account")

@@ -31,6 +31,10 @@ class CredentialForm(Form):
     )
     known_hosts = TextField(label="Host key", required=False, widget=lines(3))
 
+    @property
+    def has_secret(self) -> bool:
+        return bool(self.data.get("token") or self.data.get("ssh_key"))
+
 
 class ModuleCredentialForm(CredentialForm):
     host = forms.CharField(

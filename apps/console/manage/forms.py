@@ -15,9 +15,6 @@ VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "fals
 
 
 class Form(forms.Form):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
-
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:
         """Turn a service's refusal into an error on the field that it names."""
@@ -33,9 +30,9 @@ class Form(forms.Form):
         field = self.fields[name]
         field.widget = SecretTextarea(field.widget.attrs)
         if self.data.get(name):
-            field.help_text = (
-                "What you entered may be secret, so it was not sent back. Enter it again."
-            )
+            self[
+                name
+            ].help_text = "What you entered may be secret, so it was not sent back. Enter it again."
 
 
 class SecretTextarea(forms.Textarea):

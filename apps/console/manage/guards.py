@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from apps.accounts.models import Role, User
+from apps.accounts.models import Role
 from apps.accounts.permissions import require_portal_admin
 from apps.console.requests import ConsoleRequest
 from apps.stacks.models import Stack
@@ -29,11 +29,6 @@ def portal_admins_only(view: View[P]) -> View[P]:
 def back_to_admin(request: ConsoleRequest, page: str) -> HttpResponse:
     """After a change that may have taken away the actor's own admin role."""
     return redirect(page if Access(request.access.actor).is_portal_admin else "home")
-
-
-def signed_in(request: ConsoleRequest) -> User:
-    assert isinstance(request.user, User)
-    return request.user
 
 
 def stack_to_change(request: ConsoleRequest, slug: str) -> Stack:

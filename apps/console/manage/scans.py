@@ -1,11 +1,9 @@
 """A scan's result, and adding its root modules as stacks."""
 
-from typing import Any
-
 from django import forms
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django_htmx.http import HttpResponseClientRefresh
@@ -42,9 +40,10 @@ class RowForm(Form):
         Environment.objects.all(), required=False, empty_label="Choose"
     )
 
-    def __init__(self, *args: Any, suggestion: Suggestion, **kwargs: Any) -> None:
+    def __init__(self, data: QueryDict | None, suggestion: Suggestion) -> None:
         is_safe_bet = not (suggestion.existing or suggestion.has_local_state)
-        super().__init__(*args, initial={**vars(suggestion), "add": is_safe_bet}, **kwargs)
+        initial = {**vars(suggestion), "add": is_safe_bet}
+        super().__init__(data, initial=initial, prefix=suggestion.key)
         self.suggestion = suggestion
         choices = [("", "None"), *((name, name) for name in suggestion.var_files)]
         self.fields["var_file"] = forms.ChoiceField(choices=choices, required=False)
@@ -63,7 +62,7 @@ def result(request: ConsoleRequest, scan_id: int) -> HttpResponse:
     data, suggestions = posted(request), suggestions_for(scan)
     form = SharedForm(data)
     rows = [
-        RowForm(data, suggestion=each, prefix=each.key)
+        RowForm(data, each)
         for each in sorted(suggestions, key=lambda each: bool(each.existing))[:MAX_ROWS]
     ]
     if form.is_valid() and (added := _add_all(request.access.actor, scan, form, rows)):

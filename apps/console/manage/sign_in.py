@@ -10,7 +10,6 @@ from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.views.decorators.cache import never_cache
 
 from apps.accounts import passwords
 from apps.accounts.models import User
@@ -72,7 +71,6 @@ class SetupForm(NewPasswordForm):
 
 
 @login_not_required
-@never_cache
 def setup(request: HttpRequest, token: str) -> HttpResponse:
     passwords.setup_token_check(token)
     form = SetupForm(posted(request))
@@ -86,7 +84,6 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
 
 
 @login_not_required
-@never_cache
 def password_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
     user = passwords.password_token_user(user_id=user_id, token=token)
     form = NewPasswordForm(posted(request))

@@ -1,5 +1,5 @@
 from django.contrib.auth.views import LogoutView
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from apps.console.manage import (
     account,
@@ -34,7 +34,7 @@ admin_user = [
     path("tokens/<int:token_id>/revoke/", users.revoke_token, name="admin-user-token-revoke"),
 ]
 
-admin = [
+admin: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="admin"),
     path("users/", users.index, name="admin-users"),
     path("users/new/", users.new, name="admin-user-new"),
@@ -52,7 +52,7 @@ admin = [
     path("repositories/new/", repositories.edit, name="admin-repository-new"),
     path("repositories/<int:repository_id>/", repositories.edit, name="admin-repository"),
     path("repositories/<int:repository_id>/scan/", repositories.scan, name="admin-repository-scan"),
-    path("scans/<int:scan_id>/", scans.result, name="admin-scan"),
+    path("repositories/scans/<int:scan_id>/", scans.result, name="admin-scan"),
 ]
 
 stack_settings = [

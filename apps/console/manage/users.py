@@ -8,7 +8,6 @@ from django.forms.models import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import ApiToken, Grant, Role, User
@@ -87,7 +86,6 @@ def edit(request: ConsoleRequest, user_id: int) -> HttpResponse:
 
 
 @require_POST
-@never_cache
 @portal_admins_only
 def password_link(request: ConsoleRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
@@ -97,7 +95,6 @@ def password_link(request: ConsoleRequest, user_id: int) -> HttpResponse:
 
 
 @require_POST
-@never_cache
 @portal_admins_only
 def create_token(request: ConsoleRequest, user_id: int) -> HttpResponse:
     user, form = get_object_or_404(User, pk=user_id), TokenForm(request.POST)
