@@ -4,10 +4,9 @@ from django.db import transaction
 from apps.inventory.models import Inventory, Output, Resource
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
+from iacportal.tf import jsontext
 from iacportal.tf.secrets import Scrubber
 from iacportal.tf.state import State
-
-_encoder = msgspec.json.Encoder(decimal_format="number")
 
 
 def inventory_is_from(stack: Stack, *, lineage: str, serial: int) -> bool:
@@ -55,4 +54,4 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
 
 
 def _json(value: object) -> str:
-    return msgspec.json.format(_encoder.encode(value)).decode()
+    return msgspec.json.format(jsontext.encode(value)).decode()

@@ -7,12 +7,13 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import dj_database_url
 import requests
 from django.conf import settings
 from django.db import connections
-from django.test import override_settings
+from django.test import Client, override_settings
 
 from apps.accounts.tokens import token_create
 from apps.core.actor import SERVER_SHELL
@@ -36,12 +37,12 @@ class Api:
         self.url = f"{url}/api/v1"
         self.headers = {"Authorization": f"Bearer {token}"}
 
-    def call(self, method, path, **body):
+    def call(self, method, path, /, **body):
         return requests.request(
             method, self.url + path, json=body or None, headers=self.headers, timeout=60
         )
 
-    def ok(self, method, path, **body):
+    def ok(self, method, path, /, **body):
         reply = self.call(method, path, **body)
         assert reply.ok, reply.text
         return reply.json()
@@ -50,7 +51,8 @@ class Api:
 class Portal:
     """`cloud` is a folder that jobs can write to, and see at /cloud."""
 
-    def __init__(self, folder, *, database_url=None, **env):
+    def __init__(self, folder, *, database_url=None, wrapper=(), **env):
+        self.wrapper = wrapper
         self.folder = folder
         self.data_dir, self.cloud = folder / "data", folder / "cloud"
         for each in (self.data_dir, self.cloud, folder / "mirror"):
@@ -85,12 +87,26 @@ class Portal:
         return self
 
     def spawn(self, *args, output=None):
-        command = [sys.executable, "-m", "iacportal", *args]
+        command = [*self.wrapper, sys.executable, "-m", "iacportal", *args]
         return subprocess.Popen(command, env=self.env, stdout=output, stderr=output)
 
+    def command(self, *args):
+        process = self.spawn(*args, output=subprocess.PIPE)
+        printed, errors = process.communicate()
+        assert process.returncode == 0, errors
+        return printed
+
+    @property
+    def broker_url(self):
+        return f"redis+socket://{self.data_dir / 'redis.sock'}"
+
     def stop(self):
+        pid = self.process.pid
+        if self.wrapper:
+            pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
         for _ in range(2):  # The second interrupts whatever a failed test left running.
-            self.process.send_signal(signal.SIGINT)
+            if self.process.poll() is None:
+                os.kill(pid, signal.SIGINT)
             time.sleep(0.3)
         self.process.wait(PATIENCE_SECONDS)
 
@@ -122,6 +138,15 @@ class Portal:
 
     def api_of(self, user):
         return Api(self.url, token_create(actor=SERVER_SHELL, user=user, name="test"))
+
+    def page(self, path):
+        """As the administrator sees it."""
+        client = Client()
+        client.force_login(self.cast.admin)
+        cookies = {name: cookie.value for name, cookie in client.cookies.items()}
+        reply = requests.get(self.url + path, cookies=cookies, allow_redirects=False, timeout=60)
+        assert reply.status_code == 200, path
+        return reply.text
 
     def add_stack(self, slug, repo, **fields):
         fields = {"environment": "prod", "repository": repo.url, **fields}

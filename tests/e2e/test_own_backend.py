@@ -1,0 +1,81 @@
+"""Stacks that keep their state in their own remote backend."""
+
+import psycopg
+import pytest
+
+from apps.stacks.models import Stack
+from apps.states.versions import held_version, versions_of
+from tests.support import hcl
+from tests.support.portal import eventually
+
+PG = 'terraform {\n  backend "pg" {}\n}\n'
+
+
+@pytest.fixture
+def backend(postgres):
+    url = postgres.create_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.url = url
+        yield connection
+
+
+@pytest.mark.parametrize(("engine", "workspace"), [("tofu", "default"), ("terraform", "blue")])
+def test_state_stays_in_the_backend_and_is_snapshotted(
+    portal, postgres, backend, repo, slug, engine, workspace
+):
+    repo.commit({"backend.tf": PG, "main.tf": hcl.ONE_RESOURCE % "${terraform.workspace}"})
+    portal.add_stack(slug, repo, engine=engine, workspace=workspace)
+    portal.set_variable(slug, "conn_str", backend.url, kind="backend", secret=True)
+    run = portal.ship(slug)
+
+    query = "SELECT data FROM terraform_remote_state.states WHERE name = %s"
+    assert f'"{workspace}"' in backend.execute(query, [workspace]).fetchone()[0]
+    stack = Stack.objects.get(slug=slug)
+    assert held_version(stack) is None
+    assert versions_of(stack).first().run_id == run["id"]
+    assert stack.inventory.resource_count == 1
+    assert stack.runs.first().state_address.startswith("pg://")
+    assert postgres.password not in portal.log_of(run) + portal.page(f"/runs/{run['id']}/")
+    portal.plan(slug, expect="no_changes")
+
+
+def test_a_write_from_elsewhere_makes_the_plan_stale(portal, backend, repo, slug):
+    repo.commit({"backend.tf": PG, "main.tf": 'variable "v" {}\n' + hcl.ONE_RESOURCE % "${var.v}"})
+    for name in (slug, f"{slug}-twin"):
+        portal.add_stack(name, repo)
+        portal.set_variable(name, "PG_CONN_STR", backend.url, kind="env", secret=True)
+        portal.set_variable(name, "v", name)
+    run = portal.approve(portal.plan(slug))
+    portal.ship(f"{slug}-twin")
+
+    assert "The state moved" in portal.apply(run, expect="stale")["error"]
+    assert portal.plan(slug)["summary"]["update"] == 1
+    assert Stack.objects.get(slug=slug).inventory.resource_count == 1
+
+
+def test_a_wait_for_its_lock_is_estimated(portal, backend, repo, slug):
+    repo.commit({"backend.tf": PG, "main.tf": hcl.paused(slug)})
+    for name in (slug, f"{slug}-holder"):
+        portal.add_stack(name, repo)
+        portal.set_variable(name, "PG_CONN_STR", backend.url, kind="env", secret=True)
+    holder = portal.start_apply(portal.approve(portal.plan(f"{slug}-holder")))
+    eventually((portal.cloud / f"{slug}.started").exists)
+    waiter = portal.start_plan(slug)
+    eventually(lambda: "Waiting for the state lock" in portal.log_of(waiter), "the wait")
+    (portal.cloud / f"{slug}.go").touch()
+
+    portal.expect(holder, "applied")
+    portal.expect(waiter, "no_changes")
+    metrics = portal.viewer.ok("GET", f"/stacks/{slug}/metrics")
+    assert metrics["lock_wait_seconds"] > 0
+    assert metrics["lock_wait_is_estimate"]
+
+
+def test_leaving_the_state_behind_needs_acknowledging(portal, backend, repo, slug):
+    repo.commit({"main.tf": hcl.ONE_RESOURCE % "a"})
+    portal.ship(portal.add_stack(slug, repo))
+    repo.commit({"backend.tf": PG})
+    portal.set_variable(slug, "PG_CONN_STR", backend.url, kind="env", secret=True)
+
+    findings = portal.plan(slug)["findings"]
+    assert ("state-replaced", "review") in [(each["rule"], each["level"]) for each in findings]
