@@ -131,6 +131,10 @@ class Standing:
         return self._access.can(Role.OPERATOR, self.run.stack)
 
     @property
+    def is_approver(self) -> bool:
+        return self._access.can(Role.APPROVER, self.run.stack)
+
+    @property
     def has_approved(self) -> bool:
         return self._user_id in self._approver_ids
 
@@ -138,7 +142,7 @@ class Standing:
     def may_decide(self) -> bool:
         return (
             self.run.is_undecided
-            and self._access.can(Role.APPROVER, self.run.stack)
+            and self.is_approver
             and self._user_id != self.run.requester_id
             and not self.has_approved
         )

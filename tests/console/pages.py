@@ -1,0 +1,119 @@
+"""Reading pages as people do, and runs in any state without waiting for an engine."""
+
+import html
+import re
+from collections import Counter
+
+from django.test import Client
+from django.utils import timezone
+from django.utils.html import strip_tags
+
+from apps.approvals.fingerprints import fingerprints_of
+from apps.approvals.services import apply_request, run_approve
+from apps.approvals.starting import apply_start
+from apps.core.actor import WORKER
+from apps.plans.bundles import Bundle
+from apps.plans.manifest import Backend, Manifest, StateMark
+from apps.plans.services import plan_seal, review_store
+from apps.runs.jobs import job_claim, job_end
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job
+from apps.runs.services import plan_request
+from apps.runs.transitions import run_transition
+from iacportal.tf.changes import Change
+from iacportal.tf.diff import diff_attributes
+from iacportal.tf.review import Review, Summary
+from iacportal.tf.scrubber import Scrubber
+
+MARKUP = '<img src=x onerror="alert(1)">{{ 7|add:7 }}<c-icon name="x" />'
+
+
+def as_user(user):
+    client = Client()
+    client.force_login(user)
+    return client
+
+
+def words(response, status=200):
+    assert response.status_code == status
+    spaced = re.sub(r"</d[td]>", " ", response.text)
+    return " ".join(html.unescape(strip_tags(spaced)).split())
+
+
+def read(user, path):
+    return words(as_user(user).get(path))
+
+
+def poll_address(response):
+    return html.unescape(re.search(r'id="poller" hx-get="([^"]+)"', response.text)[1])
+
+
+def change(address, action="create", before=None, after=None, paths=()):
+    return Change(address, action, rows=diff_attributes(before, after, Scrubber(), paths))
+
+
+def claim(run, sandboxed=True):
+    return job_claim(job_id=run.jobs.last().pk, worker="test", sandboxed=sandboxed)
+
+
+def planning(cast, stack, **options):
+    return claim(plan_request(actor=cast.requester.actor, stack=stack, **options))
+
+
+def finish_plan(job, changes=None, *, findings=(), drift=(), outputs=()):
+    run, stack = job.run, job.stack
+    changes = changes or [change("terraform_data.one", after={"input": "hello"})]
+    summary = Summary(**Counter(each.action for each in changes))
+    review = Review(summary, changes, list(drift), list(outputs), list(findings))
+    run.commit, run.state_address = "c0ffee12" * 5, f"portal://{stack.slug}"
+    run.save()
+    review_store(run=run, review=review)
+    job_end(job, Job.State.SUCCEEDED)
+    if run.ref:
+        run_transition(actor=WORKER, run=run, to=Status.FINISHED)
+        return run
+    manifest = Manifest(
+        run=run.pk,
+        stack=stack.slug,
+        planned_at=timezone.now(),
+        commit=run.commit,
+        path=stack.path,
+        engine="tofu",
+        engine_version="1.11.5",
+        flags=[],
+        backend=Backend(in_portal=True, type="http", address=run.state_address, locks=True),
+        state=StateMark(),
+        fingerprints=fingerprints_of(stack, stack.variables.all()),
+        watched={},
+        watch_roots=[],
+        ephemeral_variables=[],
+        bundle_sha256="",
+    )
+    bundle = Bundle(name="", wrapped_key="", sha256="")
+    plan_seal(run=run, manifest=manifest, bundle=bundle, commits=[])
+    run_transition(actor=WORKER, run=run, to=Status.NEEDS_APPROVAL)
+    return run
+
+
+def waiting(cast, stack, changes=None, **review):
+    return finish_plan(planning(cast, stack), changes, **review)
+
+
+def approved(cast, stack):
+    run = waiting(cast, stack)
+    for approver in (cast.approver1, cast.approver2):
+        run = run_approve(actor=approver.actor, run=run, digest=run.digest)
+    return run
+
+
+def applying(cast, stack):
+    run = approved(cast, stack)
+    job = claim(apply_request(actor=cast.requester.actor, run=run, digest=run.digest))
+    assert apply_start(job)
+    return Job.objects.get(pk=job.pk)
+
+
+def fail(job, error="It broke."):
+    job_end(job, Job.State.FAILED)
+    run_transition(actor=WORKER, run=job.run, to=Status.FAILED, note=error)
+    return job.run

@@ -1,0 +1,76 @@
+"""People at a real browser. Whatever it complains of, a CSP violation included, fails the test."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.cast import PASSWORD
+from tests.support.portal import PATIENCE_SECONDS
+
+_OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+_WIDE, _PHONE = {"width": 1400, "height": 900}, {"width": 390, "height": 800}
+
+
+def find_chromium():
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    if path := os.environ.get("IACPORTAL_TEST_CHROMIUM") or next(filter(None, found), None):
+        return path
+    return pytest.skip("NO BROWSER WAS TESTED: install Chromium, or set IACPORTAL_TEST_CHROMIUM")
+
+
+class Browser:
+    def __init__(self, chromium, url):
+        self._chromium, self._url = chromium, url
+        self.complaints = []
+
+    def sign_in(self, username):
+        context = self._chromium.new_context(base_url=self._url, viewport=_WIDE)
+        context.set_default_timeout(PATIENCE_SECONDS * 1000)
+        page = context.new_page()
+        page.on("console", self._note)
+        page.on("pageerror", lambda error: self.complaints.append(str(error)))
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.goto("/")
+        page.get_by_label("Username").fill(username)
+        page.get_by_label("Password").fill(PASSWORD)
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url("/")
+        return page
+
+    def _note(self, message):
+        if message.type == "error":
+            self.complaints.append(f"{message.text} ({message.location['url']})")
+
+
+@contextmanager
+def browsing(executable, url):
+    """Django refuses queries inside this block, where an event loop runs. Use the API."""
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    with sync_playwright() as playwright:
+        browser = Browser(
+            playwright.chromium.launch(executable_path=executable, args=_OFFLINE), url
+        )
+        yield browser
+        assert browser.complaints == []
+
+
+def assert_usable(page):
+    """Passes axe wide and light, and on a phone in the dark, with nothing off the screen."""
+    for theme, size in (("dark", _PHONE), ("light", _WIDE)):
+        page.emulate_media(color_scheme=theme, reduced_motion="reduce")
+        page.set_viewport_size(size)
+        expect(page.locator("html")).to_have_attribute("data-bs-theme", theme)
+        results = Axe().run(page)
+        assert results.violations_count == 0, f"{page.url}, {theme}\n{results.generate_report()}"
+        assert page.locator("html").evaluate("root => root.scrollWidth") <= size["width"]
