@@ -12,9 +12,8 @@ for (const button of document.querySelectorAll("[data-copies-snippet]")) {
 }
 
 document.querySelector("[data-ticks-all]")?.addEventListener("change", ({ target }) => {
-  for (const box of target.closest("table").querySelectorAll("tbody [type=checkbox]")) {
-    box.checked = target.checked;
-  }
+  const boxes = target.closest("table").querySelectorAll("tbody tr:not(.scan-added) [type=checkbox]");
+  for (const box of boxes) box.checked = target.checked;
 });
 
 // Shows only the parts of a form that `applies` to what is filled in so far.

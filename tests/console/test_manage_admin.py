@@ -66,6 +66,12 @@ def test_a_refused_user_keeps_what_was_typed_as_text(admin):
     assert 'value="&lt;b&gt;Name"' in page.text
 
 
+def test_a_heading_is_the_name_as_text_or_says_what_is_added(admin):
+    team = Team.objects.create(name="R&D <b>")
+    assert "<h1>R&amp;D &lt;b&gt;</h1>" in admin.get(reverse("admin-team", args=[team.pk])).text
+    assert "<h1>Add team</h1>" in admin.get(reverse("admin-team-new")).text
+
+
 def test_a_service_account_gets_a_token_and_a_person_does_not(admin, cast):
     admin.post(reverse("admin-user-new"), {"username": "ci", "is_service": "on"})
     ci = User.objects.get(username="ci")
