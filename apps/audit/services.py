@@ -25,6 +25,9 @@ def event_record(
     The chain stays locked until that commits, so take row locks before calling this.
     """
     if connection.vendor == "postgresql":  # SQLite has one writer at a time anyway.
+        # Checking a foreign key locks the row that it names. Left until the commit, that would
+        # come after the chain's lock, and deadlock with whoever is changing that row.
+        connection.check_constraints()
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_CHAIN_LOCK])
     sequence, previous_hash = Event.objects.values_list("sequence", "hash").last() or (0, "")
