@@ -44,8 +44,9 @@ TRANSITIONS: dict[str, set[Status]] = {
     },
     Status.APPLYING: {Status.VERIFYING, *_CUT_SHORT},
     Status.VERIFYING: {Status.APPLIED},
-    # A worker that was given up for dead may still report that its apply succeeded.
+    # The engine can outlive its worker's lease, or an error of its worker, and still succeed.
     Status.INTERRUPTED: {Status.APPLIED},
+    Status.FAILED: {Status.APPLIED},
 }
 
 WAITING = frozenset({Status.NEEDS_APPROVAL, Status.APPROVED})
