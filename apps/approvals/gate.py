@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from apps.approvals.fingerprints import changed_inputs, fingerprints_of
 from apps.approvals.quorum import quorum_of
+from apps.core.errors import Conflict
 from apps.plans.manifest import Manifest, StateMark
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
@@ -71,8 +72,7 @@ def database_checks(run: Run) -> list[Check]:
     checks = [Check(QUORUM, quorum_of(run).problem), Check(CURRENT, _superseded(run))]
     if run.kind != Run.Kind.REPAIR:
         manifest = run.sealed_plan.manifest
-        current = fingerprints_of(run.stack, run.stack.variables.all())
-        checks.append(Check(INPUTS, inputs_problem(manifest, current)))
+        checks.append(Check(INPUTS, _inputs_moved(run, manifest)))
         if manifest.backend.in_portal:
             version = held_version(run.stack)
             mark = StateMark(version.lineage, version.serial) if version else StateMark()
@@ -101,6 +101,13 @@ def state_problem(planned: StateMark, current: StateMark) -> str:
     if planned.lineage and planned.lineage != current.lineage:
         return "The state has been replaced by one with another lineage. Plan again."
     return f"The state moved from serial {planned.serial} to {current.serial}. Plan again."
+
+
+def _inputs_moved(run: Run, manifest: Manifest) -> str:
+    try:
+        return inputs_problem(manifest, fingerprints_of(run.stack, run.stack.variables.all()))
+    except Conflict as unreadable:
+        return unreadable.detail
 
 
 def _superseded(run: Run) -> str:

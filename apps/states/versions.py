@@ -26,7 +26,10 @@ def held_version(stack: Stack) -> StateVersion | None:
 def shared_outputs(stack: Stack) -> bytes | None:
     """All that a dependent stack may read of this one's state."""
     version = versions_of(stack).first()
-    return state.outputs_only(version.read()) if version else None
+    try:
+        return state.outputs_only(version.read()) if version else None
+    except TfError as error:
+        raise Conflict(f"The outputs of {stack} cannot be read. {error}", code="upstream") from None
 
 
 def version_prepare(*, run: Run, content: bytes) -> StateVersion:
@@ -35,7 +38,8 @@ def version_prepare(*, run: Run, content: bytes) -> StateVersion:
         header = state.state_header(content)
     except TfError as error:
         raise Invalid(str(error)) from None
-    if len(header.lineage) > 200 or not 0 <= header.serial < 2**63:
+    lineage_fits = len(header.lineage) <= 200 and header.lineage.isprintable()
+    if not (lineage_fits and 0 <= header.serial < 2**63):
         raise Invalid("The state's lineage or serial is out of range.")
     version = StateVersion(stack=run.stack, run=run, serial=header.serial, lineage=header.lineage)
     version.seal(content)
