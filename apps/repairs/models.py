@@ -12,6 +12,7 @@ class Repair(models.Model):
     class Operation(models.TextChoices):
         RELEASE_LOCK = "release_lock", "Release the lock"
         RESTORE_RESCUED = "restore_rescued", "Restore the rescued state"
+        SET_ASIDE_RESCUED = "set_aside_rescued", "Set the rescued state aside"
         CONFIRM_STATE = "confirm_state", "Confirm the state"
 
     format = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
@@ -53,6 +54,13 @@ class Repair(models.Model):
             return (
                 f"The backend refused the last state of {run}, and the portal rescued it. It "
                 f"becomes the stack's state, as a new version after serial {self.serial}.{release}"
+            )
+        if self.operation == self.Operation.SET_ASIDE_RESCUED:
+            return (
+                f"The state rescued from {run} cannot be restored: it is damaged, or would undo "
+                f"what a later run saved. The stack keeps serial {self.serial}. Approve only after "
+                f"someone has exported it on the server, with `iacportal state rescued "
+                f"{self.job.run_id}`, and noted the resources that must be imported.{release}"
             )
         if self.has_rescued_state:
             return (

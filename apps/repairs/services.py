@@ -24,7 +24,7 @@ from apps.stacks.services.stacks import stack_lock_as
 from apps.states.locks import abandoned_locks, lock_of
 from apps.states.models import StateLock
 from apps.states.recovery import all_unrecovered_jobs, rescued_state_of, unrecovered_jobs
-from apps.states.versions import held_version, version_append, version_prepare
+from apps.states.versions import held_version, version_append, version_prepare, versions_of
 from iacportal.tf import state
 from iacportal.tf.errors import TfError
 
@@ -46,7 +46,8 @@ def repair_needed(stack: Stack) -> Repair | None:
         repair.lineage, repair.serial = version.lineage, version.serial
     plan = sealed_plan_of(job.run)
     if repair.has_rescued_state and plan and plan.manifest.backend.in_portal:
-        repair.operation = Operation.RESTORE_RESCUED
+        restorable = _is_restorable(job)
+        repair.operation = Operation.RESTORE_RESCUED if restorable else Operation.SET_ASIDE_RESCUED
     else:
         repair.operation = Operation.RELEASE_LOCK if repair.lock_id else Operation.CONFIRM_STATE
     return repair
@@ -111,6 +112,13 @@ def repair_perform(job: Job) -> bool:
     return True
 
 
+def _is_restorable(job: Job) -> bool:
+    """A rescue can arrive after people have released the job's lock and applied other plans."""
+    since = versions_of(job.stack).filter(is_snapshot=False, created_at__gte=job.apply_started_at)
+    failed = job.repairs.filter(operation=Operation.RESTORE_RESCUED, run__status=Status.FAILED)
+    return not (since.exclude(run=job.run_id).exists() or failed.exists())
+
+
 def _restore(repair: Repair) -> None:
     content = repair.job.rescued_state.read()
     try:
@@ -122,5 +130,8 @@ def _restore(repair: Repair) -> None:
         version = version_prepare(run=repair.run, content=content)
         version_append(actor=WORKER, run=repair.run, version=version)
     except (TfError, PortalError) as error:
-        problem = f"The rescued state cannot be restored: {error}"
+        problem = (
+            f"The rescued state cannot be restored: {error} "
+            "The stack's page now offers to set it aside."
+        )
         raise Refused(gate.STATE, problem, fallback=Status.FAILED) from None

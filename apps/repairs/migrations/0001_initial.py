@@ -28,6 +28,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("release_lock", "Release the lock"),
                             ("restore_rescued", "Restore the rescued state"),
+                            ("set_aside_rescued", "Set the rescued state aside"),
                             ("confirm_state", "Confirm the state"),
                         ],
                         max_length=30,
