@@ -20,6 +20,12 @@ _OFFLINE = [
     "--disable-sync",
 ]
 _WIDE, _PHONE = {"width": 1400, "height": 900}, {"width": 390, "height": 800}
+# The only rules whose answer depends on the theme or the width.
+_LAYOUT_RULES = {"runOnly": ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]}
+_VIOLATIONS = """async (options) => {
+  const { violations } = await axe.run({ resultTypes: ["violations"], ...options });
+  return violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
+}"""
 
 
 def find_chromium():
@@ -35,7 +41,9 @@ class Browser:
         self.complaints = []
 
     def sign_in(self, username):
-        context = self._chromium.new_context(base_url=self._url, viewport=_WIDE)
+        context = self._chromium.new_context(
+            base_url=self._url, viewport=_WIDE, reduced_motion="reduce"
+        )
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         page = context.new_page()
         page.on("console", self._note)
@@ -66,11 +74,11 @@ def browsing(executable, url):
 
 
 def assert_usable(page):
-    """Passes axe wide and light, and on a phone in the dark, with nothing off the screen."""
-    for theme, size in (("dark", _PHONE), ("light", _WIDE)):
-        page.emulate_media(color_scheme=theme, reduced_motion="reduce")
+    """Passes axe wide and light, and stays legible and on the screen of a phone in the dark."""
+    page.evaluate(Axe().axe_script)
+    for theme, size, only in (("dark", _PHONE, _LAYOUT_RULES), ("light", _WIDE, {})):
+        page.emulate_media(color_scheme=theme)
         page.set_viewport_size(size)
         expect(page.locator("html")).to_have_attribute("data-bs-theme", theme)
-        results = Axe().run(page)
-        assert results.violations_count == 0, f"{page.url}, {theme}\n{results.generate_report()}"
+        assert page.evaluate(_VIOLATIONS, only) == [], f"{page.url}, {theme}"
         assert page.locator("html").evaluate("root => root.scrollWidth") <= size["width"]
