@@ -94,9 +94,9 @@ class Standing:
 
     @cached_property
     def possible_approvers(self) -> list[str]:
-        taken = {self.run.requester_id, *self._approver_ids} - {None}
-        people = people_with(Role.APPROVER, self.run.stack).exclude(pk__in=taken)
-        return list(people.values_list("username", flat=True))
+        taken = {self.run.requester_id, *self._approver_ids}
+        people = people_with(Role.APPROVER, self.run.stack).values_list("pk", "username")
+        return [name for user_id, name in people if user_id not in taken]
 
     @property
     def lacks_approvers(self) -> bool:
