@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The portal starts many processes, and each would compile everything again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run setup test lint bench lock
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cryptography.fernet import Fernet
+from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
 from iacportal.files import write_private
@@ -28,4 +29,6 @@ def load_or_create(path: Path) -> Keys:
         if not path.exists():
             write_private(path, json.dumps({"format": FORMAT_VERSION, **vars(new_keys())}))
     stored = json.loads(path.read_bytes())
+    if stored["format"] > FORMAT_VERSION:
+        raise ImproperlyConfigured(f"{path} was written by a newer iacportal. Upgrade this one.")
     return Keys(stored["secret_key"], stored["encryption_keys"])

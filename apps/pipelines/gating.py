@@ -35,11 +35,8 @@ def open_and_check(context: JobContext) -> StackEngine:
     if problem := gate.inputs_problem(manifest, fingerprints_of(stack, context.variables)):
         raise Refused(gate.INPUTS, problem)
 
-    with _checking(context, gate.ENGINE) as problems:
-        try:
-            binary = tools.find_engine(manifest.engine, manifest.engine_version)
-        except tools.ToolError as error:
-            problems.append(f"The engine that made the plan is not on this worker. {error}")
+    with _checking(context, gate.ENGINE):
+        binary = tools.find_engine(manifest.engine, manifest.engine_version)
     with _checking(context, gate.EVIDENCE) as problems:
         engine = StackEngine(context, RootModule(folder.workdir, stack), binary)
         problems += _evidence_problems(engine, manifest)

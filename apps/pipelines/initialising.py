@@ -49,6 +49,8 @@ def initialise(engine: StackEngine) -> tuple[Backend, list[Finding]]:
     if result.exit_code != 0:
         diagnostics = output.release(context, result, output.events_of(result))
         raise output.failure("Initialising", result, diagnostics)
+    lines = (event.text.removeprefix("- ") for event in output.events_of(result))
+    context.log(*(line for line in lines if line.startswith(("Installed ", "Downloading "))))
     if actual.type != expected or (in_portal and any(actual.config.values())):
         raise JobFailed(
             f"The engine set up another backend ({actual.type}) than the portal expected. "

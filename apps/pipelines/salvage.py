@@ -7,6 +7,7 @@ import sys
 import time
 
 from apps.core.actor import WORKER
+from apps.core.errors import PortalError
 from apps.pipelines.folder import JobFolder
 from apps.pipelines.root import ERRORED_STATE
 from apps.runs.jobs import apply_exit_record, job_abandon
@@ -24,22 +25,29 @@ def apply_collect(folder: JobFolder, job: Job, exit_code: int | None) -> bool:
     """True if there was state to rescue."""
     content = _errored_state(folder) if exit_code != 0 else None
     # Before the exit code, which would otherwise unblock the stack for a moment.
-    if content:
+    if content is not None:
         state_rescue(job=job, content=content)
     if exit_code is not None:
         apply_exit_record(actor=WORKER, job=job, exit_code=exit_code)
     folder.mark_collected()
-    return bool(content)
+    return content is not None
 
 
 def folders_salvage() -> None:
     """Collect and delete what dead workers have left on this host."""
     for folder in JobFolder.abandoned():
-        with folder:
-            if folder.job_id and (job := Job.objects.filter(pk=folder.job_id).first()):
-                if folder.applying_in is not None:
-                    apply_collect(folder, job, recorded_exit(folder.apply_record))
-                job_abandon(job=job)
+        try:
+            with folder:
+                _salvage(folder)
+        except (OSError, PortalError):
+            logger.exception("%s could not be collected, and is kept", folder.path)
+
+
+def _salvage(folder: JobFolder) -> None:
+    if folder.job_id and (job := Job.objects.filter(pk=folder.job_id).first()):
+        if folder.applying_in is not None:
+            apply_collect(folder, job, recorded_exit(folder.apply_record))
+        job_abandon(job=job)
 
 
 def salvage_forever() -> None:

@@ -10,6 +10,7 @@ from django.db import close_old_connections
 from django.utils import timezone
 
 from apps.approvals.services import run_refresh
+from apps.core.errors import PortalError
 from apps.runs import lifecycle
 from apps.runs.jobs import jobs_abandon_silent, jobs_resend, lease_length
 from apps.runs.models import Run
@@ -31,6 +32,7 @@ class Sweeper:
         self._in_touch_since = 0.0
 
     def sweep(self, now: float) -> None:
+        started = time.monotonic()
         if now - self._last_sweep > self._lease / 2:
             self._in_touch_since = now
         # After an outage every lease looks expired. Living workers get one lease to say so.
@@ -41,8 +43,12 @@ class Sweeper:
         if now - self._last_refresh >= _REFRESH_EVERY_SECONDS:
             self._last_refresh = now
             for run in Run.objects.filter(status__in=lifecycle.WAITING):
-                run_refresh(run)
-        self._last_sweep = now
+                try:
+                    run_refresh(run)
+                except PortalError as error:
+                    logger.warning("Run %s could not be checked: %s", run.pk, error)
+        # From its end: a sweep that is slow because Redis is away is no outage of the database.
+        self._last_sweep = now + time.monotonic() - started
 
     def run_until(self, stopped: threading.Event) -> None:
         while not stopped.wait(min(self._lease / 10, 5)):

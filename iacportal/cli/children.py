@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
@@ -30,7 +31,7 @@ class Child:
     def revive(self) -> None:
         if not self.is_running and time.monotonic() - self._started > _RESTART_PAUSE_SECONDS:
             ended = self._process.returncode
-            click.echo(f"The {self.name} ended with code {ended}; starting it again.", err=True)
+            say(f"The {self.name} ended with code {ended}; starting it again.")
             self._start()
 
     def send(self, number: signal.Signals) -> None:
@@ -49,6 +50,12 @@ class Child:
             start_new_session=True,
             preexec_fn=_end_with_parent,
         )
+
+
+def say(message: str) -> None:
+    """The terminal may be gone by now, and that must not cut a drain short."""
+    with suppress(OSError):
+        click.echo(message, err=True)
 
 
 def _end_with_parent() -> None:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from apps.demo.locations import cloud_dir, demo_dir, share_with_workers
 from iacportal import tools
 from iacportal.cli.admin import first_admin_link
-from iacportal.cli.children import Child
+from iacportal.cli.children import Child, say
 from iacportal.cli.environment import data_dir_option, django_ready
 from iacportal.liveness import web_answers
 from iacportal.locations import data_dir
@@ -30,8 +30,9 @@ class _StopRequests:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, self._note)
 
-    def _note(self, *_: object) -> None:
-        self.count += 1
+    def _note(self, number: int, _: object) -> None:
+        # A closing terminal can send several hang-ups, and none of them means "hurry".
+        self.count = max(self.count, 1) if number == signal.SIGHUP else self.count + 1
 
 
 @click.command()
@@ -122,8 +123,8 @@ def _drain(worker: Child, needed: list[Child], stop: _StopRequests) -> None:
     """Let running jobs end while the state backend is still there to take their state."""
     from apps.pipelines.folder import JobFolder
 
-    click.echo("Stopping when running jobs have finished. Ctrl-C again interrupts them.")
     worker.send(signal.SIGTERM)
+    say("Stopping when running jobs have finished. Ctrl-C again interrupts them.")
     while worker.is_running or JobFolder.any_in_use():
         if stop.count > 1:
             # Each job's supervisor notices, and interrupts its engine gracefully.

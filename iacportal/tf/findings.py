@@ -30,8 +30,8 @@ def taint_findings(plan: Plan) -> Iterator[Finding]:
                 "review",
                 resource.address,
                 "It is tainted, so this plan replaces it even if its code is unchanged, and "
-                "whatever it holds is lost. Find out why it was tainted. If it is healthy, "
-                "untaint it and plan again.",
+                "whatever it holds is lost. Find out why it was tainted, and save what it "
+                "holds before you approve.",
             )
 
 

@@ -17,7 +17,7 @@ from apps.runs.models import Job, Run
 from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.stacks import stack_create, stack_set_archived, stack_update
 from apps.stacks.services.variables import variable_set
-from tests.console.pages import applying, approved, claim, fail, finish_plan, planning, waiting
+from tests.support.runs import applying, approved, claim, fail, finish_plan, planning, waiting
 from tests.support.states import output, state_file, store_state
 
 

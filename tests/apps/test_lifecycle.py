@@ -12,7 +12,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.services import plan_request, run_cancel, run_kill
 from apps.states.recovery import unrecovered_jobs
-from tests.console.pages import applying, approved, claim, fail, finish_plan, planning
+from tests.support.runs import applying, approved, claim, fail, finish_plan, planning
 
 
 def status_of(job):

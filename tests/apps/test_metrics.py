@@ -8,7 +8,7 @@ from apps.runs.jobs import apply_exit_record, job_abandon
 from apps.runs.models import Run
 from apps.stacks.services.stacks import stack_create
 from apps.states.locks import lock_acquire, lock_release
-from tests.console.pages import applying, change, planning, waiting
+from tests.support.runs import applying, change, planning, waiting
 
 
 def past_job(stack, phase, state, *, kind="plan", **columns):

@@ -19,8 +19,8 @@ from apps.runs.models import Job, Run
 from apps.runs.services import plan_request
 from apps.stacks.services.environments import environment_save
 from iacportal.tf.findings import Finding
-from tests.console.pages import applying, approved, claim, finish_plan, waiting
 from tests.support.cast import make_user
+from tests.support.runs import applying, approved, claim, finish_plan, waiting
 
 
 def approve(user, run, **options):

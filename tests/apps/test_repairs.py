@@ -12,7 +12,7 @@ from apps.runs.jobs import job_abandon
 from apps.states.locks import lock_of
 from apps.states.recovery import rescued_state_export, state_rescue
 from apps.states.versions import held_version, versions_of
-from tests.console.pages import applying, claim
+from tests.support.runs import applying, claim
 from tests.support.states import BackendClient, output, state_file
 
 Operation = Repair.Operation

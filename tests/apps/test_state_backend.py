@@ -7,7 +7,7 @@ from apps.runs.jobs import job_abandon
 from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.stacks import stack_create
 from apps.states.models import StateVersion
-from tests.console.pages import applying, planning, waiting
+from tests.support.runs import applying, planning, waiting
 from tests.support.states import BackendClient, output, state_file, store_state
 
 

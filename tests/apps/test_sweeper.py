@@ -8,7 +8,7 @@ from apps.runs.jobs import job_abandon
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.services import plan_request
-from tests.console.pages import applying, planning, waiting
+from tests.support.runs import applying, planning, waiting
 
 LEASE = 20
 

@@ -9,7 +9,7 @@ from apps.runs.services import plan_request, run_discard
 from apps.stacks.services.variables import variable_set
 from iacportal.tf.findings import Finding
 from iacportal.tf.marks import UNKNOWN, Sensitive
-from tests.console.pages import (
+from tests.support.runs import (
     MARKUP,
     applying,
     approved,

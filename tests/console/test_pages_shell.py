@@ -8,7 +8,7 @@ from django.test import Client
 from apps.console.looks import status_look
 from apps.runs.lifecycle import Status
 from apps.runs.services import plan_request
-from tests.console.pages import as_user, claim, fail, planning, read, words
+from tests.support.runs import as_user, claim, fail, planning, read, words
 
 
 def test_an_empty_portal_teaches_the_next_step(cast):

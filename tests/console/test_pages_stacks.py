@@ -13,7 +13,7 @@ from apps.inventory.models import Inventory
 from apps.runs.jobs import job_abandon
 from apps.stacks.models import ScopedGrant
 from apps.stacks.services.stacks import stack_create, stack_set_archived
-from tests.console.pages import (
+from tests.support.runs import (
     MARKUP,
     applying,
     approved,

@@ -140,7 +140,8 @@ def test_errors_show_no_secret(portal, repo, slug, engine):
 
 def test_wild_provisioner_output_is_logged_as_plain_text(portal, repo, slug):
     command = (
-        "echo before; head -c 5000000 /dev/zero | tr '\\0' x; echo; "
+        "echo before; for size in 5000000 60000; do "
+        "head -c $size /dev/zero | tr '\\0' x; echo; done; "
         "printf 'bad \\377\\376 \\0 nul\\n'; "
         "echo '<script>alert(1)</script>'; "
         'printf %s "$KEY" | head -c 9; sleep 0.3; printf "%s\\n" "$KEY" | tail -c +10; echo after'
@@ -152,6 +153,8 @@ def test_wild_provisioner_output_is_logged_as_plain_text(portal, repo, slug):
 
     log = portal.log_of(run)
     assert log.index("): before") < log.index("xxxx") < log.index("): bad") < log.index("): after")
+    # The engines themselves drop a provisioner's line of more than 64 kB from their events.
+    assert "[56,000 more characters left out]" in log
     assert "\0" not in log
     assert "<script>alert" not in portal.page(f"/runs/{run['id']}/")
     assert "across-writes" not in log

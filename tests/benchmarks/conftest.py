@@ -1,0 +1,3 @@
+from tests.e2e.conftest import each_portal, portal, repo, running_portal, slug
+
+__all__ = ["each_portal", "portal", "repo", "running_portal", "slug"]

@@ -1,0 +1,32 @@
+import statistics
+import time
+
+from apps.runs import lifecycle
+from apps.runs.models import Run
+
+
+def seconds(action):
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def side_by_side(*actions, rounds):
+    """Each action's median. They take turns, so that a busy moment hits them alike."""
+    for action in actions:
+        action()
+    timings = [[seconds(action) for action in actions] for _ in range(rounds)]
+    return [statistics.median(column) for column in zip(*timings, strict=True)]
+
+
+def report(what, figure, *, at_most, unit="s"):
+    print(f"\n{what}: {figure:.3f} {unit} (target: at most {at_most} {unit})")
+    assert figure <= at_most
+
+
+def request_to_diff(portal, slug):
+    run = portal.start_plan(slug)
+    # The row, not the API: polling that hard would take a core from the worker.
+    while Run.objects.filter(pk=run["id"], status__in=lifecycle.WORKING).exists():
+        time.sleep(0.01)
+    assert portal.changes_of(run)["changes"]

@@ -1,0 +1,235 @@
+"""Every route, tried by every kind of person. A new route fails here until it has a row."""
+
+import json
+import re
+from functools import partial
+
+import pytest
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from apps.accounts.models import ApiToken, GlobalGrant, Role
+from apps.accounts.services import team_save
+from apps.accounts.tokens import token_create
+from apps.audit.models import Event
+from apps.console.api import api
+from apps.core.actor import SERVER_SHELL as SHELL
+from apps.credentials.services import module_credential_set
+from apps.stacks.services.grants import scoped_grant_create
+from apps.stacks.services.repositories import scan_request
+from apps.stacks.services.stacks import stack_create
+from apps.stacks.services.variables import variable_set
+from tests.support.cast import make_user
+from tests.support.runs import waiting
+
+PORTAL_ADMINS = {"portal admin"}
+ADMINS = PORTAL_ADMINS | {"admin"}
+OPERATORS = ADMINS | {"operator"}
+APPROVERS = ADMINS | {"approver"}
+VIEWERS = OPERATORS | APPROVERS | {"viewer"}
+SIGNED_IN = VIEWERS | {"outsider", "admin elsewhere"}
+
+# These check something else than a role, and have tests of their own.
+PUBLIC = {"healthz", "sign-in", "setup", "password-link", "state-backend", "sign-out"}
+PUBLIC |= {"account-token-revoke"}
+
+
+def rows(names, **who_by_method):
+    return dict.fromkeys(names.split(), who_by_method)
+
+
+PAGES = {
+    **rows("home approvals stacks", GET=SIGNED_IN),
+    **rows("account account-password", GET=SIGNED_IN, POST=SIGNED_IN),
+    **rows("stack stack-runs stack-resources stack-variables", GET=VIEWERS),
+    **rows("run run-live run-log run-change", GET=VIEWERS),
+    **rows("stack-plan", GET=OPERATORS, POST=OPERATORS),
+    **rows("stack-repair run-apply run-cancel run-discard run-kill", POST=OPERATORS),
+    **rows("run-approve run-reject", POST=APPROVERS),
+    **rows("run-withdraw", POST=VIEWERS),
+    **rows("stack-new", GET=ADMINS, POST=ADMINS),
+    **rows(
+        "stack-settings stack-credentials stack-dependencies stack-roles", GET=VIEWERS, POST=ADMINS
+    ),
+    **rows("stack-variable-new stack-variable stack-variables-paste", GET=ADMINS, POST=ADMINS),
+    **rows(
+        "stack-archive stack-restore stack-variable-delete stack-credential-delete "
+        "stack-dependency-remove stack-role-revoke",
+        POST=ADMINS,
+    ),
+    **rows(
+        "admin admin-users admin-teams admin-environments admin-repositories", GET=PORTAL_ADMINS
+    ),
+    **rows(
+        "admin-user-new admin-user admin-team-new admin-team admin-roles admin-environment-new "
+        "admin-environment admin-repository-new admin-repository admin-scan",
+        GET=PORTAL_ADMINS,
+        POST=PORTAL_ADMINS,
+    ),
+    **rows(
+        "admin-user-password-link admin-user-token-new admin-user-token-revoke "
+        "admin-global-revoke admin-scoped-revoke admin-repository-scan",
+        POST=PORTAL_ADMINS,
+    ),
+}
+
+CALLS = {
+    "GET /stacks": SIGNED_IN,
+    "POST /stacks": ADMINS,
+    "GET /stacks/{slug}": VIEWERS,
+    "GET /stacks/{slug}/metrics": VIEWERS,
+    "PUT /stacks/{slug}/dependencies/{upstream}": ADMINS,
+    "PUT /stacks/{slug}/variables/{name}": ADMINS,
+    "POST /stacks/{slug}/runs": OPERATORS,
+    "POST /stacks/{slug}/repairs": OPERATORS,
+    "GET /runs/{run_id}": VIEWERS,
+    "GET /runs/{run_id}/changes": VIEWERS,
+    "GET /runs/{run_id}/log": VIEWERS,
+    "POST /runs/{run_id}/approvals": APPROVERS,
+    "DELETE /runs/{run_id}/approvals": VIEWERS,
+    "POST /runs/{run_id}/reject": APPROVERS,
+    "POST /runs/{run_id}/apply": OPERATORS,
+    "POST /runs/{run_id}/cancel": OPERATORS,
+    "POST /runs/{run_id}/kill": OPERATORS,
+}
+
+
+def routes(resolver=None, arguments=()):
+    """Each page's name, with the names of its arguments."""
+    for pattern in (resolver or get_resolver()).url_patterns:
+        names = (*arguments, *pattern.pattern.regex.groupindex)
+        if not isinstance(pattern, URLResolver):
+            yield pattern.name, names
+        elif pattern.namespace != "api":
+            yield from routes(pattern, names)
+
+
+class World:
+    def __init__(self, cast, stack):
+        repository = stack.repository
+        other, upstream = (
+            stack_create(actor=SHELL, slug=slug, environment=environment, repository=repository)
+            for slug, environment in (("other", cast.dev), ("upstream", cast.prod))
+        )
+        self.people = {"portal admin": cast.admin, "outsider": cast.outsider}
+        scopes = {role.value: (role, cast.prod) for role in Role}
+        for name, (role, scope) in {**scopes, "admin elsewhere": (Role.ADMIN, other)}.items():
+            self.people[name] = make_user(f"scoped-{name.replace(' ', '-')}")
+            scoped_grant_create(actor=SHELL, role=role, scope=scope, user=self.people[name])
+        self.tokens = {
+            name: token_create(actor=SHELL, user=user, name="matrix")
+            for name, user in self.people.items()
+        }
+        robot = make_user("robot", is_service=True)
+        token_create(actor=SHELL, user=robot, name="robot")
+        stack.upstreams.add(upstream)
+        variable = variable_set(actor=SHELL, stack=stack, name="size", value="s")
+        credential = module_credential_set(
+            actor=SHELL, stack=stack, host="a.example", token="t0ken"
+        )
+        grant = scoped_grant_create(actor=SHELL, role=Role.VIEWER, scope=stack, user=robot)
+        self.run = waiting(cast, stack)
+        self.arguments = {
+            **dict.fromkeys(("upstream", "upstream_slug"), upstream.slug),
+            "slug": stack.slug,
+            "name": "size",
+            "run_id": self.run.pk,
+            "section": "resource",
+            "position": 0,
+            "user_id": robot.pk,
+            "token_id": ApiToken.objects.get(user=robot).pk,
+            "team_id": team_save(actor=SHELL, name="Team", members=[]).pk,
+            "environment_id": cast.dev.pk,
+            "repository_id": repository.pk,
+            "scan_id": scan_request(actor=SHELL, repository=repository, branch="main").pk,
+            "variable_id": variable.pk,
+            "credential_id": credential.pk,
+            "grant_id": grant.pk,
+        }
+        self.global_grant_id = GlobalGrant.objects.get(user=cast.viewer).pk
+        self.body = {
+            **{"digest": self.run.digest, "reason": "Because", "value": "x", "mode": "normal"},
+            **{"slug": "fresh", "environment": "prod", "repository": repository.name},
+        }
+
+
+@pytest.fixture
+def world(cast, stack):
+    return World(cast, stack)
+
+
+def verdict(send):
+    """What became of a request: "allowed", or the status of a refusal that changed nothing."""
+    with transaction.atomic():
+        last = Event.objects.last().sequence
+        status = send().status_code
+        changed = Event.objects.filter(sequence__gt=last).exclude(action__endswith=".refused")
+        assert status not in (401, 403, 404) or not changed.exists()
+        transaction.set_rollback(True)
+    return "allowed" if status < 400 or status in (409, 422) else status
+
+
+def expected(person, allowed, *, names_a_stack):
+    if person in allowed:
+        return "allowed"
+    return 404 if names_a_stack and person not in VIEWERS else 403
+
+
+def test_every_route_has_a_row():
+    assert {name for name, _ in routes()} == PUBLIC | set(PAGES)
+    paths = api.get_openapi_schema(path_prefix="/")["paths"]
+    assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == set(CALLS)
+
+
+def test_pages_admit_exactly_the_right_people(world):
+    clients = {person: Client() for person in world.people}
+    for person, client in clients.items():
+        client.force_login(world.people[person])
+    wrong = []
+    for name, arguments in routes():
+        if name in PUBLIC:
+            continue
+        values = {each: world.arguments[each] for each in arguments}
+        if name == "admin-global-revoke":
+            values["grant_id"] = world.global_grant_id
+        path = reverse(name, kwargs=values)
+        names_a_stack = bool({"slug", "run_id"} & set(arguments))
+        for method, allowed in PAGES[name].items():
+            data = world.body if method == "POST" else None
+            assert getattr(Client(), method.lower())(path, data).url.startswith(reverse("sign-in"))
+            for person, client in clients.items():
+                got = verdict(partial(getattr(client, method.lower()), path, data))
+                if got != expected(person, allowed, names_a_stack=names_a_stack):
+                    wrong.append((method, name, person, got))
+        if "POST" not in PAGES[name]:
+            last = Event.objects.last()
+            clients["portal admin"].post(path, world.body)
+            assert Event.objects.last() == last, name
+    assert wrong == []
+
+
+def test_api_calls_admit_exactly_the_right_people(world, client):
+    client.force_login(world.people["portal admin"])  # A session is no key to the API.
+    wrong = []
+    for call, allowed in CALLS.items():
+        method, template = call.split()
+        path = "/api/v1" + template.format(**world.arguments)
+        send = partial(client.generic, method, path, json.dumps(world.body), "application/json")
+        assert send().json()["code"] == "unauthorized"
+        for person, token in world.tokens.items():
+            got = verdict(partial(send, headers={"Authorization": f"Bearer {token}"}))
+            if got != expected(person, allowed, names_a_stack=bool(re.search("slug|run_id", call))):
+                wrong.append((call, person, got))
+    assert wrong == []
+
+
+def test_lists_hold_only_what_a_person_may_see(world, client):
+    client.force_login(world.people["admin elsewhere"])
+    for name in ("home", "stacks", "approvals"):
+        page = client.get(reverse(name)).text
+        assert "/stacks/web/" not in page
+        assert f"/runs/{world.run.pk}/" not in page
+    headers = {"Authorization": f"Bearer {world.tokens['admin elsewhere']}"}
+    listed = client.get("/api/v1/stacks", headers=headers).json()
+    assert [stack["slug"] for stack in listed] == ["other"]
