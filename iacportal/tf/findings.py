@@ -15,6 +15,7 @@ class Finding(Struct, frozen=True):
     level: Level
     address: str
     message: str
+    snippet: str = ""  # HCL to paste, such as `moved` blocks.
 
 
 def taint_findings(plan: Plan) -> Iterator[Finding]:
