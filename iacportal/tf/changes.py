@@ -5,12 +5,15 @@ from typing import Literal
 from msgspec import Struct
 
 from iacportal.tf.diff import Row, diff_attributes, diff_value
+from iacportal.tf.findings import Level
 from iacportal.tf.jsontext import Json
 from iacportal.tf.marks import Sensitive, marked_sides
 from iacportal.tf.plan import ResourceChange, ValueChange
 from iacportal.tf.scrubber import Scrubber
 
 Action = Literal["replace", "delete", "forget", "update", "create", "import", "move", "read"]
+
+DESTRUCTIVE = ("replace", "delete")
 
 # None stands for the actions that leave nothing to review.
 ACTIONS: dict[tuple[str, ...], Action | None] = {
@@ -44,6 +47,13 @@ _REASONS = {
 }
 
 
+class Dependent(Struct, frozen=True, gc=False):
+    address: str
+    via: str  # The address that it hangs from.
+    depth: int  # 1 for a direct dependent.
+    action: str  # Empty if the plan leaves it alone.
+
+
 class Change(Struct, omit_defaults=True, gc=False):
     """Address and deposed key identify a change, unless a secret was scrubbed from the address."""
 
@@ -61,6 +71,13 @@ class Change(Struct, omit_defaults=True, gc=False):
     import_id: str = ""
     create_first: bool = False  # A replacement that makes the new object before the old one goes.
     replace_paths: list[str] = []
+    level: Level | Literal[""] = ""  # Of its worst finding.
+    rules: list[str] = []
+    fold: str = ""  # Shared by identical changes, which `headline` then sums up.
+    headline: str = ""
+    fingerprint: str = ""  # A keyed hash of the real values, hidden ones included.
+    dependents: list[Dependent] = []
+    more_dependents: int = 0
     rows: list[Row] = []
 
 
@@ -97,7 +114,8 @@ def describe_resource(
         import_id=scrub(str((change.importing or {}).get("id", ""))),
         create_first=action == "replace" and change.actions[0] == "create",
         replace_paths=forcing,
-        rows=diff_attributes(before, after, scrubber, paths),
+        # In an update, a value that becomes unknown is the change itself.
+        rows=diff_attributes(before, after, scrubber, paths, is_new=action != "update"),
     )
 
 

@@ -44,7 +44,7 @@ def read_document(data: bytes, kind: type[T], expected: str) -> T:
     if data.startswith(b"PK\x03\x04"):
         raise wrong_document("a binary plan file or another zip archive", expected)
     try:
-        data = _as_utf8(data)
+        data = as_utf8(data)
         found = _sort_of(jsontext.decode(data, dict[str, msgspec.Raw]))
         if found != expected:
             raise wrong_document(found, expected)
@@ -63,7 +63,7 @@ def wrong_document(found: str, expected: str) -> TfError:
     return TfError(f"This is {found}, not {expected}. {_FIXES[expected]}")
 
 
-def _as_utf8(data: bytes) -> bytes:
+def as_utf8(data: bytes) -> bytes:
     # PowerShell's `>` writes UTF-16, and some editors add a byte order mark.
     encoding = json.detect_encoding(data)
     return data if encoding == "utf-8" else data.decode(encoding).encode()

@@ -11,7 +11,7 @@ from iacportal.tf.changes import ACTIONS, member, path_text
 from iacportal.tf.findings import Finding
 from iacportal.tf.jsontext import Json, embedded_json
 from iacportal.tf.marks import fingerprint, marked_sides, same
-from iacportal.tf.plan import Plan, ResourceChange, members
+from iacportal.tf.plan import Plan, ResourceChange, members, without_keys
 from iacportal.tf.scrubber import Scrubber
 
 Path = list[str | int]
@@ -25,7 +25,6 @@ _SELF_CHANGING = re.compile(
     |available_ip_address_count""",
     re.VERBOSE,
 )
-_INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 _MAX_NAMED = 5
 
 
@@ -58,7 +57,7 @@ def drift_findings(plan: Plan, drifts: list[Drift], scrubber: Scrubber) -> Itera
     arguments = _configured_arguments(plan)
     for drift in drifts:
         address = drift.resource.address
-        configured = arguments.get(_INSTANCE_KEY.sub("", address), {})
+        configured = arguments.get(without_keys(address), {})
         by_hand = [path for path in drift.paths if not _is_self_changing(path, configured)]
         resource = planned.get((address, drift.resource.deposed))
         if not drift.paths:

@@ -3,6 +3,7 @@
 Reading is lenient, so that plans of any age can be reviewed. `evidence` is the strict check.
 """
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Raw, Struct, field
@@ -10,6 +11,8 @@ from msgspec import Raw, Struct, field
 from iacportal.tf import jsontext
 from iacportal.tf.documents import PLAN, read_document
 from iacportal.tf.jsontext import Json
+
+INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 
 
 class ValueChange(Struct, gc=False):
@@ -54,6 +57,7 @@ class ShownResource(Struct, gc=False):
     values: Raw = Raw(b"null")
     sensitive_values: Json = None
     tainted: bool = False
+    depends_on: list[str] | None = None
 
 
 class ShownModule(Struct):
@@ -121,6 +125,10 @@ class Plan(Struct):
     def errored(self) -> bool:
         return bool(self.stated_errored)
 
+    def prior_resources(self) -> Iterator[ShownResource]:
+        values = self.prior_state.values if self.prior_state else None
+        return values.resources() if values else iter(())
+
     def configured_modules(self) -> Iterator[tuple[str, dict[str, Json]]]:
         """Each module's configuration with its address prefix: "", then "module.a." and so on."""
         pending = [("", members(self.configuration, "root_module"))]
@@ -135,6 +143,11 @@ def members(parent: Json, key: str) -> dict[str, Json]:
     """The object at `key`, or an empty one if either is missing or of another type."""
     child = parent.get(key) if isinstance(parent, dict) else None
     return child if isinstance(child, dict) else {}
+
+
+def without_keys(address: str) -> str:
+    """The address in the configuration, which all of a resource's instances share."""
+    return INSTANCE_KEY.sub("", address) if "[" in address else address
 
 
 def instance_address(module: str, mode: str, kind: str, name: str, key: int | str | None) -> str:

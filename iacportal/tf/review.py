@@ -1,30 +1,51 @@
 """A plan made fit to show and store: counted, ordered, masked and scrubbed."""
 
+import hmac
 from collections import Counter
-from typing import get_args
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, field, structs
 
 from iacportal.tf.changes import (
-    ACTIONS,
-    Action,
+    DESTRUCTIVE,
     Change,
+    Dependent,
     action_of,
     describe_output,
     describe_resource,
 )
+from iacportal.tf.dependents import attach_dependents
 from iacportal.tf.diff import Row
 from iacportal.tf.drift import Drift, drift_findings, real_drift
-from iacportal.tf.findings import Finding, Level, check_findings, taint_findings
-from iacportal.tf.plan import Plan, members
+from iacportal.tf.findings import Finding, check_findings, taint_findings
+from iacportal.tf.marks import fingerprint
+from iacportal.tf.ordering import attach_findings, risky_first, worst_first
+from iacportal.tf.plan import Plan, ValueChange, members
+from iacportal.tf.risk import risk_findings
+from iacportal.tf.rules import DEFAULT_OPTIONS, RuleOptions
 from iacportal.tf.secrets import Scrubber, plan_secrets
+from iacportal.tf.toolchain import Toolchain
 
-__all__ = ["FORMAT_VERSION", "Change", "Finding", "Review", "Row", "Summary", "review_plan"]
+__all__ = [
+    "FORMAT_VERSION",
+    "Change",
+    "Dependent",
+    "Finding",
+    "Review",
+    "Row",
+    "Summary",
+    "review_plan",
+]
 
 FORMAT_VERSION = 1
 
-_ACTION_ORDER = {action: rank for rank, action in enumerate(get_args(Action))}
-_LEVEL_ORDER = {level: rank for rank, level in enumerate(get_args(Level))}
+_ERRORED = Finding(
+    "plan-errored",
+    "review",
+    "",
+    "Planning stopped at an error, so this shows only a part of the changes and cannot be "
+    "applied. Correct the error and plan again.",
+)
 
 
 class Summary(Struct, frozen=True):
@@ -48,37 +69,70 @@ class Review(Struct):
     findings: list[Finding]
     format_version: int = FORMAT_VERSION
 
+    @property
+    def ok(self) -> bool:
+        return all(finding.level != "block" for finding in self.findings)
 
-def review_plan(plan: Plan, *, scrubber: Scrubber | None = None, destroy: bool = False) -> Review:
-    """Review a plan. The `scrubber` learns the plan's secrets, and can then be used on logs."""
+
+def review_plan(
+    plan: Plan,
+    *,
+    scrubber: Scrubber | None = None,
+    destroy: bool = False,
+    options: RuleOptions = DEFAULT_OPTIONS,
+    toolchain: Toolchain | None = None,
+    last_applied: Toolchain | None = None,
+    extra_findings: Iterable[Finding] = (),
+    adjust: Callable[[list[Finding]], list[Finding]] | None = None,
+    fingerprint_key: bytes | None = None,
+) -> Review:
+    """Review a plan. The `scrubber` learns the plan's secrets, and can then be used on logs.
+
+    `adjust` gets all findings, scrubbed, and returns them as an environment's policy has them.
+    """
     scrubber = scrubber or Scrubber()
     scrubber.add(plan_secrets(plan))
-    changes = [
-        describe_resource(resource, action, scrubber, destroy=destroy)
+    described = [
+        (resource, describe_resource(resource, action, scrubber, destroy=destroy))
         for resource in plan.resource_changes or ()
         if (action := action_of(resource))
     ]
-    changes.sort(key=lambda change: _ACTION_ORDER[change.action])
+    losses = [(resource, change) for resource, change in described if change.action in DESTRUCTIVE]
+    attach_dependents(plan, losses, scrubber)
     drifts = real_drift(plan)
-    findings = [
-        _scrubbed(finding, scrubber)
-        for finding in (
-            *taint_findings(plan),
-            *drift_findings(plan, drifts, scrubber),
-            *check_findings(plan),
-        )
-    ]
+    drifted = [(drift.resource, _describe_drift(drift, scrubber)) for drift in drifts]
+    outputs = list(_outputs(plan, scrubber))
+    if fingerprint_key:
+        for resource, change in (*described, *drifted):
+            change.fingerprint = _keyed_hash(fingerprint_key, resource.address, resource.change)
+        for values, change in outputs:
+            change.fingerprint = _keyed_hash(fingerprint_key, change.address, values)
+
+    found = (
+        *([_ERRORED] if plan.errored else []),
+        *taint_findings(plan),
+        *drift_findings(plan, drifts, scrubber),
+        *risk_findings(
+            plan, options=options, destroy=destroy, toolchain=toolchain, last_applied=last_applied
+        ),
+        *check_findings(plan),
+        *extra_findings,
+    )
+    findings = [_scrubbed(finding, scrubber) for finding in found]
+    findings = worst_first(adjust(findings) if adjust else findings)
+    attach_findings((change for _, change in (*described, *drifted, *outputs)), findings)
+    changes = risky_first(change for _, change in described)
     return Review(
-        summary=_summary(plan, changes),
+        summary=_summary(changes),
         changes=changes,
-        drift=[_describe_drift(drift, scrubber) for drift in drifts],
-        outputs=_outputs(plan, scrubber),
-        findings=sorted(findings, key=lambda finding: _LEVEL_ORDER[finding.level]),
+        drift=[change for _, change in drifted],
+        outputs=[change for _, change in outputs],
+        findings=findings,
     )
 
 
-def _summary(plan: Plan, changes: list[Change]) -> Summary:
-    counts = Counter(ACTIONS.get(each.change.actions) for each in plan.resource_changes or ())
+def _summary(changes: list[Change]) -> Summary:
+    counts = Counter(change.action for change in changes)
     return Summary(
         create=counts["create"],
         update=counts["update"],
@@ -97,18 +151,24 @@ def _describe_drift(drift: Drift, scrubber: Scrubber) -> Change:
     return change
 
 
-def _outputs(plan: Plan, scrubber: Scrubber) -> list[Change]:
+def _outputs(plan: Plan, scrubber: Scrubber) -> Iterator[tuple[ValueChange, Change]]:
     declared = members(members(plan.configuration, "root_module"), "outputs")
-    described = (
-        describe_output(
-            name, change, scrubber, sensitive=bool(members(declared, name).get("sensitive"))
-        )
-        for name, change in (plan.output_changes or {}).items()
-    )
-    return [change for change in described if change]
+    for name, values in (plan.output_changes or {}).items():
+        sensitive = bool(members(declared, name).get("sensitive"))
+        if change := describe_output(name, values, scrubber, sensitive=sensitive):
+            yield values, change
+
+
+def _keyed_hash(key: bytes, address: str, values: ValueChange) -> str:
+    # With the address in it, two hashes cannot tell that two resources share a secret.
+    real = (address, values.actions, values.before, values.after, values.after_unknown)
+    return hmac.digest(key, fingerprint(real), "sha256")[:16].hex()
 
 
 def _scrubbed(finding: Finding, scrubber: Scrubber) -> Finding:
     return structs.replace(
-        finding, address=scrubber.text(finding.address), message=scrubber.text(finding.message)
+        finding,
+        address=scrubber.text(finding.address),
+        message=scrubber.text(finding.message),
+        snippet=scrubber.text(finding.snippet),
     )

@@ -6,6 +6,8 @@ How widely a value is removed depends on how likely it is to occur by chance:
 - shorter or everyday, but declared secret by a person (four or more): as a whole word;
 - shorter and only marked (three or more): where it is the whole value;
 - everyday and only marked: nowhere. The diff still masks it where it is marked.
+
+The usual hashes of any of them are removed wherever they occur.
 """
 
 import re
@@ -15,6 +17,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from iacportal.tf.digests import SHORTEST_DIGEST, Digests
 from iacportal.tf.jsontext import Json, embedded_json, leaf_texts
 from iacportal.tf.spellings import base64_spellings, escaped_spellings
 
@@ -49,13 +52,16 @@ class Scrubber:
         self._anywhere: set[str] = set()
         self._words: set[str] = set()
         self._whole_values: set[str] = set()
+        self._digests = Digests()
         self._searcher: AhoCorasick | None = None
         self.add(values)
 
     def add(self, values: Iterable[str]) -> None:
         """Learn values that the engine marked as sensitive."""
-        for value in set(values) - self._marked:
-            self._marked.add(value)
+        new = set(values) - self._marked
+        self._marked |= new
+        self._digests.add(new)
+        for value in new:
             if SHORTEST_WHOLE_VALUE <= len(value) < SHORTEST_ANYWHERE and not _is_everyday(value):
                 self._whole_values.add(value)
             for part in {value, *_parts(value)}:
@@ -109,16 +115,13 @@ class Scrubber:
         """Where the secrets are, in order, with overlapping ones merged."""
         if text in self._whole_values:
             return [(0, len(text))]
-        if not (self._anywhere or self._words):
+        if not self._marked:
             return []
-        matches = self._search().find_matches_as_indexes(text, overlapping=True)
-        if not matches:
-            return []
-        return _merged(
-            (start, end)
-            for _, start, end in matches
-            if text[start:end] in self._anywhere or _is_whole_word(text, start, end)
-        )
+        found = self._digests.spans(text) if len(text) >= SHORTEST_DIGEST else []
+        for _, start, end in self._search().find_matches_as_indexes(text, overlapping=True):
+            if text[start:end] in self._anywhere or _is_whole_word(text, start, end):
+                found.append((start, end))
+        return _merged(found) if found else found
 
     def _learn_anywhere(self, secret: str) -> None:
         self._anywhere.update(escaped_spellings(secret), base64_spellings(secret))

@@ -137,3 +137,13 @@ def test_a_secret_that_changes_inside_a_document_is_reported_but_not_shown():
     assert lines[0] == "~ copy # a hidden value differs"
     assert "  ~ size 1 -> 2" in lines
     assert "-secret" not in "".join(lines)
+
+
+def test_what_a_replace_merely_makes_unknown_comes_last():
+    before = {"arn": "x", "disk": [{"id": "d"}], "net": "n", "size": 1, "zone": "a"}
+    unknown = {"arn": True, "disk": True, "net": True}
+    change = {"after_unknown": unknown, "replace_paths": [["net"]]}
+    rows = rows_of(before, {"size": 1, "zone": "b"}, actions=["delete", "create"], **change)
+    assert [row.key for row in rows if not row.computed] == ["net", "zone", ""]
+    assert [row.key for row in rows[3:] if row.computed] == ["arn", "disk", "[0]", "id"]
+    assert not any(row.computed for row in rows_of(before, {}, after_unknown=unknown))

@@ -137,3 +137,7 @@ def test_weak_evidence_is_named(fields, flags, words):
 def test_recorded_targets_excuse_an_incomplete_plan():
     plan = plan_of(complete=False)
     assert evidence_problems(plan, refreshed=True, backend_empty=True, targeted=True) == []
+
+
+def test_a_plan_that_stopped_at_an_error_does_not_pass_for_an_empty_one():
+    assert rules(review_of(errored=True)) == [("plan-errored", "review")]

@@ -90,3 +90,21 @@ def test_thousands_of_secrets_are_found_in_megabytes():
     filler = "nothing to see here " * 80
     scrubbed = Scrubber(secrets).text(filler.join(secrets))
     assert scrubbed == filler.join(["(sensitive)"] * 3000)
+
+
+@pytest.mark.parametrize("algorithm", ["md5", "sha1", "sha256", "sha512"])
+@pytest.mark.parametrize("secret", [SECRET, "42"])
+def test_the_hash_of_a_secret_is_hidden_and_other_hashes_are_not(algorithm, secret):
+    def hashes(text):
+        digest = hashlib.new(algorithm, text.encode()).digest()
+        return f"id:{digest.hex()} {digest.hex().upper()} a/{base64.b64encode(digest).decode()}"
+
+    learner = Scrubber(["an-earlier-secret"])
+    assert learner.text(hashes(secret)) == hashes(secret)
+    learner.add([secret])
+    for scrubber in (
+        learner,
+        injected(secret),
+        Scrubber([base64.b64encode(secret.encode()).decode()]),
+    ):
+        assert scrubber.text(hashes(secret)) == "id:(sensitive) (sensitive) a/(sensitive)"

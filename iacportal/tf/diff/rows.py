@@ -31,6 +31,9 @@ class Row(Struct, omit_defaults=True, gc=False):
     kind: Kind = "value"
     sensitive: bool = False
     unknown: bool = False
+    # In a new object: an attribute that only becomes unknown and forces nothing, or a part of
+    # one. These rows come last, so that they can be folded.
+    computed: bool = False
     forces_replace: bool = False
     reordered: bool = False
     syntax: Literal["", "json", "yaml"] = ""  # Set on a string that is shown as its structure.

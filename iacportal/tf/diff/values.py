@@ -22,17 +22,29 @@ _ABSENT: Final = object()
 _YAML_ENTRY = re.compile(r"""^(?:- |["']?[\w./-]+["']?:(?: |$))""", re.MULTILINE)
 
 
-def diff_attributes(before: Json, after: Json, scrubber: Scrubber, paths: Paths = ()) -> list[Row]:
+def diff_attributes(
+    before: Json, after: Json, scrubber: Scrubber, paths: Paths = (), *, is_new: bool = False
+) -> list[Row]:
     """Rows for a resource. As in the engine, a null attribute counts as one that is not set."""
     if not (isinstance(before, dict | None) and isinstance(after, dict | None)):
         return diff_value("(all attributes)", before, after, scrubber)
     differ = _Differ(scrubber)
+    computed = _computed_keys(after, paths) if is_new and after else []
+    old_values = [(before or {}).get(key) for key in computed]
+    new_values = [(after or {}).get(key) for key in computed]
+    if computed:
+        before, after = (side and side | dict.fromkeys(computed) for side in (before, after))
     if before is None:
         differ.whole_object(0, "add", after or {})
     elif after is None:
         differ.whole_object(0, "remove", before)
     else:
         differ.changed_object(0, before, after, paths)
+    start = len(differ.rows)
+    for key, old, new in zip(computed, old_values, new_values, strict=True):
+        differ.compare(0, scrubber.text(key), differ.present(old), new, ())
+    for row in differ.rows[start:]:
+        row.computed = True
     return differ.rows
 
 
@@ -242,6 +254,10 @@ class _Differ:
             )
             return f"{{{', '.join(shown)}}}"
         return self.scrub(jsontext.encode(value).decode())
+
+
+def _computed_keys(after: dict[str, Json], paths: Paths) -> list[str]:
+    return sorted(key for key in after if _is_unknown(after[key]) and not _below(paths, key))
 
 
 def _sensitive_row(depth: int, key: str, old: Json, new: Json) -> Row:
