@@ -1,0 +1,3 @@
+from iacportal.tfops.cli import main
+
+main()
