@@ -124,6 +124,7 @@ INSTALLED_APPS = [
     "apps.accounts",
     "apps.stacks",
     "apps.runs",
+    "apps.policies",
     "apps.credentials",
     "apps.states",
     "apps.plans",

@@ -1,7 +1,10 @@
 import os
+from importlib import import_module
 
 from django.core.wsgi import get_wsgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "iacportal.settings")
 
 application = get_wsgi_application()
+# Once before the server forks, rather than in each process on its first request.
+import_module("iacportal.urls")

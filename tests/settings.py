@@ -26,7 +26,4 @@ os.environ.update(
 
 from iacportal.settings import *  # noqa: E402, F403
 
-PASSWORD_HASHERS = [
-    "django.contrib.auth.hashers.MD5PasswordHasher",
-    "django.contrib.auth.hashers.PBKDF2PasswordHasher",
-]
+PASSWORD_HASHERS = ["tests.support.hashers.QuickHasher"]

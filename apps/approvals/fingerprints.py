@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from apps.core import keys
+from apps.policies.policy import Policy
 from apps.stacks.models import Stack, Variable
 from apps.states.versions import shared_outputs
 from iacportal.tf.state import parse_state
@@ -10,6 +11,7 @@ from iacportal.tf.state import parse_state
 LABELS = {
     "variables": "the stack's variables",
     "settings": "the stack's settings",
+    "policy": "the policy or an exemption",
     "upstreams": "the outputs of an upstream stack",
 }
 
@@ -26,12 +28,13 @@ _SETTINGS = (
 )
 
 
-def fingerprints_of(stack: Stack, variables: Iterable[Variable]) -> dict[str, str]:
+def fingerprints_of(stack: Stack, variables: Iterable[Variable], policy: Policy) -> dict[str, str]:
     return {
         "variables": keys.fingerprint(sorted(map(_variable, variables))),
         "settings": keys.fingerprint(
             [stack.repository.url, *(getattr(stack, name) for name in _SETTINGS)]
         ),
+        "policy": keys.fingerprint(policy.described()),
         "upstreams": keys.fingerprint({u.slug: _outputs(u) for u in stack.upstreams.all()}),
     }
 

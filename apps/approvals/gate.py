@@ -11,6 +11,7 @@ from apps.core.errors import Conflict
 from apps.plans.manifest import Manifest, StateMark
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
+from apps.policies.policy import policy_of
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.selectors import newer_plan
@@ -32,7 +33,7 @@ EVIDENCE = Rule("evidence", "The plan is complete and was refreshed", Status.FAI
 ENGINE = Rule("engine", "The engine version is the same", Status.STALE)
 CODE = Rule("code", "The stack's files are unchanged on its branch", Status.STALE)
 STATE = Rule("state", "The state has not moved", Status.STALE)
-INPUTS = Rule("inputs", "Variables, settings and upstream outputs are unchanged", Status.STALE)
+INPUTS = Rule("inputs", "Variables, settings, policy and upstreams are unchanged", Status.STALE)
 CURRENT = Rule("current", "It is the latest plan, and has not expired", Status.STALE)
 QUORUM = Rule("quorum", "The approvals are in", Status.NEEDS_APPROVAL)
 FINDINGS = Rule("findings", "No finding blocks it, and the backend locks", Status.FAILED)
@@ -105,7 +106,9 @@ def state_problem(planned: StateMark, current: StateMark) -> str:
 
 def _inputs_moved(run: Run, manifest: Manifest) -> str:
     try:
-        return inputs_problem(manifest, fingerprints_of(run.stack, run.stack.variables.all()))
+        return inputs_problem(
+            manifest, fingerprints_of(run.stack, run.stack.variables.all(), policy_of(run.stack))
+        )
     except Conflict as unreadable:
         return unreadable.detail
 

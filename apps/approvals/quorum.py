@@ -8,6 +8,7 @@ from apps.accounts.models import Role
 from apps.approvals.models import Decision
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
+from apps.policies.policy import Policy
 from apps.runs.models import Run
 from apps.stacks.permissions import Access
 
@@ -20,17 +21,22 @@ class Quorum:
     discounted: list[tuple[Decision, str]]
     # Everyone who approved also wrote some of the commits.
     lacks_outsider: bool
+    # Teams that a finding asks for, and that none of the counted approvers is in.
+    missing_teams: list[str]
 
     @property
     def problem(self) -> str:
         """What is still missing; empty when the quorum holds."""
-        missing = self.required - len(self.counted)
-        if missing > 0:
-            notes = [f" {decision.user_name} {why}." for decision, why in self.discounted]
-            return f"{len(self.counted)} of {self.required} approvals so far.{''.join(notes)}"
-        if self.lacks_outsider:
-            return "One approver must have written none of the commits since the last apply."
-        return ""
+        gaps = []
+        if len(self.counted) < self.required:
+            gaps.append(f"{len(self.counted)} of {self.required} approvals so far.")
+            gaps += [f"{decision.user_name} {why}." for decision, why in self.discounted]
+        elif self.lacks_outsider:
+            gaps.append("One approver must have written none of the commits since the last apply.")
+        gaps += [
+            f"A finding needs an approver from the team {team}." for team in self.missing_teams
+        ]
+        return " ".join(gaps)
 
     @property
     def holds(self) -> bool:
@@ -43,7 +49,17 @@ def standing_approvals(run: Run) -> QuerySet[Decision]:
 
 def approvals_required(run: Run) -> int:
     floor = 1 if run.requester_is_person else 2
-    return max(floor, run.required_approvals, run.stack.environment.required_approvals)
+    usual = max(floor, run.required_approvals, run.stack.environment.required_approvals)
+    return usual + run.needs_extra_approver
+
+
+def demands_record(run: Run, policy: Policy) -> None:
+    """Fix what the run's findings ask of its quorum. A change of policy makes the run stale."""
+    demands = policy.demands(rules_at(run, Finding.Level.REVIEW))
+    if any(demand.extra_approver for demand in demands):
+        run.needs_extra_approver = True
+        run.save(update_fields=["needs_extra_approver"])
+    run.required_teams.add(*(demand.team_id for demand in demands if demand.team_id))
 
 
 def quorum_of(run: Run) -> Quorum:
@@ -57,7 +73,14 @@ def quorum_of(run: Run) -> Quorum:
     plan = sealed_plan_of(run)
     authors = {commit["author_email"].lower() for commit in plan.commits} - {""} if plan else set()
     lacks_outsider = all(approval.user.email.lower() in authors for approval in counted)
-    return Quorum(approvals_required(run), counted, discounted, bool(counted) and lacks_outsider)
+    teams = run.required_teams.exclude(members__in=[approval.user_id for approval in counted])
+    return Quorum(
+        required=approvals_required(run),
+        counted=counted,
+        discounted=discounted,
+        lacks_outsider=bool(counted) and lacks_outsider,
+        missing_teams=[team.name for team in teams],
+    )
 
 
 def _why_not_counted(approval: Decision, run: Run, review_rules: set[str]) -> str:

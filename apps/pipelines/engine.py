@@ -8,7 +8,7 @@ from django.conf import settings
 from apps.pipelines import host
 from apps.pipelines.context import JobContext
 from apps.pipelines.errors import JobFailed
-from apps.pipelines.root import RootModule
+from apps.pipelines.root import PLAN_FILE, RootModule
 from apps.plans.manifest import StateMark
 from apps.stacks.models import Variable
 from apps.stacks.services.variables import variables_for
@@ -139,6 +139,10 @@ class StackEngine:
             summary = next((line for line in said.splitlines() if "Error" in line), said[:300])
             raise JobFailed(f"The engine could not {doing}. {summary.strip('│ ')[:500]}")
         return result.stdout.read_bytes()
+
+    def show_plan(self) -> bytes:
+        shown = self.run_bare("show", "-json", "-no-color", PLAN_FILE)
+        return self.output_of(shown, "read the plan file")
 
     def pull_state(self, *, watch: Watch | None = None) -> bytes:
         pulled = self.run("state", "pull", "-no-color", *self.early_var_args(), watch=watch)

@@ -9,16 +9,17 @@ from apps.approvals.starting import Refused, require_database_checks, worker_che
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine, mark_of
 from apps.pipelines.errors import EXPLAINED
-from apps.pipelines.planning import show_plan
-from apps.pipelines.root import BACKEND_RECORD, PLAN_FILE, RootModule
+from apps.pipelines.root import BACKEND_RECORD, RootModule
 from apps.plans.bundles import BundleError, bundle_unpack
-from apps.plans.manifest import Manifest, StateMark
+from apps.plans.manifest import Manifest
+from apps.policies.policy import policy_of
 from apps.runs.lifecycle import Status
 from iacportal import tools
 from iacportal.tf.backends import initialised_backend
 from iacportal.tf.evidence import evidence_problems
+from iacportal.tf.plan import parse_plan
 from iacportal.tf.secrets import plan_secrets
-from iacportal.tf.state import parse_state, plan_file_state
+from iacportal.tf.state import parse_state
 
 
 def open_and_check(context: JobContext) -> StackEngine:
@@ -32,7 +33,8 @@ def open_and_check(context: JobContext) -> StackEngine:
     manifest = run.sealed_plan.manifest
     # Now as well as at the start, so that a refused run never gets near the apply's credentials.
     require_database_checks(run)
-    if problem := gate.inputs_problem(manifest, fingerprints_of(stack, context.variables)):
+    inputs = fingerprints_of(stack, context.variables, policy_of(stack))
+    if problem := gate.inputs_problem(manifest, inputs):
         raise Refused(gate.INPUTS, problem)
 
     with _checking(context, gate.ENGINE):
@@ -70,19 +72,13 @@ def _evidence_problems(engine: StackEngine, manifest: Manifest) -> list[str]:
     scrubber = engine.context.scrubber
     scrubber.inject(initialised_backend(engine.root.read(BACKEND_RECORD) or b"{}").secrets())
     engine.restore_providers()
-    plan = show_plan(engine)
+    plan = parse_plan(engine.show_plan())
     scrubber.add(plan_secrets(plan))
     return evidence_problems(
         plan,
         refreshed="-refresh=true" in manifest.flags,
-        backend_empty=_was_empty(engine, manifest),
+        backend_empty=engine.root.planned_state().manages_nothing,
     )
-
-
-def _was_empty(engine: StackEngine, manifest: Manifest) -> bool:
-    if manifest.state == StateMark():
-        return True
-    return parse_state(plan_file_state(engine.root.read(PLAN_FILE) or b"")).manages_nothing
 
 
 def _code_problems(context: JobContext, manifest: Manifest) -> list[str]:

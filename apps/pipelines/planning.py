@@ -1,7 +1,7 @@
 """The plan job: from a commit to a masked diff and a sealed bundle."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,9 +10,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.approvals.fingerprints import fingerprints_of
+from apps.approvals.quorum import demands_record
 from apps.approvals.services import run_refresh
 from apps.core.actor import WORKER
-from apps.pipelines import output, readback
+from apps.pipelines import output, readback, reviewing
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine, mark_of
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
@@ -21,6 +22,7 @@ from apps.pipelines.root import BACKEND_RECORD, PLAN_FILE
 from apps.plans.bundles import Bundle, bundle_delete, bundle_store
 from apps.plans.manifest import Backend, Manifest
 from apps.plans.services import plan_seal, review_store
+from apps.policies.policy import Policy, policy_of
 from apps.runs import lifecycle
 from apps.runs.jobs import job_end, job_lock
 from apps.runs.lifecycle import Status
@@ -31,18 +33,16 @@ from apps.stacks.services.stacks import files_in_repository
 from iacportal.git import Commit
 from iacportal.tf.engine import Result
 from iacportal.tf.events import Diagnostic, Event
-from iacportal.tf.findings import Finding
-from iacportal.tf.plan import Plan, parse_plan
-from iacportal.tf.review import Review, review_plan
+from iacportal.tf.lint import Lint
+from iacportal.tf.plan import parse_plan
+from iacportal.tf.review import Review
 from iacportal.tf.secrets import plan_secrets
-from iacportal.tf.state import parse_state, plan_file_state
 from iacportal.tools.lockfile import LOCK_FILE
 
 _MODE_FLAGS = {Run.Mode.DESTROY.value: ["-destroy"], Run.Mode.REFRESH_ONLY.value: ["-refresh-only"]}
 # The gate relies on these before the apply starts, with the apply's credentials at hand.
 _SET_BY_INIT = (BACKEND_RECORD, LOCK_FILE, ".terraform/environment")
 _HAS_CHANGES = 2
-_UNFORMATTED = 3
 
 
 @dataclass(frozen=True)
@@ -50,68 +50,67 @@ class Seal:
     manifest: Manifest
     bundle: Bundle
     commits: list[Commit]
+    policy: Policy
 
 
 def plan(context: JobContext) -> Callable[[], None]:
     """Do the work, and return what commits its result."""
     run, stack = context.run, context.stack
-    fingerprints = fingerprints_of(stack, context.variables)
+    policy = policy_of(stack)
+    fingerprints = fingerprints_of(stack, context.variables, policy)
     remote = context.remote()
-    with context.step("Check out"):
-        engine, findings = check_out(context, remote)
-    with context.step("Initialise"):
-        backend, backend_findings = initialise(engine)
-        watch_roots = _watch_roots(engine)
-    with context.step("Check formatting"):
-        findings += [*backend_findings, *_format_findings(engine)]
-    with context.step("Plan"):
-        flags = _flags(run)
-        result, said = _run_plan(engine, flags, backend)
-    bundle = None
-    try:
-        with context.step("Seal and review"):
-            if run.kind == Run.Kind.PLAN and result.exit_code == _HAS_CHANGES:
-                # Before `show`, which starts providers: they could swap the file after it is read.
-                workdir, scratch = engine.root.workdir.path, context.folder.scratch
-                bundle = bundle_store(run=run, workdir=workdir, scratch=scratch)
-            prior = mark_of(parse_state(plan_file_state(engine.root.read(PLAN_FILE) or b"")))
-            destroy = run.mode == Run.Mode.DESTROY
-            review = review_plan(show_plan(engine), scrubber=context.scrubber, destroy=destroy)
-            diagnostics = output.release(context, result, said)
-            review.findings += [*findings, *readback.after_plan(engine, backend, prior)]
-            if bundle is None:
-                return partial(_conclude, context.job, review, diagnostics, None)
-            manifest = Manifest(
-                run=run.pk,
-                stack=stack.slug,
-                planned_at=timezone.now(),
-                commit=run.commit,
-                path=stack.path,
-                engine=engine.engine.name,
-                engine_version=engine.engine.version,
-                flags=flags,
-                backend=backend,
-                state=prior,
-                fingerprints=fingerprints,
-                watched=remote.watch(run.commit, watch_roots),
-                watch_roots=watch_roots,
-                ephemeral_variables=[
-                    name for name, each in engine.root.module.variables.items() if each.ephemeral
-                ],
-                bundle_sha256=bundle.sha256,
-            )
-            since = applied.commit if (applied := last_applied(stack)) else None
-            commits = remote.commits(run.commit, since=since, paths=watch_roots)
-    except BaseException:
-        if bundle:
-            bundle_delete(bundle)
-        raise
-    return partial(_conclude, context.job, review, diagnostics, Seal(manifest, bundle, commits))
-
-
-def show_plan(engine: StackEngine) -> Plan:
-    shown = engine.run_bare("show", "-json", "-no-color", PLAN_FILE)
-    return parse_plan(engine.output_of(shown, "read the plan file"))
+    with Lint() as lint:
+        with context.step("Check out"):
+            engine, findings = check_out(context, remote)
+            reviewing.start_lint(lint, context)
+        with context.step("Initialise"):
+            backend, backend_findings = initialise(engine)
+            watch_roots = _watch_roots(engine)
+        with context.step("Check formatting"):
+            findings += [*backend_findings, *reviewing.format_findings(engine)]
+        with context.step("Plan"):
+            flags = _flags(run)
+            result, said = _run_plan(engine, flags, backend)
+            findings += lint.findings(context.watch)
+    with context.step("Seal and review"), ExitStack() as unless_sealed:
+        bundle = None
+        if run.kind == Run.Kind.PLAN and result.exit_code == _HAS_CHANGES:
+            # Before `show`, which starts providers: they could swap the file after it is read.
+            workdir, scratch = engine.root.workdir.path, context.folder.scratch
+            bundle = bundle_store(run=run, workdir=workdir, scratch=scratch)
+            unless_sealed.callback(bundle_delete, bundle)
+        prior = mark_of(engine.root.planned_state())
+        replaced = readback.state_replaced_findings(stack, prior)
+        review, toolchain = reviewing.judge(engine, policy, [*findings, *replaced])
+        diagnostics = output.release(context, result, said)
+        if not replaced:
+            readback.catch_up(engine, backend, prior)
+        if bundle is None:
+            return partial(_conclude, context.job, review, diagnostics, None)
+        declared = engine.root.module.variables.values()
+        manifest = Manifest(
+            run=run.pk,
+            stack=stack.slug,
+            planned_at=timezone.now(),
+            commit=run.commit,
+            path=stack.path,
+            engine=engine.engine.name,
+            engine_version=engine.engine.version,
+            toolchain=toolchain,
+            flags=flags,
+            backend=backend,
+            state=prior,
+            fingerprints=fingerprints,
+            watched=remote.watch(run.commit, watch_roots),
+            watch_roots=watch_roots,
+            ephemeral_variables=[variable.name for variable in declared if variable.ephemeral],
+            bundle_sha256=bundle.sha256,
+        )
+        since = applied.commit if (applied := last_applied(stack)) else None
+        commits = remote.commits(run.commit, since=since, paths=watch_roots)
+        unless_sealed.pop_all()
+    seal = Seal(manifest, bundle, commits, policy)
+    return partial(_conclude, context.job, review, diagnostics, seal)
 
 
 def _flags(run: Run) -> list[str]:
@@ -123,15 +122,6 @@ def _watch_roots(engine: StackEngine) -> list[str]:
     stack = engine.context.stack
     files = files_in_repository(stack, [*stack.var_files, *stack.backend_files])
     return sorted({stack.path, *engine.root.local_module_paths(), *files, *stack.watch_paths})
-
-
-def _format_findings(engine: StackEngine) -> list[Finding]:
-    result = engine.run_bare("fmt", "-check", "-no-color")
-    if result.exit_code != _UNFORMATTED:
-        return []
-    names = ", ".join(result.stdout.read_text(errors="replace").splitlines()[:10])
-    message = f"Not in the standard format: {names}. Run `{engine.engine.name} fmt`."
-    return [Finding("format", "notice", "", engine.context.scrubber.text(message))]
 
 
 def _run_plan(
@@ -161,7 +151,7 @@ def _run_plan(
     if result.exit_code not in (0, _HAS_CHANGES):
         # A failed plan often still writes its file, and only that marks what it has read.
         with suppress(*EXPLAINED):
-            context.scrubber.add(plan_secrets(show_plan(engine)))
+            context.scrubber.add(plan_secrets(parse_plan(engine.show_plan())))
         readback.learn_stored_secrets(context)
         raise output.failure("The plan", result, output.release(context, result, said))
     return result, said
@@ -182,6 +172,7 @@ def _conclude(job: Job, review: Review, diagnostics: list[Diagnostic], seal: Sea
         run.save(update_fields=["diagnostics"])
         if seal:
             plan_seal(run=run, manifest=seal.manifest, bundle=seal.bundle, commits=seal.commits)
+            demands_record(run, seal.policy)
         job_end(job, Job.State.SUCCEEDED)
         blocking = [finding.message for finding in review.findings if finding.level == "block"]
         if run.kind == Run.Kind.PREVIEW:

@@ -7,6 +7,7 @@ from apps.pipelines.engine import StackEngine, mark_of
 from apps.pipelines.root import ERRORED_STATE
 from apps.plans.manifest import Backend, StateMark
 from apps.runs.models import Run
+from apps.stacks.models import Stack
 from apps.states.versions import held_version, snapshot_store, versions_of
 from iacportal.tf.engine import Watch
 from iacportal.tf.findings import Finding
@@ -27,10 +28,8 @@ def learn_applied_secrets(engine: StackEngine, *, watch: Watch) -> None:
     engine.context.scrubber.add(shown_state_secrets(shown))
 
 
-def after_plan(engine: StackEngine, backend: Backend, prior: StateMark) -> list[Finding]:
-    """Catch up with state that was written elsewhere, or warn that it is another state."""
-    context = engine.context
-    known = Inventory.objects.filter(stack=context.stack, resource_count__gt=0).first()
+def state_replaced_findings(stack: Stack, prior: StateMark) -> list[Finding]:
+    known = Inventory.objects.filter(stack=stack, resource_count__gt=0).first()
     if known and known.lineage != prior.lineage:
         message = (
             f"This plan does not start from the state that held the stack's "
@@ -39,11 +38,16 @@ def after_plan(engine: StackEngine, backend: Backend, prior: StateMark) -> list[
             "and orphan the old ones. Check the backend, its settings and the workspace."
         )
         return [Finding("state-replaced", "review", "", message)]
+    return []
+
+
+def catch_up(engine: StackEngine, backend: Backend, prior: StateMark) -> None:
+    """Take stock of state that was written elsewhere than by a finished apply."""
+    context = engine.context
     is_news = not inventory_is_from(context.stack, lineage=prior.lineage, serial=prior.serial)
     # A preview runs unreviewed code, which could point at any state.
     if context.run.kind == Run.Kind.PLAN and prior != StateMark() and is_news:
         take_stock(engine, backend)
-    return []
 
 
 def take_stock(engine: StackEngine, backend: Backend, *, watch: Watch | None = None) -> None:

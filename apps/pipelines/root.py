@@ -12,6 +12,7 @@ from apps.stacks.models import Stack
 from iacportal.sandbox import Workdir
 from iacportal.tf import config, varfiles
 from iacportal.tf.errors import TfError
+from iacportal.tf.state import State, parse_state, plan_file_state
 
 BACKEND_RECORD = ".terraform/terraform.tfstate"
 PLAN_FILE = ".terraform/iacportal.tfplan"
@@ -22,7 +23,9 @@ _PORTAL_FILE_PREFIX = "zz_iacportal"
 
 
 class _InstalledModule(msgspec.Struct, rename="pascal"):
+    key: str
     dir: str
+    version: str = ""
 
 
 class _InstalledModules(msgspec.Struct, rename="pascal"):
@@ -124,14 +127,23 @@ class RootModule:
                 found.update({a.name: a for a in varfiles.parse_tfvars(content.decode())})
         return found
 
-    def local_module_paths(self) -> list[str]:
-        """From `init`'s own record, so that modules of any depth are found."""
+    def planned_state(self) -> State:
+        return parse_state(plan_file_state(self.read(PLAN_FILE) or b""))
+
+    @cached_property
+    def _installed_modules(self) -> list[_InstalledModule]:
+        """`init`'s own record, which has the modules of every depth."""
         record = self.read(".terraform/modules/modules.json")
-        modules = msgspec.json.decode(record, type=_InstalledModules).modules if record else []
+        return msgspec.json.decode(record, type=_InstalledModules).modules if record else []
+
+    def module_versions(self) -> dict[str, str]:
+        return {module.key: module.version for module in self._installed_modules if module.version}
+
+    def local_module_paths(self) -> list[str]:
         base = self.workdir.resolve(self.stack.path).relative_to(self.workdir.path)
         paths = {
             posixpath.normpath(base / module.dir)
-            for module in modules
+            for module in self._installed_modules
             if not module.dir.startswith((".terraform/", "/"))
         }
         return sorted(path for path in paths if path.split("/")[0] != "..")

@@ -4,6 +4,8 @@ from datetime import datetime
 
 import msgspec
 
+from iacportal.tf.toolchain import Toolchain
+
 FORMAT_VERSION = 1
 
 
@@ -30,6 +32,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     path: str
     engine: str
     engine_version: str
+    toolchain: Toolchain = Toolchain()
     flags: list[str]
     backend: Backend
     state: StateMark

@@ -1,7 +1,7 @@
 from django.db import models
 from django.db.models import Q
 
-from apps.accounts.models import User
+from apps.accounts.models import Team, User
 from apps.runs import lifecycle
 from apps.runs.lifecycle import Status
 from apps.stacks.models import Stack
@@ -40,6 +40,9 @@ class Run(models.Model):
     digest = models.CharField(max_length=64, blank=True)
     summary = models.JSONField(null=True, blank=True)
     required_approvals = models.PositiveSmallIntegerField()
+    # What the policy demands because of the plan's findings.
+    needs_extra_approver = models.BooleanField(default=False)
+    required_teams = models.ManyToManyField(Team, blank=True, related_name="+")
     error = models.TextField(blank=True)
     # The engine's own, scrubbed: each is an `iacportal.tf.events.Diagnostic`.
     diagnostics = models.JSONField(default=list, blank=True)

@@ -33,6 +33,8 @@ DEFAULT_TOOLS: tuple[str, ...] = (
     "tofu=1.11.5",
     "redis-server=8.8.0",
     *(("bwrap=0.11.1",) if sys.platform == "linux" else ()),
+    "conftest=0.68.0",
+    "tflint=0.62.1",
     "random=3.9.0",
     "local=2.9.0",
     "null=3.3.0",

@@ -16,11 +16,13 @@ from apps.audit.models import Event
 from apps.console.api import api
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.credentials.services import module_credential_set
+from apps.policies.services import rego_set_save
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.repositories import scan_request
 from apps.stacks.services.stacks import stack_create
 from apps.stacks.services.variables import variable_set
 from tests.support.cast import make_user
+from tests.support.policy import exempt
 from tests.support.runs import waiting
 
 PORTAL_ADMINS = {"portal admin"}
@@ -48,6 +50,11 @@ PAGES = {
     **rows("stack-repair run-apply run-cancel run-discard run-kill", POST=OPERATORS),
     **rows("run-approve run-reject", POST=APPROVERS),
     **rows("run-withdraw", POST=VIEWERS),
+    **rows("stack-policy", GET=VIEWERS, POST=ADMINS),
+    **rows("stack-exemption-end", POST=ADMINS),
+    **rows("admin-policies", GET=PORTAL_ADMINS),
+    **rows("admin-policy admin-rego-set-new admin-rego-set", GET=PORTAL_ADMINS, POST=PORTAL_ADMINS),
+    **rows("admin-rego-set-delete", POST=PORTAL_ADMINS),
     **rows("stack-new", GET=ADMINS, POST=ADMINS),
     **rows(
         "stack-settings stack-credentials stack-dependencies stack-roles", GET=VIEWERS, POST=ADMINS
@@ -129,6 +136,8 @@ class World:
             actor=SHELL, stack=stack, host="a.example", token="t0ken"
         )
         grant = scoped_grant_create(actor=SHELL, role=Role.VIEWER, scope=stack, user=robot)
+        rego_set = rego_set_save(actor=SHELL, name="own", files={"a.rego": "x"}, environments=[])
+        exemption = exempt(stack, "tflint")
         self.run = waiting(cast, stack)
         self.arguments = {
             **dict.fromkeys(("upstream", "upstream_slug"), upstream.slug),
@@ -146,6 +155,8 @@ class World:
             "variable_id": variable.pk,
             "credential_id": credential.pk,
             "grant_id": grant.pk,
+            "rego_set_id": rego_set.pk,
+            "exemption_id": exemption.pk,
         }
         self.global_grant_id = GlobalGrant.objects.get(user=cast.viewer).pk
         self.body = {

@@ -13,7 +13,7 @@ import dj_database_url
 import requests
 from django.conf import settings
 from django.db import connections
-from django.test import Client, override_settings
+from django.test import Client
 
 from apps.accounts.tokens import token_create
 from apps.core.actor import SERVER_SHELL
@@ -28,7 +28,7 @@ def eventually(look, what="the condition"):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (found := look()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(0.2)  # Any sooner, and asking would cost more than the work waited for.
     return found
 
 
@@ -125,8 +125,7 @@ class Portal:
         connections.settings["default"] = {**original_settings, "OPTIONS": {}, **database}
         connections["default"] = connections.create_connection("default")
         try:
-            with override_settings(PASSWORD_HASHERS=settings.PASSWORD_HASHERS[::-1]):
-                yield self
+            yield self
         finally:
             connections["default"].close()
             connections.settings["default"], connections["default"] = original_settings, original

@@ -92,6 +92,11 @@ class Migration(migrations.Migration):
                 ("digest", models.CharField(blank=True, max_length=64)),
                 ("summary", models.JSONField(blank=True, null=True)),
                 ("required_approvals", models.PositiveSmallIntegerField()),
+                ("needs_extra_approver", models.BooleanField(default=False)),
+                (
+                    "required_teams",
+                    models.ManyToManyField(blank=True, related_name="+", to="accounts.team"),
+                ),
                 ("error", models.TextField(blank=True)),
                 ("diagnostics", models.JSONField(blank=True, default=list)),
                 ("created_at", models.DateTimeField(auto_now_add=True)),

@@ -1,0 +1,1 @@
+"""How strict each environment is: rule levels, exemptions and Rego sets."""

@@ -1,0 +1,115 @@
+"""tflint, run in the sandbox while the engine works."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from iacportal.sandbox import Mount, Process, Sandbox
+from iacportal.tf.findings import Finding
+from iacportal.tf.spellings import printable
+from iacportal.tools import ToolError, find_program
+
+RULE = "tflint"
+MAX_FINDINGS = 20
+
+# Ours, not the repository's, which could name plugins to run. The rules that are switched off
+# would repeat on every plan, or say what a risk rule says.
+_CONFIG = """
+config { call_module_type = "none" }
+plugin "terraform" {
+  enabled = true
+  preset  = "recommended"
+}
+rule "terraform_required_version" { enabled = false }
+rule "terraform_required_providers" { enabled = false }
+rule "terraform_module_pinned_source" { enabled = false }
+rule "terraform_module_version" { enabled = false }
+"""
+
+
+class _Rule(msgspec.Struct):
+    name: str
+
+
+class _Position(msgspec.Struct):
+    line: int
+
+
+class _Range(msgspec.Struct):
+    filename: str
+    start: _Position
+
+
+class _Issue(msgspec.Struct):
+    rule: _Rule
+    message: str
+    range: _Range
+
+
+class _Report(msgspec.Struct):
+    issues: list[_Issue]
+    errors: list[object]
+
+
+class Lint:
+    """Runs from `start` until its findings are read, or its `with` block is left."""
+
+    def __init__(self) -> None:
+        self._process: Process | None = None
+        self._absence = ""
+
+    def __enter__(self) -> "Lint":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def start(
+        self, *, sandbox: Sandbox, workdir: Path, root: str, scratch: Path, keep_fds: Sequence[int]
+    ) -> None:
+        try:
+            program = Mount(find_program("tflint"), "/iacportal/bin/tflint")
+        except ToolError as error:
+            self._absence = str(error)
+            return
+        config = Mount(scratch / "tflint.hcl", "/iacportal/tflint.hcl")
+        config.source.write_text(_CONFIG)
+        self._process = sandbox.start(
+            [sandbox.path_of(program), "--format=json", f"--config={sandbox.path_of(config)}"],
+            workdir=workdir,
+            cwd=root,
+            # Or it would look in the repository for a plugin to take the bundled one's place.
+            env={"TFLINT_PLUGIN_DIR": "/nonexistent"},
+            mounts=[program, config],
+            record=scratch / "tflint",
+            keep_fds=keep_fds,
+        )
+
+    def findings(self, watch: Callable[[Process], int]) -> list[Finding]:
+        """Not being able to lint is a finding too: silence would read as a pass."""
+        if self._process is None:
+            messages = [f"The configuration was not linted. {self._absence}"]
+        else:
+            watch(self._process)
+            messages = _messages(self._process.stdout.read_bytes())
+        return [Finding(RULE, "notice", "", printable(message)) for message in messages]
+
+
+def _messages(output: bytes) -> list[str]:
+    try:
+        report = msgspec.json.decode(output, type=_Report)
+    except msgspec.DecodeError:
+        report = None
+    if report is None or report.errors:
+        return ["tflint cannot read this configuration. Run it yourself to see why."]
+    messages = [
+        f"{issue.range.filename}, line {issue.range.start.line}: "
+        f"{issue.message.rstrip('.')} ({issue.rule.name})."
+        for issue in report.issues[:MAX_FINDINGS]
+    ]
+    if len(report.issues) > MAX_FINDINGS:
+        messages.append(f"{len(report.issues) - MAX_FINDINGS} more. Run tflint to see them.")
+    return messages
