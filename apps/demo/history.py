@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from apps.accounts.models import User
@@ -10,9 +11,12 @@ from apps.approvals.quorum import approvals_required
 from apps.approvals.services import apply_request, run_approve, run_reject
 from apps.core.actor import Actor
 from apps.core.errors import PortalError
+from apps.demo.aws import NEXT_RELEASE, OPEN_SSH_AND_REPLACE_TABLE
 from apps.demo.locations import cloud_dir, demo_dir
 from apps.demo.repos import repo_edit
 from apps.demo.setup import STACKS
+from apps.plans.models import Finding
+from apps.plans.selectors import rules_at
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.services import plan_request
@@ -29,11 +33,24 @@ def history_make() -> None:
     progress = demo_dir() / "scenes-done"
     done = int(progress.read_text()) if progress.exists() else 0
     for number, scene in enumerate(_SCENES[done:], start=done + 1):
-        try:
+        with _unless_refused():
             scene()
-        except (PortalError, User.DoesNotExist) as refusal:  # Someone is already using the demo.
-            logger.info("A part of the demo's history was left out: %s", refusal)
         write_private(progress, str(number))
+
+
+def aws_history_make() -> None:
+    """Starts over each time, as moto does."""
+    for scene in (_risky_aws_change_waits, _aws_release_reaches_dev):
+        with _unless_refused():
+            scene()
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    try:
+        yield
+    except (PortalError, User.DoesNotExist) as refusal:  # Someone is already using the demo.
+        logger.info("A part of the demo's history was left out: %s", refusal)
 
 
 def _actor(username: str) -> Actor:
@@ -53,8 +70,12 @@ def _plan(slug: str, reason: str) -> Run:
 
 
 def _approve(run: Run, comment: str = "") -> None:
+    rules = rules_at(run, Finding.Level.REVIEW)
+    reason = comment or ("That is what this change is for." if rules else "")
     for name in _APPROVERS[: approvals_required(run)]:
-        run_approve(actor=_actor(name), run=run, digest=run.digest, reason=comment)
+        run_approve(
+            actor=_actor(name), run=run, digest=run.digest, acknowledge=rules, reason=reason
+        )
 
 
 def _ship(slug: str, reason: str) -> None:
@@ -99,6 +120,24 @@ def _release_is_rejected_then_approved() -> None:
 def _subnet_goes_missing() -> None:
     (cloud_dir() / "dev/network/subnet-b.json").unlink(missing_ok=True)
     _plan("dev-network", "Routine check")
+
+
+def _build_on_empty_moto(slug: str, *, undoing: dict[str, str]) -> None:
+    _edit(slug, "Go back to the first version", {new: old for old, new in undoing.items()})
+    _ship(slug, "Build everything, since moto starts empty")
+
+
+def _risky_aws_change_waits() -> None:
+    _build_on_empty_moto("prod-aws", undoing=OPEN_SSH_AND_REPLACE_TABLE)
+    reason = "Look orders up by customer, and allow SSH from home"
+    _edit("prod-aws", reason, OPEN_SSH_AND_REPLACE_TABLE)
+    _plan("prod-aws", reason)
+
+
+def _aws_release_reaches_dev() -> None:
+    _build_on_empty_moto("dev-aws", undoing=NEXT_RELEASE)
+    _edit("dev-aws", "Release 1.5.0 to dev", NEXT_RELEASE)
+    _ship("dev-aws", "Release 1.5.0")
 
 
 _SCENES: list[Callable[[], None]] = [

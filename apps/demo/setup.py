@@ -9,13 +9,14 @@ from apps.accounts.models import Role, Team, User
 from apps.accounts.services import global_grant_create, team_save, user_create
 from apps.core.actor import Actor
 from apps.core.errors import Conflict
+from apps.demo.aws import Moto
 from apps.demo.locations import CLOUD_IN_SANDBOX, cloud_dir, demo_dir
 from apps.demo.repos import repo_create
 from apps.pipelines.host import is_sandboxed
-from apps.stacks.models import Stack
+from apps.stacks.models import Environment, Stack, Variable
 from apps.stacks.services.environments import environment_save
 from apps.stacks.services.repositories import repository_save
-from apps.stacks.services.stacks import stack_create
+from apps.stacks.services.stacks import stack_create, stack_set_archived
 from apps.stacks.services.variables import variable_set
 from iacportal.files import write_private
 
@@ -37,6 +38,7 @@ STACKS = (
     ("prod-web", "platform", "live/prod/web", "Storefront", "shop", "The shop's web servers"),
     ("prod-database", "platform", "live/prod/database", "Storefront", "shop", "Orders database"),
 )
+AWS_STACKS = ("dev-aws", "prod-aws")
 
 
 def demo_install() -> dict[str, str]:
@@ -50,6 +52,30 @@ def demo_install() -> dict[str, str]:
     elif not sign_ins.exists():
         raise Conflict("This portal has real users. Give the demo a --data-dir of its own.")
     return dict(json.loads(sign_ins.read_bytes()))
+
+
+@transaction.atomic
+def aws_stacks_connect(moto: Moto) -> None:
+    """Create them at first, and point them at this moto: each start has another port."""
+    stacks = list(Stack.objects.filter(slug__in=AWS_STACKS)) or _create_aws_stacks()
+    for stack in stacks:
+        stack_set_archived(actor=DEMO, stack=stack, archived=False)
+        for name, value in moto.client_env.items():
+            secret = name == "AWS_SECRET_ACCESS_KEY"
+            variable_set(
+                actor=DEMO,
+                stack=stack,
+                name=name,
+                value=value,
+                kind=Variable.Kind.ENV,
+                secret=secret,
+            )
+
+
+def aws_stacks_archive() -> None:
+    """Without moto, their plans could only fail."""
+    for stack in Stack.objects.filter(slug__in=AWS_STACKS):
+        stack_set_archived(actor=DEMO, stack=stack, archived=True)
 
 
 def _create_people(passwords: dict[str, str]) -> dict[str, Team]:
@@ -90,3 +116,20 @@ def _create_stacks(teams: dict[str, Team]) -> None:
     database = Stack.objects.get(slug="prod-database")
     token = secrets.token_hex(16)
     variable_set(actor=DEMO, stack=database, name="backup_token", value=token, secret=True)
+
+
+def _create_aws_stacks() -> list[Stack]:
+    repository = repository_save(actor=DEMO, name="aws", url=str(repo_create("aws")))
+    return [
+        stack_create(
+            actor=DEMO,
+            slug=f"{environment.slug}-aws",
+            environment=environment,
+            repository=repository,
+            path=f"live/{environment.slug}",
+            owner_team=Team.objects.filter(name="Platform").first(),
+            tags=["aws"],
+            description="VPC, security group, bucket and table, on moto",
+        )
+        for environment in Environment.objects.filter(slug__in=("dev", "prod"))
+    ]

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TextIO
 
 import click
 
@@ -15,9 +16,10 @@ _RESTART_PAUSE_SECONDS = 2
 
 
 class Child:
-    def __init__(self, name: str, argv: Sequence[str]) -> None:
+    def __init__(self, name: str, argv: Sequence[str], output: TextIO | None = None) -> None:
         self.name = name
         self._argv = argv
+        self._output = output
         self._start()
 
     @classmethod
@@ -47,6 +49,8 @@ class Child:
         self._process = subprocess.Popen(
             self._argv,
             stdin=subprocess.DEVNULL,
+            stdout=self._output,
+            stderr=self._output,
             start_new_session=True,
             preexec_fn=_end_with_parent,
         )

@@ -85,11 +85,14 @@ def salvage() -> None:
 
 
 @click.command(hidden=True)
-def seed_demo() -> None:
+@click.option("--aws", is_flag=True)
+def seed_demo(aws: bool) -> None:
     with django_ready():
-        from apps.demo.history import history_make
+        from apps.demo.history import aws_history_make, history_make
 
         history_make()
+        if aws:
+            aws_history_make()
 
 
 def _become(module: str, *args: str) -> None:

@@ -7,11 +7,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 from filelock import FileLock, Timeout
 
+from apps.demo.aws import PROVIDER, Moto
 from apps.demo.locations import cloud_dir, demo_dir, share_with_workers
 from iacportal import tools
 from iacportal.cli.admin import first_admin_link
@@ -37,10 +39,15 @@ class _StopRequests:
 
 @click.command()
 @click.option("--demo", is_flag=True, help="Add sample people and stacks, with real runs.")
+@click.option("--aws", is_flag=True, help="Add AWS stacks to the demo, with moto as their cloud.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
 @data_dir_option
-def up(demo: bool, port: int) -> None:
+def up(demo: bool, aws: bool, port: int) -> None:
     """Start the web server, workers, scheduler and broker, on loopback."""
+    if aws and not demo:
+        raise click.UsageError("--aws adds stacks to the demo. Give --demo too.")
+    if aws and not find_spec("moto"):
+        raise click.ClickException("--aws needs moto. Install it with `make setup-aws`.")
     address = f"127.0.0.1:{port}"
     os.environ.setdefault("IACPORTAL_URL", f"http://{address}")
     os.environ.setdefault("IACPORTAL_STATE_URL", f"http://{address}")
@@ -52,15 +59,16 @@ def up(demo: bool, port: int) -> None:
             raise click.ClickException(f"A portal is already running on {folder}.") from None
         _require_free(port)
         try:
-            tools.install(tools.DEFAULT_TOOLS)
+            tools.install((*tools.DEFAULT_TOOLS, PROVIDER) if aws else tools.DEFAULT_TOOLS)
         except tools.ToolError as error:
             raise click.ClickException(str(error)) from None
         if demo or demo_dir().exists():
             share_with_workers()
         stop = _StopRequests()
         services = [] if os.environ.get("REDIS_URL") else [_start_redis(folder, cleanup)]
+        moto = _start_moto(cleanup) if aws else None
         cleanup.enter_context(django_ready())
-        welcome = _prepare(demo=demo)
+        welcome = _prepare(demo=demo, moto=moto)
 
         web = Child.of_portal("web", f"--bind={address}")
         cleanup.callback(web.stop)
@@ -70,7 +78,7 @@ def up(demo: bool, port: int) -> None:
         cleanup.callback(_drain, worker, [*services, web], stop)
         _wait_for(web, lambda: web_answers(address))
         if demo:
-            cleanup.callback(Child.of_portal("seed-demo").stop)
+            cleanup.callback(Child.of_portal("seed-demo", *(["--aws"] if aws else [])).stop)
         click.echo(welcome)
         click.echo(f"Ready at {os.environ['IACPORTAL_URL']} (Ctrl-C stops it)")
         while not stop.count:
@@ -79,13 +87,13 @@ def up(demo: bool, port: int) -> None:
                 child.revive()
 
 
-def _prepare(*, demo: bool) -> str:
+def _prepare(*, demo: bool, moto: Moto | None) -> str:
     """Migrate, and say how to sign in."""
     from django.conf import settings
     from django.core.management import call_command
     from django.db import connection
 
-    from apps.demo.setup import demo_install
+    from apps.demo.setup import aws_stacks_archive, aws_stacks_connect, demo_install
     from apps.pipelines import host
     from iacportal.sandbox import SandboxError
 
@@ -94,6 +102,11 @@ def _prepare(*, demo: bool) -> str:
     if demo:
         lines += [f"Demo cloud: {cloud_dir()}", "Demo sign-ins:"]
         lines += [f"  {name:<10} {password}" for name, password in demo_install().items()]
+        if moto:
+            aws_stacks_connect(moto)
+            lines.append(f"Demo AWS (moto, which forgets everything when it stops): {moto.url}")
+        else:
+            aws_stacks_archive()
     elif link := first_admin_link():
         lines.append(f"Create the first administrator at {link}")
     try:
@@ -117,6 +130,15 @@ def _start_redis(folder: Path, cleanup: ExitStack) -> Child:
     cleanup.callback(redis.stop)
     _wait_for(redis, path.exists)
     return redis
+
+
+def _start_moto(cleanup: ExitStack) -> Moto:
+    moto = Moto.on_free_port()
+    log = demo_dir() / "moto.log"  # It reports every request.
+    server = Child("AWS stand-in", moto.argv, cleanup.enter_context(log.open("w")))
+    cleanup.callback(server.stop)
+    _wait_for(server, moto.try_to_make_state_bucket, messages=f"in {log}")
+    return moto
 
 
 def _drain(worker: Child, needed: list[Child], stop: _StopRequests) -> None:
@@ -143,9 +165,11 @@ def _require_free(port: int) -> None:
         ) from None
 
 
-def _wait_for(child: Child, is_ready: Callable[[], bool]) -> None:
+def _wait_for(child: Child, is_ready: Callable[[], bool], messages: str = "above") -> None:
     deadline = time.monotonic() + _START_SECONDS
     while not is_ready():
         if not child.is_running or time.monotonic() > deadline:
-            raise click.ClickException(f"The {child.name} did not start. See its messages above.")
+            raise click.ClickException(
+                f"The {child.name} did not start. See its messages {messages}."
+            )
         time.sleep(0.05)
