@@ -3,13 +3,19 @@ BIN := .venv/bin
 # The portal starts many processes, and each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run setup test lint bench lock
+.PHONY: run run-aws setup setup-aws test test-aws lint bench lock
 
 run: setup
 	$(BIN)/iacportal up --demo
 
+run-aws: setup-aws
+	$(BIN)/iacportal up --demo --aws
+
 setup: .venv/installed
 	$(BIN)/iacportal tools install
+
+setup-aws: setup .venv/installed-aws
+	$(BIN)/iacportal tools install aws=6.46.0
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
@@ -17,6 +23,10 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --disable-pip-version-check --requirement requirements.txt
 	$(BIN)/pip install --disable-pip-version-check --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+.venv/installed-aws: requirements-aws.txt .venv/installed
+	$(BIN)/pip install --disable-pip-version-check --requirement requirements-aws.txt
 	touch $@
 
 lint: .venv/installed
@@ -30,7 +40,11 @@ test: setup lint
 	$(BIN)/iacportal tools install --dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
-bench: setup
+test-aws: setup-aws
+	$(BIN)/iacportal tools install --dev
+	$(BIN)/pytest tests/aws
+
+bench: setup-aws
 	$(BIN)/iacportal tools install --dev
 	$(BIN)/pytest -q -s -o addopts= tests/benchmarks
 
@@ -38,3 +52,5 @@ bench: setup
 lock:
 	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
 		pyproject.toml --output-file requirements.txt
+	uv pip compile --quiet --universal --python-version 3.11 --extra aws --no-header --no-annotate \
+		--constraint requirements.txt pyproject.toml --output-file requirements-aws.txt

@@ -1,0 +1,77 @@
+"""A plan with the AWS provider, against the usual commands run by hand."""
+
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from apps.demo.aws import NEXT_RELEASE
+from apps.runs.models import Job
+from iacportal.tf.engine_providers import cli_config
+from iacportal.tools import find_engine
+from iacportal.tools.requirement import PLATFORM, Requirement
+from iacportal.tools.seeds import seed_for
+from tests.aws.shop import PATH, Shop, running_moto
+from tests.benchmarks.measuring import report, request_to_diff, side_by_side
+
+ROUNDS = 3
+BY_HAND = (
+    ["init", "-input=false"],
+    ["fmt", "-check"],
+    ["validate"],
+    ["plan", "-input=false", "-out=plan"],
+    ["show", "-json", "plan"],
+)
+
+
+def local_mirror_settings(folder):
+    """The provider, already unpacked: the quickest way to have it by hand."""
+    address = "registry.opentofu.org/hashicorp/aws"
+    seed = seed_for(Requirement(address))
+    link = folder / "mirror" / address / seed.version / PLATFORM
+    link.parent.mkdir(parents=True)
+    link.symlink_to(seed.folder)
+    settings = folder / "cli.tfrc"
+    settings.write_text(cli_config("filesystem_mirror", path=str(folder / "mirror")))
+    return settings
+
+
+def print_medians(title, timings):
+    steps = (f"{name} {statistics.median(each[-ROUNDS:]):.2f} s" for name, each in timings.items())
+    print(f"\n{title}: {', '.join(steps)}")
+
+
+def test_request_to_diff_on_aws(portal, tmp_path):
+    tofu = find_engine("tofu").path
+    hand_steps, portal_steps = defaultdict(list), defaultdict(list)
+
+    def by_hand():
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copytree(shop.repo.path, folder, dirs_exist_ok=True)
+            for args in BY_HAND:
+                started = time.perf_counter()
+                done = subprocess.run(
+                    [tofu, *args], cwd=Path(folder, PATH), env=env, capture_output=True
+                )
+                hand_steps[args[0]].append(time.perf_counter() - started)
+                assert done.returncode == 0, done.stderr
+
+    with running_moto(tmp_path) as moto:
+        env = {**moto.client_env, "TF_CLI_CONFIG_FILE": local_mirror_settings(tmp_path)}
+        shop = Shop(portal, moto, tmp_path)
+        portal.ship(shop.slug)
+        shop.edit(NEXT_RELEASE)
+        took, hand = side_by_side(
+            lambda: request_to_diff(portal, shop.slug), by_hand, rounds=ROUNDS
+        )
+
+    for job in Job.objects.filter(stack__slug=shop.slug, phase=Job.Phase.PLAN).order_by("pk"):
+        for step in job.steps:
+            portal_steps[step["name"]].append(step["seconds"])
+    print_medians("In the portal", portal_steps)
+    print_medians("By hand", hand_steps)
+    what = f"Request to diff on AWS, {took:.1f} s against {hand:.1f} s by hand"
+    report(what, took / hand, at_most=0.85, unit="times")
