@@ -54,15 +54,16 @@ class Check:
         return "pending" if self.problem is None else "fail" if self.problem else "pass"
 
 
+def worker_rules(manifest: Manifest) -> list[Rule]:
+    return [*(() if manifest.backend.in_portal else (STATE,)), CODE, ENGINE, BUNDLE, EVIDENCE]
+
+
 def checklist(run: Run) -> list[Check]:
     """For a run that has not started: database checks live, worker checks as last made."""
     checks = database_checks(run)
     if plan := sealed_plan_of(run):
-        rules = [CODE, ENGINE, BUNDLE, EVIDENCE]
-        if not plan.manifest.backend.in_portal:
-            rules.insert(0, STATE)
         results = {row.key: row for row in run.worker_checks.all()}
-        for rule in rules:
+        for rule in worker_rules(plan.manifest):
             row = results.get(rule.key)
             problem, checked_at = (row.problem, row.checked_at) if row else (None, None)
             checks.append(Check(rule, problem, by_worker=True, checked_at=checked_at))

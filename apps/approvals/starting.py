@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.approvals import gate
+from apps.approvals.models import WorkerCheck
 from apps.approvals.quorum import quorum_of
 from apps.core.actor import WORKER
 from apps.runs.jobs import job_end, job_lock
@@ -24,6 +25,15 @@ def worker_check(run: Run, rule: gate.Rule, problem: str) -> None:
     if problem:
         raise Refused(rule, problem)
     _keep_result(run, rule, "")
+
+
+def worker_checks_at_plan(run: Run, *, evidence_problems: list[str]) -> None:
+    """Their first results. A plan job has just read the branch and the state, and sealed it all."""
+    problems = {gate.EVIDENCE: " ".join(evidence_problems)}
+    WorkerCheck.objects.bulk_create(
+        WorkerCheck(run=run, key=rule.key, problem=problems.get(rule, ""))
+        for rule in gate.worker_rules(run.sealed_plan.manifest)
+    )
 
 
 def require_database_checks(run: Run) -> None:

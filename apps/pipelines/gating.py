@@ -77,7 +77,7 @@ def _evidence_problems(engine: StackEngine, manifest: Manifest) -> list[str]:
     return evidence_problems(
         plan,
         refreshed="-refresh=true" in manifest.flags,
-        backend_empty=engine.root.planned_state().manages_nothing,
+        backend_empty=engine.root.planned_state.manages_nothing,
     )
 
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 from apps.approvals.fingerprints import fingerprints_of
 from apps.approvals.quorum import demands_record
 from apps.approvals.services import run_refresh
+from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
 from apps.pipelines import output, readback, reviewing
 from apps.pipelines.context import JobContext
@@ -35,7 +36,6 @@ from iacportal.tf.engine import Result
 from iacportal.tf.events import Diagnostic, Event
 from iacportal.tf.lint import Lint
 from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import Review
 from iacportal.tf.secrets import plan_secrets
 from iacportal.tools.lockfile import LOCK_FILE
 
@@ -79,14 +79,14 @@ def plan(context: JobContext) -> Callable[[], None]:
             workdir, scratch = engine.root.workdir.path, context.folder.scratch
             bundle = bundle_store(run=run, workdir=workdir, scratch=scratch)
             unless_sealed.callback(bundle_delete, bundle)
-        prior = mark_of(engine.root.planned_state())
+        prior = mark_of(engine.root.planned_state)
         replaced = readback.state_replaced_findings(stack, prior)
-        review, toolchain = reviewing.judge(engine, policy, [*findings, *replaced])
+        judgement = reviewing.judge(engine, policy, [*findings, *replaced])
         diagnostics = output.release(context, result, said)
         if not replaced:
             readback.catch_up(engine, backend, prior)
         if bundle is None:
-            return partial(_conclude, context.job, review, diagnostics, None)
+            return partial(_conclude, context.job, judgement, diagnostics, None)
         declared = engine.root.module.variables.values()
         manifest = Manifest(
             run=run.pk,
@@ -96,7 +96,7 @@ def plan(context: JobContext) -> Callable[[], None]:
             path=stack.path,
             engine=engine.engine.name,
             engine_version=engine.engine.version,
-            toolchain=toolchain,
+            toolchain=judgement.toolchain,
             flags=flags,
             backend=backend,
             state=prior,
@@ -110,7 +110,7 @@ def plan(context: JobContext) -> Callable[[], None]:
         commits = remote.commits(run.commit, since=since, paths=watch_roots)
         unless_sealed.pop_all()
     seal = Seal(manifest, bundle, commits, policy)
-    return partial(_conclude, context.job, review, diagnostics, seal)
+    return partial(_conclude, context.job, judgement, diagnostics, seal)
 
 
 def _flags(run: Run) -> list[str]:
@@ -157,7 +157,10 @@ def _run_plan(
     return result, said
 
 
-def _conclude(job: Job, review: Review, diagnostics: list[Diagnostic], seal: Seal | None) -> None:
+def _conclude(
+    job: Job, judgement: reviewing.Judgement, diagnostics: list[Diagnostic], seal: Seal | None
+) -> None:
+    review = judgement.review
     with transaction.atomic():
         job = job_lock(job)
         run = job.run
@@ -173,6 +176,7 @@ def _conclude(job: Job, review: Review, diagnostics: list[Diagnostic], seal: Sea
         if seal:
             plan_seal(run=run, manifest=seal.manifest, bundle=seal.bundle, commits=seal.commits)
             demands_record(run, seal.policy)
+            worker_checks_at_plan(run, evidence_problems=judgement.evidence_problems)
         job_end(job, Job.State.SUCCEEDED)
         blocking = [finding.message for finding in review.findings if finding.level == "block"]
         if run.kind == Run.Kind.PREVIEW:

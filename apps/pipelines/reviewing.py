@@ -1,6 +1,7 @@
 """Judging a plan: built-in rules, the organisation's Rego, and the environment's levels."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import cast
 
 from apps.core import keys
@@ -11,6 +12,7 @@ from apps.plans.selectors import sealed_plan_of
 from apps.policies.policy import Policy
 from apps.runs.models import Run
 from apps.runs.selectors import last_applied
+from iacportal.tf.evidence import evidence_problems
 from iacportal.tf.findings import Finding, Level
 from iacportal.tf.lint import Lint
 from iacportal.tf.plan import parse_plan
@@ -22,9 +24,15 @@ from iacportal.tools.lockfile import LOCK_FILE, parse_locks
 _UNFORMATTED = 3
 
 
-def judge(
-    engine: StackEngine, policy: Policy, findings: Sequence[Finding]
-) -> tuple[Review, Toolchain]:
+@dataclass(frozen=True)
+class Judgement:
+    review: Review
+    toolchain: Toolchain
+    # What the gate will refuse it for, so that nobody approves it in vain.
+    evidence_problems: list[str]
+
+
+def judge(engine: StackEngine, policy: Policy, findings: Sequence[Finding]) -> Judgement:
     """`findings` are those that the job has made so far."""
     context, root = engine.context, engine.root
     plan_json = engine.show_plan()
@@ -50,7 +58,9 @@ def judge(
         adjust=policy.adjust,
         fingerprint_key=bytes.fromhex(keys.fingerprint(["changes", context.stack.pk])),
     )
-    return review, toolchain
+    was_empty = root.planned_state.manages_nothing
+    problems = evidence_problems(plan, refreshed=True, backend_empty=was_empty)
+    return Judgement(review, toolchain, problems)
 
 
 def format_findings(engine: StackEngine) -> list[Finding]:

@@ -127,6 +127,7 @@ class RootModule:
                 found.update({a.name: a for a in varfiles.parse_tfvars(content.decode())})
         return found
 
+    @cached_property
     def planned_state(self) -> State:
         return parse_state(plan_file_state(self.read(PLAN_FILE) or b""))
 

@@ -4,6 +4,7 @@ import zipfile
 
 import pytest
 
+from apps.approvals import gate
 from apps.runs.models import Run
 from tests.support import hcl
 
@@ -133,6 +134,7 @@ def test_only_watched_files_make_a_plan_stale(portal, repo, slug, changed, statu
 def test_an_unreachable_repository_refuses_but_keeps_the_approved_plan(portal, repo, slug):
     repo.commit({"main.tf": hcl.counted(slug)})
     run = portal.approve(portal.plan(portal.add_stack(slug, repo)))
+    assert {check.result for check in gate.checklist(Run.objects.get(pk=run["id"]))} == {"pass"}
     away = repo.path.rename(repo.path.with_name("away"))
 
     assert "could not be checked" in portal.apply(run, expect="approved")["error"]
