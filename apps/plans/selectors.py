@@ -1,4 +1,4 @@
-from apps.plans.models import Finding, SealedPlan
+from apps.plans.models import Comparison, Finding, SealedPlan
 from apps.runs.models import Run
 
 
@@ -7,6 +7,10 @@ def sealed_plan_of(run: Run) -> SealedPlan | None:
         return run.sealed_plan
     except SealedPlan.DoesNotExist:
         return None
+
+
+def comparison_of(run: Run) -> Comparison | None:
+    return Comparison.objects.filter(run=run).select_related("previous").first()
 
 
 def rules_at(run: Run, level: Finding.Level) -> list[str]:

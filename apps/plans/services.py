@@ -6,42 +6,19 @@ import msgspec
 
 from apps.core import keys
 from apps.plans.bundles import Bundle
+from apps.plans.comparing import comparison_store
 from apps.plans.manifest import Manifest
-from apps.plans.models import Change, Finding, SealedPlan
+from apps.plans.models import SealedPlan
+from apps.plans.storing import change_rows, finding_rows, rows_store
 from apps.runs.models import Run
 from iacportal.git import Commit
 from iacportal.tf.review import Review
 
 
 def review_store(*, run: Run, review: Review) -> None:
-    sections = {
-        Change.Section.RESOURCE: review.changes,
-        Change.Section.DRIFT: review.drift,
-        Change.Section.OUTPUT: review.outputs,
-    }
-    Change.objects.bulk_create(
-        (
-            Change(
-                run=run,
-                section=section,
-                position=position,
-                address=change.address,
-                action=change.action,
-                diff_json=msgspec.json.encode(change).decode(),
-            )
-            for section, changes in sections.items()
-            for position, change in enumerate(changes)
-        ),
-        batch_size=1000,
-    )
-    gravest_first = sorted(review.findings, key=lambda f: Finding.Level.values.index(f.level))
-    Finding.objects.bulk_create(
-        (
-            Finding(run=run, rule=f.rule, level=f.level, address=f.address, message=f.message)
-            for f in gravest_first
-        ),
-        batch_size=1000,
-    )
+    changes = change_rows(review)
+    comparison_store(run=run, changes=changes)
+    rows_store(owner=run, changes=changes, findings=finding_rows(review))
     run.summary = msgspec.to_builtins(review.summary)
     run.save(update_fields=["summary"])
 
