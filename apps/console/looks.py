@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from apps.runs.lifecycle import Status
+from iacportal.tf.rules import RULES
 
 Tone = Literal["neutral", "info", "success", "warning", "danger", "purple"]
 
@@ -64,6 +65,18 @@ _LEVELS = {
     "notice": Look("neutral", "info", "Notice"),
 }
 
+_SINCE_PREVIOUS = {
+    "new": Look("info", "sparkles", "new"),
+    "different": Look("info", "git-compare", "differs"),
+    "hidden": Look("info", "eye-off", "hidden value differs"),
+}
+
+# The rules that no administrator can configure, and so are not in the catalogue.
+_FIXED_RULES = {
+    "backend-unlocked": "The backend does not lock its state",
+    "policy-error": "A policy could not be evaluated",
+}
+
 
 def action_look(action: str) -> Look:
     """An apply's events can name actions that a plan's diff does not have."""
@@ -76,6 +89,18 @@ def outcome_look(outcome: str) -> Look:
 
 def level_look(level: str) -> Look:
     return _LEVELS[level]
+
+
+def since_look(since: str) -> Look:
+    return _SINCE_PREVIOUS[since]
+
+
+def rule_title(rule: str) -> str:
+    if rule in RULES:
+        return RULES[rule].title
+    if rule.startswith("rego:"):
+        return f"Policy set {rule.removeprefix('rego:')}"
+    return _FIXED_RULES.get(rule, rule)
 
 
 def status_look(status: str) -> Look:

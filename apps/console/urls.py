@@ -1,7 +1,19 @@
-from django.urls import include, path, re_path
+from django.urls import URLPattern, include, path, re_path
 
 from apps.console.pages import home, inventory, stacks
+from apps.console.pages.review import uploads
+from apps.console.pages.review import views as review
 from apps.console.pages.run import views as run
+
+
+def review_parts(owner: str) -> list[URLPattern]:
+    change = "changes/<slug:section>/<int:position>/"
+    return [
+        path(change, review.change, name=f"{owner}-change"),
+        path(f"{change}members/", review.members, name=f"{owner}-members"),
+        path("findings/", review.more_findings, name=f"{owner}-findings"),
+    ]
+
 
 stack_pages = [
     path("runs/", stacks.runs, name="stack-runs"),
@@ -14,7 +26,7 @@ run_pages = [
     path("", run.page, name="run"),
     path("live/", run.live, name="run-live"),
     path("log/", run.log, name="run-log"),
-    path("changes/<slug:section>/<int:position>/", run.change, name="run-change"),
+    *review_parts("run"),
     path("approve/", run.approve, name="run-approve"),
     path("reject/", run.reject, name="run-reject"),
     path("withdraw/", run.withdraw, name="run-withdraw"),
@@ -24,6 +36,12 @@ run_pages = [
     path("kill/", run.kill, name="run-kill"),
 ]
 
+upload_pages = [
+    path("", uploads.page, name="upload"),
+    *review_parts("upload"),
+    path("delete/", uploads.delete, name="upload-delete"),
+]
+
 urlpatterns = [
     path("", home.home, name="home"),
     path("approvals/", home.approvals, name="approvals"),
@@ -31,4 +49,6 @@ urlpatterns = [
     re_path(r"^stacks/(?!new/)(?P<slug>[-\w]+)/$", stacks.overview, name="stack"),
     path("stacks/<slug:slug>/", include(stack_pages)),
     path("runs/<int:run_id>/", include(run_pages)),
+    path("uploads/", uploads.index, name="uploads"),
+    path("uploads/<int:upload_id>/", include(upload_pages)),
 ]

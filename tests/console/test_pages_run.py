@@ -1,3 +1,5 @@
+from urllib.parse import urlencode
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -7,6 +9,7 @@ from apps.core.actor import SERVER_SHELL
 from apps.runs.jobs import job_abandon
 from apps.runs.services import plan_request, run_discard
 from apps.stacks.services.variables import variable_set
+from iacportal.tf.changes import Dependent
 from iacportal.tf.findings import Finding
 from iacportal.tf.marks import UNKNOWN, Sensitive
 from tests.support.runs import (
@@ -80,17 +83,6 @@ def test_the_diff_marks_what_is_unknown_sensitive_and_forcing(cast, stack):
     assert text.index("Changed outside the code") < text.index("aws_instance.db")
 
 
-def test_a_large_plan_is_paged_and_findings_link_across_pages(cast, stack):
-    changes = [change(f"terraform_data.n{number}", after={"n": number}) for number in range(60)]
-    finding = Finding("taint", "review", "terraform_data.n55", "It is tainted.")
-    run = waiting(cast, stack, changes, findings=[finding])
-    first = as_user(cast.viewer).get(page_of(run))
-    assert "1\N{EN DASH}50 of 60 resources" in words(first)
-    assert f'href="/runs/{run.pk}/?resource=2#resource-55"' in first.text
-    assert 'id="resource-55"' not in first.text
-    assert 'id="resource-55"' in as_user(cast.viewer).get(page_of(run), {"resource": 2}).text
-
-
 def test_a_very_long_change_goes_on_to_a_page_of_its_own(cast, stack):
     attributes = {f"key{number:03}": number for number in range(200)}
     run = waiting(cast, stack, [change("terraform_data.big", after=attributes)])
@@ -115,7 +107,8 @@ def test_an_approval_is_shown_with_its_digest_and_can_be_withdrawn(cast, stack):
     run = waiting(cast, stack, findings=[TAINT])
     send(cast.approver1, run, "approve", acknowledge=["taint"], reason="It is only a cache")
     text = read(cast.approver1, page_of(run))
-    assert f"approver1 approved {run.digest[:8]} just now Accepted taint It is only a cache" in text
+    accepted = "Accepted: Tainted resource It is only a cache"
+    assert f"approver1 approved {run.digest[:8]} just now {accepted}" in text
     send(cast.approver1, run, "withdraw")
     assert "0 of 2 approver1 approved" in read(cast.approver1, page_of(run))
 
@@ -258,9 +251,12 @@ def test_what_people_and_repositories_wrote_stays_text(cast, stack):
     job.run.commit_subject = job.run.commit_author = MARKUP
     job.run.diagnostics = [dict.fromkeys(("summary", "detail", "file", "snippet"), MARKUP)]
     entry = change(MARKUP, after={MARKUP: MARKUP, "text": f"{MARKUP}\n{MARKUP}"})
-    run = finish_plan(job, [entry], findings=[Finding(MARKUP, "review", MARKUP, MARKUP)])
+    entry.dependents = [Dependent(MARKUP, MARKUP, 1, "")]
+    finding = Finding(MARKUP, "review", MARKUP, f"`{MARKUP}`", MARKUP)
+    run = finish_plan(job, [entry], findings=[finding])
     client = as_user(cast.admin)
     paths = [page_of(run), f"/runs/{run.pk}/live/", f"/runs/{run.pk}/changes/resource/0/"]
+    paths += [f"{paths[-1]}members/", f"{page_of(run)}?{urlencode({'q': MARKUP})}"]
     responses = [client.get(path) for path in (*paths, "/", "/approvals/", "/stacks/web/")]
     send(cast.approver1, run, "reject", reason=MARKUP)
     for response in (*responses, client.get(page_of(run))):

@@ -16,11 +16,13 @@ from apps.audit.models import Event
 from apps.console.api import api
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.credentials.services import module_credential_set
+from apps.plans.uploads import upload_create
 from apps.policies.services import rego_set_save
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.repositories import scan_request
 from apps.stacks.services.stacks import stack_create
 from apps.stacks.services.variables import variable_set
+from tests.support.big_plan import aws_plan
 from tests.support.cast import make_user
 from tests.support.policy import exempt
 from tests.support.runs import waiting
@@ -31,6 +33,7 @@ OPERATORS = ADMINS | {"operator"}
 APPROVERS = ADMINS | {"approver"}
 VIEWERS = OPERATORS | APPROVERS | {"viewer"}
 SIGNED_IN = VIEWERS | {"outsider", "admin elsewhere"}
+UPLOADER = {"outsider"}
 
 # These check something else than a role, and have tests of their own.
 PUBLIC = {"healthz", "sign-in", "setup", "password-link", "state-backend", "sign-out"}
@@ -45,7 +48,10 @@ PAGES = {
     **rows("home approvals stacks", GET=SIGNED_IN),
     **rows("account account-password", GET=SIGNED_IN, POST=SIGNED_IN),
     **rows("stack stack-runs stack-resources stack-variables", GET=VIEWERS),
-    **rows("run run-live run-log run-change", GET=VIEWERS),
+    **rows("run run-live run-log run-change run-members run-findings", GET=VIEWERS),
+    **rows("uploads", GET=SIGNED_IN, POST=SIGNED_IN),
+    **rows("upload upload-change upload-members upload-findings", GET=UPLOADER),
+    **rows("upload-delete", POST=UPLOADER),
     **rows("stack-plan", GET=OPERATORS, POST=OPERATORS),
     **rows("stack-repair run-apply run-cancel run-discard run-kill", POST=OPERATORS),
     **rows("run-approve run-reject", POST=APPROVERS),
@@ -144,6 +150,7 @@ class World:
             "slug": stack.slug,
             "name": "size",
             "run_id": self.run.pk,
+            "upload_id": upload_create(owner=cast.outsider, name="p", plan_json=aws_plan(1)).pk,
             "section": "resource",
             "position": 0,
             "user_id": robot.pk,
@@ -184,6 +191,8 @@ def verdict(send):
 def expected(person, allowed, *, names_a_stack):
     if person in allowed:
         return "allowed"
+    if allowed == UPLOADER:
+        return 404
     return 404 if names_a_stack and person not in VIEWERS else 403
 
 

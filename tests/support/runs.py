@@ -9,12 +9,14 @@ from django.utils import timezone
 from django.utils.html import strip_tags
 
 from apps.approvals.fingerprints import fingerprints_of
+from apps.approvals.quorum import demands_record
 from apps.approvals.services import apply_request, run_approve
 from apps.approvals.starting import apply_start
 from apps.core.actor import WORKER
 from apps.plans.bundles import Bundle
 from apps.plans.manifest import Backend, Manifest, StateMark
 from apps.plans.services import plan_seal, review_store
+from apps.policies.policy import policy_of
 from apps.runs.jobs import job_claim, job_end
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job
@@ -22,7 +24,8 @@ from apps.runs.services import plan_request
 from apps.runs.transitions import run_transition
 from iacportal.tf.changes import Change
 from iacportal.tf.diff import diff_attributes
-from iacportal.tf.review import Review, Summary
+from iacportal.tf.plan import parse_plan
+from iacportal.tf.review import Review, Summary, review_plan
 from iacportal.tf.scrubber import Scrubber
 
 MARKUP = '<img src=x onerror="alert(1)">{{ 7|add:7 }}<c-icon name="x" />'
@@ -60,11 +63,15 @@ def planning(cast, stack, **options):
     return claim(plan_request(actor=cast.requester.actor, stack=stack, **options))
 
 
-def finish_plan(job, changes=None, *, findings=(), drift=(), outputs=()):
-    run, stack = job.run, job.stack
+def finish_plan(job, changes=None, *, findings=(), drift=(), outputs=(), commits=()):
     changes = changes or [change("terraform_data.one", after={"input": "hello"})]
     summary = Summary(**Counter(each.action for each in changes))
     review = Review(summary, changes, list(drift), list(outputs), list(findings))
+    return finish_review(job, review, commits)
+
+
+def finish_review(job, review, commits=()):
+    run, stack = job.run, job.stack
     run.commit, run.state_address = "c0ffee12" * 5, f"portal://{stack.slug}"
     run.save()
     review_store(run=run, review=review)
@@ -83,20 +90,26 @@ def finish_plan(job, changes=None, *, findings=(), drift=(), outputs=()):
         flags=[],
         backend=Backend(in_portal=True, type="http", address=run.state_address, locks=True),
         state=StateMark(),
-        fingerprints=fingerprints_of(stack, stack.variables.all()),
+        fingerprints=fingerprints_of(stack, stack.variables.all(), policy_of(stack)),
         watched={},
         watch_roots=[],
         ephemeral_variables=[],
         bundle_sha256="",
     )
     bundle = Bundle(name="", wrapped_key="", sha256="")
-    plan_seal(run=run, manifest=manifest, bundle=bundle, commits=[])
+    plan_seal(run=run, manifest=manifest, bundle=bundle, commits=commits)
+    demands_record(run, policy_of(stack))
     run_transition(actor=WORKER, run=run, to=Status.NEEDS_APPROVAL)
     return run
 
 
 def waiting(cast, stack, changes=None, **review):
     return finish_plan(planning(cast, stack), changes, **review)
+
+
+def reviewed(cast, stack, plan_json, **options):
+    review = review_plan(parse_plan(plan_json), fingerprint_key=b"made-up key")
+    return finish_review(planning(cast, stack, **options), review)
 
 
 def approved(cast, stack):

@@ -1,19 +1,19 @@
-import msgspec
 from django.http import HttpResponse, StreamingHttpResponse
-from ninja import Router, Status
+from ninja import Query, Router, Status
 
 from apps.approvals import services as approvals
 from apps.console.api.auth import ApiRequest
+from apps.console.api.changes import review_json
 from apps.console.api.schemas import (
     ERRORS,
     ApprovalIn,
     ChangesOut,
+    ChangesQuery,
     DigestIn,
     ReasonIn,
     RunIn,
     RunOut,
 )
-from apps.plans.models import Change
 from apps.repairs.services import repair_request
 from apps.runs import services as runs
 from apps.runs.models import Run
@@ -45,20 +45,10 @@ def get_run(request: ApiRequest, run_id: int) -> Run:
 
 
 @router.get("/runs/{run_id}/changes", response={200: ChangesOut, **ERRORS})
-def get_changes(request: ApiRequest, run_id: int) -> HttpResponse:
-    """The masked diff."""
-    changes = run_get(request.auth, run_id).changes
-
-    def section(name: Change.Section) -> list[msgspec.Raw]:
-        stored = changes.filter(section=name).values_list("diff_json", flat=True)
-        return [msgspec.Raw(diff) for diff in stored]
-
-    body = {
-        "changes": section(Change.Section.RESOURCE),
-        "drift": section(Change.Section.DRIFT),
-        "outputs": section(Change.Section.OUTPUT),
-    }
-    return HttpResponse(msgspec.json.encode(body), content_type="application/json")
+def get_changes(request: ApiRequest, run_id: int, query: Query[ChangesQuery]) -> HttpResponse:
+    """The masked diff and its findings. It is complete unless it is filtered or paged."""
+    body = review_json(run_get(request.auth, run_id), query)
+    return HttpResponse(body, content_type="application/json")
 
 
 @router.get("/runs/{run_id}/log", response={200: str, **ERRORS})

@@ -4,9 +4,11 @@ from typing import Any, Literal
 from ninja import Field, Schema
 from pydantic import field_validator
 
+from apps.plans.models import Change
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack, Variable
+from iacportal.tf.changes import Action
 
 
 class Error(Schema):
@@ -111,6 +113,7 @@ class FindingOut(Schema):
     level: Literal["block", "review", "notice"]
     address: str
     message: str
+    snippet: str = Field(description="HCL to paste, such as `moved` blocks; often empty")
 
 
 class DecisionOut(Schema):
@@ -150,10 +153,38 @@ class RunOut(Schema):
         return run.error or None
 
 
+class ChangesQuery(Schema):
+    q: str = Field("", description="Words to find in addresses, attribute names and shown values")
+    action: Action | None = None
+    module: str = Field("", description="A module's address, with those inside it; or `root`")
+    type: str = ""
+    finding: str = Field("", description="A rule")
+    since: Change.Since | None = Field(None, description="How it differs from the previous plan")
+    address: str = ""
+    page: int | None = Field(None, ge=1, le=1_000_000)
+    per_page: int | None = Field(None, ge=1, le=1000)
+
+
+class PreviousOut(Schema):
+    run: int = Field(alias="previous_id")
+    identical: bool = Field(alias="is_identical")
+    same: int
+    new: int
+    different: int
+    hidden: int = Field(description="These read the same, but a value that is not shown differs")
+    gone: int
+    first_gone: list[dict[str, str]]
+
+
 class ChangesOut(Schema):
+    summary: dict[str, int] | None
+    findings: list[FindingOut]
     changes: list[dict[str, Any]]
     drift: list[dict[str, Any]]
     outputs: list[dict[str, Any]]
+    previous: PreviousOut | None
+    total: int = Field(description="The entries that pass the filters, on all pages")
+    next_page: int | None
 
 
 class DigestIn(Body):

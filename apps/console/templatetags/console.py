@@ -1,8 +1,12 @@
+import re
 from datetime import datetime
+from itertools import zip_longest
 
 from django import template
 from django.conf import settings
 from django.utils import dateformat, timezone
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
 from apps.approvals.quorum import approvals_required
 from apps.approvals.selectors import runs_to_approve
@@ -16,6 +20,8 @@ register.filter(looks.status_look)
 register.filter(looks.action_look)
 register.filter(looks.outcome_look)
 register.filter(looks.level_look)
+register.filter(looks.since_look)
+register.filter(looks.rule_title)
 register.filter(approvals_required)
 register.simple_tag(why_not_plan)
 
@@ -69,3 +75,22 @@ def percent(share: float) -> str:
 @register.filter
 def counts(summary: dict[str, int]) -> list[tuple[looks.Look, int]]:
     return [(look, summary[name]) for name, look in looks.ACTIONS.items() if summary.get(name)]
+
+
+@register.filter
+def authors(commits: list[dict[str, str]]) -> list[str]:
+    return list(dict.fromkeys(commit["author_name"] for commit in commits))
+
+
+@register.filter
+def with_code(message: str) -> SafeString:
+    """Sets what a message has between backticks as code."""
+    parts = re.split(r"`([^`]+)`", message)
+    return format_html_join(
+        "",
+        "{}{}",
+        (
+            (text, format_html("<code>{}</code>", code) if code else "")
+            for text, code in zip_longest(parts[::2], parts[1::2])
+        ),
+    )

@@ -1,17 +1,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from django.core.paginator import Paginator
 from django.http import HttpResponse, QueryDict, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HTMX_STOP_POLLING
 
 from apps.approvals import services as approvals
 from apps.console.pages.forms import DecisionForm
-from apps.console.pages.paging import Pager
+from apps.console.pages.review.diff import Diff
 from apps.console.pages.run.activity import log_tail
-from apps.console.pages.run.diff import ROWS_PER_PAGE, Diff
 from apps.console.pages.run.live import Seen
 from apps.console.pages.run.standing import Standing
 from apps.console.requests import ConsoleRequest
@@ -51,15 +49,6 @@ def live(request: ConsoleRequest, run_id: int) -> HttpResponse:
 def log(request: ConsoleRequest, run_id: int) -> StreamingHttpResponse:
     chunks = run_get(request.access, run_id).log_chunks.values_list("text", flat=True)
     return StreamingHttpResponse(chunks.iterator(100), content_type="text/plain; charset=utf-8")
-
-
-@require_safe
-def change(request: ConsoleRequest, run_id: int, section: str, position: int) -> HttpResponse:
-    run = run_get(request.access, run_id)
-    entry = get_object_or_404(run.changes, section=section, position=position)
-    rows = Paginator(entry.diff.rows, ROWS_PER_PAGE).get_page(request.GET.get("page"))
-    context = {"run": run, "change": entry, "pager": Pager(rows, request.GET)}
-    return render(request, "console/diff/page.html", context)
 
 
 @require_POST
