@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct, field, structs
 
 from iacportal.tf.changes import (
+    ACTIONS,
     DESTRUCTIVE,
     Change,
     Dependent,
@@ -25,6 +26,7 @@ from iacportal.tf.risk import risk_findings
 from iacportal.tf.rules import DEFAULT_OPTIONS, RuleOptions
 from iacportal.tf.secrets import Scrubber, plan_secrets
 from iacportal.tf.toolchain import Toolchain
+from iacportal.tf.unshown import unshown_findings
 
 __all__ = [
     "FORMAT_VERSION",
@@ -38,14 +40,6 @@ __all__ = [
 ]
 
 FORMAT_VERSION = 1
-
-_ERRORED = Finding(
-    "plan-errored",
-    "review",
-    "",
-    "Planning stopped at an error, so this shows only a part of the changes and cannot be "
-    "applied. Correct the error and plan again.",
-)
 
 
 class Summary(Struct, frozen=True):
@@ -109,7 +103,7 @@ def review_plan(
             change.fingerprint = _keyed_hash(fingerprint_key, change.address, values)
 
     found = (
-        *([_ERRORED] if plan.errored else []),
+        *unshown_findings(plan),
         *taint_findings(plan),
         *drift_findings(plan, drifts, scrubber),
         *risk_findings(
@@ -123,7 +117,7 @@ def review_plan(
     attach_findings((change for _, change in (*described, *drifted, *outputs)), findings)
     changes = risky_first(change for _, change in described)
     return Review(
-        summary=_summary(changes),
+        summary=_summary(plan, changes),
         changes=changes,
         drift=[change for _, change in drifted],
         outputs=[change for _, change in outputs],
@@ -131,8 +125,8 @@ def review_plan(
     )
 
 
-def _summary(changes: list[Change]) -> Summary:
-    counts = Counter(change.action for change in changes)
+def _summary(plan: Plan, changes: list[Change]) -> Summary:
+    counts = Counter(ACTIONS.get(each.change.actions) for each in plan.resource_changes or ())
     return Summary(
         create=counts["create"],
         update=counts["update"],

@@ -30,6 +30,8 @@ SHORTEST_ANYWHERE = 6
 SHORTEST_WORD = 4
 SHORTEST_WHOLE_VALUE = 3
 
+# Most of a plan is the same few names and values, over and over.
+_LONGEST_REMEMBERED = 64
 _KEYWORDS = frozenset({"true", "false", "null"})
 _EVERYDAY = re.compile(
     r"""true|false|null|none|yes|off|admin|root|user|username|password|secret|token|default
@@ -54,12 +56,14 @@ class Scrubber:
         self._whole_values: set[str] = set()
         self._digests = Digests()
         self._searcher: AhoCorasick | None = None
+        self._scrubbed: dict[str, str] = {}
         self.add(values)
 
     def add(self, values: Iterable[str]) -> None:
         """Learn values that the engine marked as sensitive."""
         new = set(values) - self._marked
         self._marked |= new
+        self._scrubbed.clear()
         self._digests.add(new)
         for value in new:
             if SHORTEST_WHOLE_VALUE <= len(value) < SHORTEST_ANYWHERE and not _is_everyday(value):
@@ -82,8 +86,12 @@ class Scrubber:
                     self._searcher = None
 
     def text(self, text: str) -> str:
-        spans = self.spans(text)
-        return _hide(text, spans) if spans else text
+        if (scrubbed := self._scrubbed.get(text)) is None:
+            spans = self.spans(text)
+            scrubbed = _hide(text, spans) if spans else text
+            if len(text) <= _LONGEST_REMEMBERED:
+                self._scrubbed[text] = scrubbed
+        return scrubbed
 
     def value(self, value: Json) -> Json:
         """A copy of a JSON value with its strings, keys and numbers scrubbed."""

@@ -22,7 +22,8 @@ def visible(text: str) -> str:
 
 def summary_line(review: Review) -> str:
     counts = [f"{n:,} to {action}" for action, n in to_builtins(review.summary).items() if n]
-    return f"Plan: {', '.join(counts) or 'no resource changes'}"
+    uncounted = "only unfamiliar actions" if review.changes else "no resource changes"
+    return f"Plan: {', '.join(counts) or uncounted}"
 
 
 def verdict_line(review: Review) -> str:

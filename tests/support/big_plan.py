@@ -61,9 +61,17 @@ def _tags(number, release="r1"):
 def _group(number):
     def rule(port):
         network = f"10.{number // 250 % 250}.{number % 250}.0/24"
-        return {"from_port": port, "to_port": port, "protocol": "tcp", "cidr_blocks": [network]}
+        unset = {
+            "ipv6_cidr_blocks": [],
+            "prefix_list_ids": [],
+            "security_groups": [],
+            "self": False,
+        }
+        ports = {"from_port": port, "to_port": port, "protocol": "tcp"}
+        return ports | unset | {"cidr_blocks": [network], "description": f"Clients of {number}"}
 
     values = {"name": f"service-{number}", "vpc_id": "vpc-0a1b2c3d", "ingress": [rule(443)]}
+    values |= {"description": "Managed by OpenTofu", "egress": [rule(5432)], "tags": _tags(number)}
     edit = {"ingress": [rule(443), rule(8000 + number % 1000)]}
     return _Resource("aws_security_group", f"group_{number}", values, edit)
 
@@ -72,7 +80,9 @@ def _instance(number):
     values = {
         "ami": f"ami-{number:08x}",
         "instance_type": "t3.small",
+        "metadata_options": [{"http_endpoint": "enabled", "http_tokens": "required"}],
         "monitoring": True,
+        "subnet_id": f"subnet-{number % 12:017x}",
         "root_block_device": [{"encrypted": True, "volume_size": 20}],
         "tags": _tags(number),
     }
@@ -94,6 +104,7 @@ def _policy(number):
         return json.dumps({"Statement": [statement], "Version": "2012-10-17"})
 
     values = {"name": f"reader-{number}", "path": "/", "policy": document("s3:GetObject")}
+    values |= {"description": f"Reads the assets of service {number}"}
     edit = {"policy": document("s3:GetObject", "s3:PutObject"), "path": f"/team-{number}/"}
     needs = {"policy": f"aws_s3_bucket.assets_{number - 1}"}
     return _Resource("aws_iam_policy", f"reader_{number}", values, edit, needs=needs)
@@ -127,6 +138,7 @@ def _record(number):
 
 def _parameter(number):
     values = {"name": f"/app/{number}/token", "type": "SecureString", "value": f"t0ken-{number}-a"}
+    values |= {"tier": "Standard"}
     edit = {"value": f"t0ken-{number}-b"}
     return _Resource(
         "aws_ssm_parameter", f"token_{number}", values, edit, sensitive={"value": True}
@@ -147,12 +159,13 @@ def _change(resource, action):
         "id": resource.name.replace("_", "-"),
         "arn": f"arn:aws:{service}:eu-west-1:{ACCOUNT}:{resource.name}",
     }
-    before, after = resource.values | identity, resource.values
+    after = _as_the_provider_fills_in(resource.values)
+    before = after | identity
     change = {"actions": [action], "after_unknown": dict.fromkeys(identity, True)}
     if action == "create":
         before = None
     elif action == "update":
-        after, change["after_unknown"] = before | resource.edit, {}
+        after, change["after_unknown"] = _as_the_provider_fills_in(before | resource.edit), {}
     elif action == "delete":
         after, change["after_unknown"] = None, {}
     else:
@@ -164,6 +177,13 @@ def _change(resource, action):
         "before_sensitive": _mask(before) | resource.sensitive if before else False,
         "after_sensitive": _mask(after) | resource.sensitive if after else False,
     }
+
+
+def _as_the_provider_fills_in(values):
+    filled = values | {"region": "eu-west-1"}
+    if "tags" in values:
+        filled["tags_all"] = values["tags"] | {"Environment": "prod", "ManagedBy": "opentofu"}
+    return filled
 
 
 def _mask(value):

@@ -8,9 +8,11 @@ import msgspec
 import pytest
 
 from iacportal.tf import jsontext
+from iacportal.tf.markdown import MAX_CHARACTERS, review_markdown
 from iacportal.tf.plan import parse_plan
 from iacportal.tf.review import Review, review_plan
 from iacportal.tf.state import outputs_only, parse_state, state_header
+from iacportal.tfops.terminal import review_text
 
 CORPUS = Path(os.environ["IACPORTAL_TEST_CORPUS"])
 EXPECTED = json.loads((CORPUS / "expected.json").read_bytes())
@@ -28,7 +30,9 @@ def test_a_public_plan_is_counted_and_shows_no_secret(name):
     assert len(review.drift) <= expected["drift"]
     stored = jsontext.encode(review)
     assert jsontext.decode(stored, Review) == review
-    shown = "\n".join(jsontext.leaf_texts(json.loads(stored)))
+    markdown = review_markdown(review)
+    assert len(markdown) < MAX_CHARACTERS
+    shown = "\n".join([*jsontext.leaf_texts(json.loads(stored)), markdown, review_text(review)])
     for secret in expected["secrets"]:
         assert secret not in shown
         assert json.dumps(secret)[1:-1] not in shown

@@ -139,5 +139,7 @@ def test_recorded_targets_excuse_an_incomplete_plan():
     assert evidence_problems(plan, refreshed=True, backend_empty=True, targeted=True) == []
 
 
-def test_a_plan_that_stopped_at_an_error_does_not_pass_for_an_empty_one():
+def test_a_plan_that_errored_or_runs_an_action_does_not_pass_for_an_empty_one():
     assert rules(review_of(errored=True)) == [("plan-errored", "review")]
+    [finding] = review_of(action_invocations=[{"address": "action.t.a"}] * 2).findings
+    assert (finding.rule, finding.address) == ("action-invoked", "action.t.a")

@@ -187,8 +187,7 @@ class _Differ:
     def whole(self, depth: int, key: str, op: Op, value: Json) -> None:
         """Write a value that exists on one side only."""
         if not _has_parts(value):
-            sides = (_ABSENT, value) if op == "add" else (value, _ABSENT)
-            self.rows.append(self.value_row(depth, key, op, *sides))
+            self.rows.append(self.one_sided_row(depth, key, op, value))
         elif isinstance(value, dict):
             self.rows.append(Row(depth, key, op, kind="object"))
             self.whole_object(depth + 1, op, value)
@@ -213,8 +212,7 @@ class _Differ:
             self.rows.append(Row(depth, key, op, kind="text", sensitive=text != value))
             self.rows.extend(whole_text_rows(depth + 1, op, text))
         else:
-            sides = (_ABSENT, value) if op == "add" else (value, _ABSENT)
-            self.rows.append(self.value_row(depth, key, op, *sides))
+            self.rows.append(self.one_sided_row(depth, key, op, value))
 
     def summary_row(self, depth: int, key: str, item: Json) -> Row:
         """One row that is enough to recognise an unchanged list item by."""
@@ -223,6 +221,12 @@ class _Differ:
             row.after = row.after[:LONG_TEXT] + "…"
         self.rows.append(row)
         return row
+
+    def one_sided_row(self, depth: int, key: str, op: Op, value: Json) -> Row:
+        text = self.literal(value)
+        if op == "remove":
+            return Row(depth, key, op, text, sensitive=HIDDEN in text)
+        return Row(depth, key, op, None, text, sensitive=HIDDEN in text, unknown=_is_unknown(value))
 
     def value_row(self, depth: int, key: str, op: Op, old: Json, new: Json) -> Row:
         before = None if old is _ABSENT else self.literal(old)
@@ -276,13 +280,13 @@ def _unmarked(value: Json) -> Json:
 
 
 def _is_unknown(value: Json) -> bool:
-    return _unmarked(value) is UNKNOWN
+    return value is UNKNOWN or (type(value) is Sensitive and value.value is UNKNOWN)
 
 
 def _has_parts(value: Json) -> bool:
     if isinstance(value, str):
         return "\n" in value or value.lstrip().startswith(("{", "["))
-    return isinstance(value, dict | list) and bool(value)
+    return isinstance(value, (dict, list)) and bool(value)
 
 
 def _is_text(value: str) -> bool:
