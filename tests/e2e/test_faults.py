@@ -162,10 +162,14 @@ def test_a_dead_jobs_lock_is_waited_for_and_released_only_with_approval(portal, 
     portal.ship(slug)
 
 
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
-def test_state_that_the_backend_refuses_is_rescued(own_portal, repo, slug, engine):
+def test_state_that_the_backend_refuses_is_rescued(own_portal, repo):
     portal = own_portal(IACPORTAL_MAX_STATE_MB="1")
-    big = 'resource "terraform_data" "big" { input = format("%2000000s", "x") }\n'
+    for engine in ("tofu", "terraform"):
+        rescue_and_restore(portal, repo, f"too-big-{engine}", engine)
+
+
+def rescue_and_restore(portal, repo, slug, engine):
+    big = 'resource "terraform_data" "big" { input = format("%600000s", "x") }\n'
     repo.commit({"main.tf": big + hcl.counted(slug)})
     run = portal.ship(portal.add_stack(slug, repo, engine=engine), expect="failed")
     assert "rescued" in run["error"]

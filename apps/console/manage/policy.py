@@ -73,13 +73,9 @@ class PolicyForm(Form):
             )
 
     def _add_row(self, rule: Rule, setting: RuleSetting | None) -> RuleRow:
-        default = services.default_level(rule)
-        setting = setting or RuleSetting(level=default)
-        levels = [
-            (level.value, f"{level.label}{' (default)' if level == default else ''}")
-            for level in services.levels_allowed(rule)
-        ]
-        teams = [("", "Any approvers"), *((pk, f"One from {t}") for pk, t in self.teams.items())]
+        setting = setting or RuleSetting(level=services.default_level(rule))
+        levels = [(level.value, level.label) for level in services.levels_allowed(rule)]
+        teams = [("", "Any team"), *((pk, team.name) for pk, team in self.teams.items())]
         fields = {
             "level": forms.ChoiceField(choices=levels, initial=setting.level),
             "extra": forms.BooleanField(required=False, initial=setting.extra_approver),
@@ -87,7 +83,7 @@ class PolicyForm(Form):
                 choices=teams, coerce=int, required=False, initial=setting.team_id
             ),
         }
-        labels = ("Level", "One more approver", "Team")
+        labels = ("Level", "+1 approver", "One approver from")
         for label, (name, field) in zip(labels, fields.items(), strict=True):
             field.widget.attrs["aria-label"] = f"{label} for: {rule.title}"
             self.fields[f"{rule.id}-{name}"] = field
