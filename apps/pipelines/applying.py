@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NoReturn
 
 import msgspec
 from django.db import transaction
@@ -47,19 +48,7 @@ def apply(context: JobContext) -> Callable[[], None]:
     with context.step("Apply"):
         result, said, rescued = _run_apply(engine, manifest)
         if result.exit_code != 0:
-            diagnostics = _read_back(engine, manifest, result, said)
-            if rescued:
-                raise JobFailed(_RESCUED, diagnostics)
-            if context.reporter.cancel_requested:
-                raise JobCanceled
-            if context.out_of_time:
-                limit = context.stack.apply_timeout_seconds
-                raise JobFailed(
-                    f"The apply was stopped at the stack's time limit of {limit} s. "
-                    "Plan again to see what is left.",
-                    diagnostics,
-                )
-            raise output.failure("The apply", result, diagnostics)
+            _fail(engine, manifest, result, said, rescued=rescued)
     with context.step("Read the state back"):
         diagnostics = _read_back(engine, manifest, result, said)
     return partial(_conclude, context.job, diagnostics)
@@ -103,6 +92,24 @@ def _run_apply(engine: StackEngine, manifest: Manifest) -> tuple[Result, list[Ev
     rescued = persistently(partial(apply_collect, context.folder, context.job, result.exit_code))
     output.record_lock_wait(context, said, in_portal=manifest.backend.in_portal)
     return result, said, rescued
+
+
+def _fail(
+    engine: StackEngine, manifest: Manifest, result: Result, said: list[Event], *, rescued: bool
+) -> NoReturn:
+    context = engine.context
+    # Now, because reading back takes time, and a later cancel did not cause this failure.
+    canceled, out_of_time = context.reporter.cancel_requested, context.out_of_time
+    diagnostics = _read_back(engine, manifest, result, said)
+    if rescued:
+        raise JobFailed(_RESCUED, diagnostics)
+    if canceled:
+        raise JobCanceled
+    if out_of_time:
+        limit = context.stack.apply_timeout_seconds
+        message = f"The apply was stopped at the stack's time limit of {limit} s."
+        raise JobFailed(f"{message} Plan again to see what is left.", diagnostics)
+    raise output.failure("The apply", result, diagnostics)
 
 
 def _report(context: JobContext, progress: Progress) -> None:

@@ -9,6 +9,7 @@ import pytest
 from celery import Celery
 from django.utils import timezone
 
+from apps.repairs.services import repair_needed
 from apps.runs.jobs import JOB_TASK
 from apps.runs.models import Job
 from apps.runs.services import plan_request
@@ -111,6 +112,15 @@ def test_a_plan_can_be_stopped(portal, repo, slug, stop):
         Stack.objects.filter(slug=slug).update(plan_timeout_seconds=2)
         assert "time limit of 2 s" in portal.plan(slug, expect="failed")["error"]
     assert lock_of(Stack.objects.get(slug=slug)) is None
+
+
+def test_an_applys_own_time_limit_interrupts_it_gracefully(portal, repo, slug):
+    repo.commit({"main.tf": hcl.paused(slug)})
+    run = portal.approve(portal.plan(portal.add_stack(slug, repo)))
+    Stack.objects.filter(slug=slug).update(apply_timeout_seconds=2)
+
+    assert "time limit of 2 s" in portal.apply(run, expect="failed")["error"]
+    assert repair_needed(Stack.objects.get(slug=slug)) is None
 
 
 def test_a_killed_worker_loses_no_state_and_nothing_runs_again(each_portal, repo, slug):
