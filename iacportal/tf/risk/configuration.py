@@ -1,18 +1,10 @@
 """What a plan's copy of the configuration says about one resource."""
 
-import re
 from functools import cached_property
 
 from iacportal.tf.jsontext import Json
-from iacportal.tf.plan import Plan, ResourceChange, members
+from iacportal.tf.plan import Plan, ResourceChange, members, without_keys
 from iacportal.tf.toolchain import configured_resources
-
-_INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
-
-
-def block_address(address: str) -> str:
-    """An instance's address without its keys, as the configuration spells it."""
-    return _INSTANCE_KEY.sub("", address) if "[" in address else address
 
 
 class Configuration:
@@ -34,7 +26,7 @@ class Configuration:
         return {each.address: each for each in changes if each.change.actions == ("read",)}
 
     def block(self, resource: ResourceChange) -> dict[str, Json] | None:
-        return self._blocks.get(block_address(resource.address))
+        return self._blocks.get(without_keys(resource.address))
 
     def expressions(self, resource: ResourceChange, path: str) -> list[dict[str, Json]]:
         """What the code sets a path to. Plans leave `dynamic` blocks out."""
@@ -56,7 +48,7 @@ class Configuration:
     def deferred_source(self, resource: ResourceChange, path: str) -> ResourceChange | None:
         """The data source, read only during the apply, that a path alone refers to."""
         names = self.references(resource, path)
-        if len({".".join(block_address(name).split(".")[:3]) for name in names}) != 1:
+        if len({".".join(without_keys(name).split(".")[:3]) for name in names}) != 1:
             return None
         prefix = f"{resource.module_address}." if resource.module_address else ""
         reads = (self._deferred_reads.get(prefix + name) for name in names)

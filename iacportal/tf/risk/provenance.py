@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from iacportal.tf.findings import Finding
-from iacportal.tf.plan import Plan
-from iacportal.tf.risk.configuration import block_address
+from iacportal.tf.plan import Plan, without_keys
 from iacportal.tf.rules import RULES
 from iacportal.tf.toolchain import (
     Toolchain,
@@ -73,9 +72,8 @@ def module_findings(plan: Plan, now: Toolchain, then: Toolchain) -> Iterator[Fin
             continue
         source = source[-_LONGEST_SOURCE:]
         if constraint or _REGISTRY.fullmatch(source):
-            is_as_applied = address in now.modules and now.modules[address] == then.modules.get(
-                address
-            )
+            resolved = now.modules.get(address)
+            is_as_applied = resolved and resolved == then.modules.get(address)
             if is_as_applied or _EXACT_VERSION.fullmatch(str(constraint)):
                 continue
             fix = "Set `version` to one exact version: the lock file does not cover modules."
@@ -96,7 +94,7 @@ def program_findings(plan: Plan, last_applied: Toolchain | None) -> Iterator[Fin
     if new and last_applied is None:
         # With nothing to compare, a provisioner counts when this plan can make it run.
         running = {
-            block_address(each.address)
+            without_keys(each.address)
             for each in plan.resource_changes or ()
             if "create" in each.change.actions or "delete" in each.change.actions
         }
@@ -122,7 +120,7 @@ def token_findings(plan: Plan) -> Iterator[Finding]:
     ]
     prior = plan.prior_state.values if plan.prior_state else None
     if prior:
-        read = {block_address(each.address) for each in prior.resources() if each.mode == "data"}
+        read = {without_keys(each.address) for each in prior.resources() if each.mode == "data"}
         sources = (
             sorted(
                 address for address in read if address.rpartition(".")[0].endswith(_TOKEN_SOURCES)
@@ -132,7 +130,7 @@ def token_findings(plan: Plan) -> Iterator[Finding]:
     if not sources:
         return
     read_at_apply = {
-        block_address(each.address)
+        without_keys(each.address)
         for each in plan.resource_changes or ()
         if each.change.actions == ("read",)
     }
