@@ -66,9 +66,9 @@ _LEVELS = {
 }
 
 _SINCE_PREVIOUS = {
-    "new": Look("info", "sparkles", "new"),
-    "different": Look("info", "git-compare", "differs"),
-    "hidden": Look("info", "eye-off", "hidden value differs"),
+    "new": Look("info", "sparkles", "new since"),
+    "different": Look("info", "git-compare", "differs from"),
+    "hidden": Look("info", "eye-off", "hidden value differs from"),
 }
 
 # The rules that no administrator can configure, and so are not in the catalogue.

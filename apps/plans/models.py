@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from apps.accounts.models import User
 from apps.plans.manifest import Manifest
+from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from iacportal.tf import review
 
@@ -169,5 +170,7 @@ class Comparison(models.Model):
         return not (self.new or self.different or self.hidden or self.gone)
 
     @property
-    def overlaps(self) -> bool:
-        return bool(self.same or self.different or self.hidden)
+    def is_worth_marking(self) -> bool:
+        """After an apply everything is expected to differ, and a mark on each card says nothing."""
+        was_applied = self.previous.status == Status.APPLIED
+        return bool(self.same or self.hidden or (self.different and not was_applied))

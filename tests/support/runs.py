@@ -1,6 +1,7 @@
 """Reading pages as people do, and runs in any state without waiting for an engine."""
 
 import html
+import json
 import re
 from collections import Counter
 
@@ -53,6 +54,27 @@ def poll_address(response):
 
 def change(address, action="create", before=None, after=None, paths=()):
     return Change(address, action, rows=diff_attributes(before, after, Scrubber(), paths))
+
+
+def planned(address, actions, before=None, after=None, **marks):
+    """An entry of a plan's `resource_changes`."""
+    *module, kind, name = address.split(".")
+    return {
+        "address": address,
+        "module_address": ".".join(module),
+        "type": kind,
+        "name": name.partition("[")[0],
+        "change": {"actions": actions.split(), "before": before, "after": after, **marks},
+    }
+
+
+def plan_of(*entries, **more):
+    return json.dumps({"format_version": "1.2", "resource_changes": entries, **more}).encode()
+
+
+def releases(count):
+    before, after = ({"tags": {"Release": release}} for release in ("r1", "r2"))
+    return [planned(f"aws_sqs_queue.jobs[{n}]", "update", before, after) for n in range(count)]
 
 
 def claim(run, sandboxed=True):
