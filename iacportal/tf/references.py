@@ -89,7 +89,7 @@ def _recorded_edges(plan: Plan) -> Iterator[Edge]:
         explained: set[str] = set()
         for used in sorted(needed, key=lambda node: (-len(needs.get(node, ())), node)):
             if used not in explained:
-                explained.update(needs.get(used, ()))
+                explained |= needed & needs.get(used, set())
                 yield used, user
 
 

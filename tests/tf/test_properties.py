@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import json
 from decimal import Decimal
 
@@ -119,6 +120,7 @@ def test_no_marked_value_survives_masking(data, middles):
         value, mask = with_secrets(data.draw, data.draw(values), secrets)
         copies = [secret, f"a\nb {secret}\n", json.dumps({secret: [secret]}), {secret: 1}]
         copies.append(base64.b64encode(f"x{secret}".encode()).decode())
+        copies.append(hashlib.sha1(secret.encode()).hexdigest())
         copy = data.draw(st.sampled_from(copies))
         sides.append(({"v": value, "s": secret, "copy": copy}, {"v": mask, "s": True}))
     (before, before_mask), (after, after_mask) = sides
@@ -135,6 +137,7 @@ def test_no_marked_value_survives_masking(data, middles):
 
     assert b"CANARY" not in stored
     assert base64.b64encode(b"xCANARY")[2:8] not in stored
+    assert not any(hashlib.sha1(each.encode()).hexdigest() in stored.decode() for each in secrets)
 
 
 @seeded

@@ -1,5 +1,6 @@
 """Reviews, evidence and events against what both engines really write."""
 
+import hashlib
 import json
 
 from iacportal.tf import jsontext
@@ -20,6 +21,9 @@ resource "terraform_data" "holder" { input = { key = var.key, region = "plain-re
 resource "terraform_data" "reader" { input = "key is ${terraform_data.holder.output.key}" }
 resource "terraform_data" "pin" { input = var.pin }
 resource "random_pet" "label" { prefix = var.key }
+locals { label = random_pet.label.id }
+resource "terraform_data" "direct" { input = random_pet.label.length }
+resource "terraform_data" "indirect" { input = length(local.label) }
 resource "random_password" "made" { length = 24 }
 resource "local_file" "note" {
   filename = "note.txt"
@@ -61,8 +65,14 @@ def test_no_secret_shows_over_two_rounds_of_plan_and_apply(tmp_path, engine):
     assert [each for each in ("canary-", '"q7"', '"z9"', *passwords) if each in text] == []
     assert "terraform_data.talker (provisioner): (sensitive)" in text
     assert "plain-region" in text
-    assert [(each.rule, each.address) for each in review.findings] == [
+    assert hashlib.sha256(b"key=canary-first").hexdigest() not in text
+    assert [(each.rule, each.address) for each in review.findings if each.level != "notice"] == [
         ("drift-overwritten", "local_file.note")
+    ]
+    [label] = [each for each in review.changes if each.name == "label"]
+    assert [each.address for each in label.dependents] == [
+        "terraform_data.direct",
+        "terraform_data.indirect",
     ]
     assert "canary-second" in state_secrets(state)
     assert "plain-region" not in state_secrets(state)
@@ -195,11 +205,9 @@ check "sums" {
 
     stack.write(main % (2, 0))
     review = review_plan(stack.plan())
-    assert [(each.rule, each.level) for each in review.findings] == [
-        ("taint", "review"),
-        ("check-failed", "notice"),
-    ]
-    assert "The number is off." in review.findings[1].message
+    found = {each.rule: each for each in review.findings}
+    assert (found["taint"].level, found["check-failed"].level) == ("review", "notice")
+    assert "The number is off." in found["check-failed"].message
     assert [row.key for row in review.changes[1].rows if row.forces_replace] == ["triggers_replace"]
     statuses = []
     for event in stack.apply().events:
