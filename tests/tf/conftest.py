@@ -1,3 +1,3 @@
 import os
 
-collect_ignore = [] if os.environ.get("IACPORTAL_TEST_CORPUS") else ["test_corpus.py"]
+collect_ignore_glob = [] if os.environ.get("IACPORTAL_TEST_CORPUS") else ["test_*corpus.py"]

@@ -21,7 +21,7 @@ _FIXED_REF = re.compile(r"(sha256:)?[0-9a-f]{7,64}|v?\d+|(.*\D)?\d+\.\d+(\.\d+)*
 _FIXED_ARCHIVE = re.compile(r"[?&](checksum|version)=|\d\.\d+\.\d[^/]*\.(zip|t?gz|t?bz2|t?xz)")
 _LONGEST_SOURCE = 500
 
-_TOKEN_SOURCES = (
+TOKEN_SOURCES = (
     "aws_eks_cluster_auth",
     "aws_ecr_authorization_token",
     "aws_ecrpublic_authorization_token",
@@ -116,14 +116,14 @@ def token_findings(plan: Plan) -> Iterator[Finding]:
     sources = [
         f"{prefix}{block.get('address')}"
         for prefix, block in configured_resources(plan)
-        if block.get("mode") == "data" and block.get("type") in _TOKEN_SOURCES
+        if block.get("mode") == "data" and block.get("type") in TOKEN_SOURCES
     ]
     prior = plan.prior_state.values if plan.prior_state else None
     if prior:
         read = {without_keys(each.address) for each in prior.resources() if each.mode == "data"}
         sources = (
             sorted(
-                address for address in read if address.rpartition(".")[0].endswith(_TOKEN_SOURCES)
+                address for address in read if address.rpartition(".")[0].endswith(TOKEN_SOURCES)
             )
             or sources
         )

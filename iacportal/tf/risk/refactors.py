@@ -28,7 +28,7 @@ def rename_findings(
         if type(resource.change.before) is dict and not resource.deposed:
             by_type.setdefault(resource.type, ([], []))[0].append(resource)
     for resource in created:
-        if resource.type in by_type:
+        if resource.type in by_type and type(resource.change.after) is dict:
             by_type[resource.type][1].append(resource)
     for olds, news in by_type.values():
         for old, new in _renames(olds, news) if news else ():
@@ -47,6 +47,7 @@ def _moved(source: str, target: str) -> str:
 def _renames(olds: list[ResourceChange], news: list[ResourceChange]) -> Iterator[Pair]:
     """Pair by all known values, then without labels, then by name alone."""
     is_only_pair = len(olds) == len(news) == 1
+    news = _without_new_names(olds, news)
     settings = {new.address: _settings(new) for new in news}
     views: list[Callable[[Block], tuple[str, ...]]] = [tuple, _without_labels, _identity]
     for view in views:
@@ -65,12 +66,26 @@ def _renames(olds: list[ResourceChange], news: list[ResourceChange]) -> Iterator
             news = [each for each in news if each.address not in paired]
 
 
+def _without_new_names(
+    olds: list[ResourceChange], news: list[ResourceChange]
+) -> list[ResourceChange]:
+    """An object with a name that no deleted one had is really new, and most creates are."""
+    for name in _NAMES:
+        had = {"", *(str(old.change.before.get(name)) for old in olds)}
+        news = [
+            new
+            for new in news
+            if type(text := new.change.after.get(name)) is not str or text in had
+        ]
+    return news
+
+
 def _settings(new: ResourceChange) -> Block:
     """The attributes that are wholly known and set. Nested blocks gain defaults once applied."""
     after, masks = new.change.after, _unknown_masks(new)
     return {
         name: value
-        for name, value in (sorted(after.items()) if type(after) is dict else ())
+        for name, value in sorted(after.items())
         if value
         and not (type(value) is list and type(value[0]) is dict)
         and not has_mark(masks.get(name))
@@ -98,10 +113,10 @@ def _pairs(
     *,
     is_evidence: bool,
 ) -> list[Pair]:
-    def key(resource: ResourceChange, side: Json) -> bytes:
+    def key(resource: ResourceChange, side: Block) -> bytes:
         values = [side.get(name) for name in shape]
         # Kubernetes keeps an object's name in a nested block.
-        metadata = side.get("metadata") if type(side) is dict else None
+        metadata = side.get("metadata")
         if metadata and type(metadata) is list and type(metadata[0]) is dict:
             values.append(metadata[0].get("name") or None)
         return fingerprint([values, "" if is_evidence else resource.name])
@@ -112,7 +127,7 @@ def _pairs(
     for old in olds:
         if group := groups.get(key(old, old.change.before)):
             group[0].append(old)
-    return [pair for alike in groups.values() for pair in _closest(*alike)]
+    return [pair for alike in groups.values() if alike[0] for pair in _closest(*alike)]
 
 
 def _closest(olds: list[ResourceChange], news: list[ResourceChange]) -> Iterator[Pair]:
@@ -129,7 +144,7 @@ def _drops_a_setting(old: ResourceChange, new: ResourceChange) -> bool:
     """Whether the old object is set up in a way that the new one leaves out."""
     after = new.change.after
     unknown = _unknown_masks(new)
-    return type(after) is dict and any(
+    return any(
         value is None
         and name not in _LABELS
         and old.change.before.get(name)
@@ -177,12 +192,10 @@ def _shifted_value(instances: list[ResourceChange]) -> tuple[ResourceChange, lis
     for resource in changed[:_MOST_SHAPES]:
         for path in _changed_texts(resource)[:_MOST_SHAPES]:
             olds = Counter(_text_at(each.change.before, path) for each in instances)
-            del olds[""]
-            others = (each for each in instances if each is not resource)
-            has_moved = _text_at(resource.change.after, path) in olds or _text_at(
-                resource.change.before, path
-            ) in {_text_at(each.change.after, path) for each in others}
-            if has_moved and set(olds.values()) == {1}:
+            news = Counter(_text_at(each.change.after, path) for each in instances)
+            del olds[""], news[""]
+            old, new = _text_at(resource.change.before, path), _text_at(resource.change.after, path)
+            if (new in olds or old in news) and {*olds.values(), *news.values()} == {1}:
                 return resource, path
     return None
 
