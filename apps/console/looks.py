@@ -99,7 +99,7 @@ def rule_title(rule: str) -> str:
     if rule in RULES:
         return RULES[rule].title
     if rule.startswith("rego:"):
-        return f"Policy set {rule.removeprefix('rego:')}"
+        return f"Policy “{rule.removeprefix('rego:')}”"
     return _FIXED_RULES.get(rule, rule)
 
 

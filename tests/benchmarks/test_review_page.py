@@ -15,7 +15,8 @@ from tests.support.runs import as_user, finish_review, planning
 
 
 @pytest.mark.parametrize("one_destroy", [False, True], ids=["mixed", "one destroy"])
-def test_the_page_of_a_large_plan(each_portal, repo, slug, one_destroy):
+def test_the_page_of_a_large_plan(each_portal, repo, slug, one_destroy, caplog):
+    caplog.set_level("ERROR")  # This process cannot reach the broker, and need not.
     repo.commit({"main.tf": ""})
     stack, cast = Stack.objects.get(slug=each_portal.add_stack(slug, repo)), each_portal.cast
     review = review_plan(parse_plan(aws_plan(5000, one_destroy=one_destroy)))

@@ -116,9 +116,9 @@ def test_a_rule_with_many_findings_shows_a_few_and_fetches_the_rest(cast, stack)
     client = as_user(cast.approver1)
     page = client.get(f"/runs/{run.pk}/")
     text = words(page)
-    assert "Review Policy set naming 110" in text
-    assert "accept these findings Policy set naming" in text
-    assert "Review: Policy set naming. Rename 109." in text
+    assert "Review Policy “naming” 110" in text
+    assert "accept these findings Policy “naming”" in text
+    assert "Review: Policy “naming”. Rename 109." in text
     assert text.count("moved { to = a.b }Copy") == 2
     assert "Rename 3." not in text
     more = client.get(link(page, "findings/"))
@@ -196,8 +196,8 @@ def test_one_destroy_comes_first_and_a_larger_plan_takes_no_more_queries(cast, s
 def test_a_page_of_long_changes_stays_small(cast, stack):
     changes = [
         change(f"a.n{n}", after={f"key{key}": "x" * 40 * n for key in range(140)})
-        for n in range(25)
+        for n in range(20)
     ]
     page = as_user(cast.viewer).get(f"/runs/{waiting(cast, stack, changes).pk}/")
     assert len(page.content) < 300_000
-    assert words(page).count("See all 140") == 25
+    assert words(page).count("See all 140") == 20

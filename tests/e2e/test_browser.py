@@ -1,12 +1,15 @@
 """The whole path in Chromium, against a real portal."""
 
+import json
 from functools import partial
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.big_plan import DATABASE, aws_plan
 from tests.support.browser import assert_usable, browsing, find_chromium
 from tests.support.hcl import ONE_RESOURCE, paused
+from tests.support.runs import planned, releases
 
 SERVER = """
 resource "terraform_data" "server" { triggers_replace = "%s" }
@@ -53,7 +56,11 @@ def test_three_people_take_a_change_from_plan_to_applied(open_browser, portal, r
         expect(first.locator("#decide")).to_contain_text("CLOUD_KEY")
         assert_usable(first)
         second.goto(first.url)
-        second.get_by_role("textbox").press_sequentially("Half a")
+        second.get_by_role("textbox").fill("Half")
+        second.get_by_role("link", name="1 to replace").click()
+        expect(second.locator("#results")).to_contain_text("The filter hides 3 of 4 changes")
+        second.get_by_role("textbox").press("End")
+        second.keyboard.type(" a")
         press(first, "Approve")
         expect(second.locator("#run-side")).to_contain_text("approver1 approved")
         second.keyboard.type(" thought")
@@ -106,3 +113,47 @@ def test_a_comment_outlives_a_plan_that_is_discarded_meanwhile(open_browser, por
         press(requester, "Switch between light and dark")
         requester.reload()
         expect(requester.locator("html")).to_have_attribute("data-bs-theme", "dark")
+
+
+def test_an_uploaded_plan_is_read_by_keyboard_and_on_a_phone(open_browser, tmp_path):
+    plan = json.loads(aws_plan(40, one_destroy=True))
+    queue = {"name": "mail", "delay_seconds": 5}
+    plan["resource_changes"] += [
+        *releases(3),
+        planned("aws_sqs_queue.old", "delete", before=queue),
+        planned("aws_sqs_queue.new", "create", after=queue),
+    ]
+    [database] = plan["prior_state"]["values"]["root_module"]["resources"]
+    reader = {**database, "address": "aws_instance.app", "depends_on": [DATABASE]}
+    plan["prior_state"]["values"]["root_module"]["resources"].append(reader)
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+
+    with open_browser() as browser:
+        page = browser.sign_in("viewer")
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        page.get_by_role("link", name="Read a plan").click()
+        page.get_by_label("choose a file").set_input_files(tmp_path / "plan.json")
+        expect(page.get_by_role("list", name=f"What depends on {DATABASE}")).to_be_visible()
+        page.set_viewport_size({"width": 390, "height": 660})
+        expect(page.get_by_role("link", name=DATABASE).first).to_be_in_viewport(ratio=1)
+
+        page.get_by_role("link", name=DATABASE).first.click()
+        page.keyboard.press("o")
+        expect(page.locator("#resource-0")).not_to_have_attribute("open", "")
+        page.keyboard.press("j")
+        expect(page.locator("#resource-1 > summary")).to_be_focused()
+        page.keyboard.press("/")
+        page.keyboard.type("aws_sqs_queue.")
+        page.wait_for_url("**/?q=aws_sqs_queue.")
+        page.get_by_role("button", name="Copy").first.click()
+        assert "moved {" in page.evaluate("navigator.clipboard.readText()")
+        page.get_by_text("List all 3").click()
+        page.get_by_role("link", name="aws_sqs_queue.jobs[2]").click()
+        expect(page.locator("details.change")).to_have_count(1)
+        page.get_by_role("link", name="Show everything").click()
+        expect(page.locator("details.change")).to_have_count(20)
+        page.get_by_label("Action").select_option("delete")
+        expect(page.locator("details.change")).to_have_count(2)
+        assert_usable(page)
+        press(page, "Delete")
+        expect(page.get_by_role("status")).to_contain_text("The review is deleted.")

@@ -1,5 +1,6 @@
 import re
 from datetime import datetime
+from functools import cache
 from itertools import zip_longest
 
 from django import template
@@ -7,6 +8,7 @@ from django.conf import settings
 from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
+from lucide.templatetags.lucide import lucide
 
 from apps.approvals.quorum import approvals_required
 from apps.approvals.selectors import runs_to_approve
@@ -24,6 +26,13 @@ register.filter(looks.since_look)
 register.filter(looks.rule_title)
 register.filter(approvals_required)
 register.simple_tag(why_not_plan)
+
+
+@register.simple_tag
+@cache
+def icon(name: str) -> str:
+    """Lucide builds the SVG anew at each call, and a long page has a hundred of them."""
+    return lucide(name, size=24, aria_hidden="true", **{"class": f"icon icon-{name}"})
 
 
 @register.simple_tag

@@ -1,5 +1,6 @@
 """Everything that a page shows of one review. Each part is read when it is first asked for."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
@@ -17,14 +18,14 @@ from apps.plans.filters import ROOT_MODULE, Filters
 from apps.plans.models import Change, Comparison, Reviewed, Upload
 from apps.plans.selectors import comparison_of
 
-CARDS_PER_PAGE = 25
+CARDS_PER_PAGE = 20
 _LOSSES_NAMED = 3
 _MOST_CHOICES = 200
 
 
 @dataclass(frozen=True)
 class Section:
-    pager: Pager[Fold]
+    pager: Pager[tuple[int, int, int, int]]
     cards: list[Card]
 
 
@@ -78,9 +79,9 @@ class Diff:
     def filter_query(self) -> str:
         return urlencode(self.filters.chosen)
 
-    @cached_property
+    @property
     def total(self) -> int:
-        return self.owner.changes.count()
+        return self._census["section"].total()
 
     @property
     def hidden(self) -> int:
@@ -99,26 +100,28 @@ class Diff:
 
     # The changes
 
-    def resources(self) -> Section:
+    def resources(self) -> Section | None:
         return self._section(Change.Section.RESOURCE)
 
-    def outputs(self) -> Section:
+    def outputs(self) -> Section | None:
         return self._section(Change.Section.OUTPUT)
 
-    def drift(self) -> Section:
+    def drift(self) -> Section | None:
         return self._section(Change.Section.DRIFT)
 
-    def _section(self, section: Change.Section) -> Section:
+    def _section(self, section: Change.Section) -> Section | None:
+        if not self._census["section"][section]:
+            return None
         grouped = self.matching.filter(section=section).values("card").order_by("card")
         counted = grouped.annotate(
             first=Min("position"),
             size=Count("pk"),
             differing=Count("pk", filter=~Q(since_previous="")),
         )
-        folds = [Fold(*row) for row in counted.values_list("card", "first", "size", "differing")]
+        folds = counted.values_list("card", "first", "size", "differing")
         page = Paginator(folds, CARDS_PER_PAGE).get_page(self._query.get(section))
         pager = Pager(page, self._query, section, self.path, f"#{section}")
-        return Section(pager, cards_of(self.owner, section, list(page)))
+        return Section(pager, cards_of(self.owner, section, [Fold(*row) for row in page]))
 
     def _count(self, action: str) -> int:
         summary: dict[str, int] = self.owner.summary or {}
@@ -129,10 +132,18 @@ class Diff:
         named = list(lost.values_list("address", flat=True)[:_LOSSES_NAMED])
         return Loss(looks.ACTIONS[action], action, named, self._count(action) - len(named))
 
+    @cached_property
+    def _census(self) -> dict[str, Counter[str]]:
+        """How often each section, module and type occurs, from one pass over the changes."""
+        census = {column: Counter[str]() for column in ("section", "module", "type")}
+        for row in self.owner.changes.values(*census).annotate(count=Count("pk")):
+            for column, counter in census.items():
+                counter[row[column]] += row["count"]
+        return census
+
     def _used(self, column: str) -> list[str]:
         """The commonest values. Any other can still be searched for, or named in the address."""
-        counted = self.owner.changes.values(column).annotate(n=Count("pk")).order_by("-n", column)
-        return sorted(counted.values_list(column, flat=True)[:_MOST_CHOICES])
+        return sorted(value for value, _ in self._census[column].most_common(_MOST_CHOICES))
 
     def _menu(self, name: str, choices: dict[str, str]) -> Menu:
         chosen = self.filters.chosen.get(name, "")
