@@ -113,6 +113,13 @@ class Standing:
     def checks(self) -> list[gate.Check]:
         return gate.checklist(self.run)
 
+    @property
+    def only_awaits_approvals(self) -> bool:
+        if self.run.status != Status.NEEDS_APPROVAL:
+            return False
+        failure = gate.decisive_failure(self.checks)
+        return failure is not None and failure.rule is gate.QUORUM
+
     @cached_property
     def review_rules(self) -> list[str]:
         return rules_at(self.run, Finding.Level.REVIEW)

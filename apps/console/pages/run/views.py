@@ -105,7 +105,11 @@ def _act(
 
 
 def _standing(request: ConsoleRequest, run_id: int) -> Standing:
-    return Standing(approvals.run_refresh(run_get(request.access, run_id)), request.access)
+    standing = Standing(run_get(request.access, run_id), request.access)
+    # A refresh would make the gate's checks a second time, only to leave the run as it is.
+    if standing.only_awaits_approvals:
+        return standing
+    return Standing(approvals.run_refresh(standing.run), request.access)
 
 
 def _page(
