@@ -21,6 +21,8 @@ app.conf.update(
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     broker_transport_options={"socket_connect_timeout": 2, "max_retries": 1},
+    # Connecting anew for each job costs more than its queries. Tasks drop a broken connection.
+    CELERY_DB_REUSE_MAX=1000,
     task_default_queue="jobs",
     task_ignore_result=True,
     # A prefetched job would wait behind a long apply while another worker idles.

@@ -33,7 +33,7 @@ DATA_DIR = data_dir()
 DATABASES: dict[str, Any]
 if database_url := os.environ.get("DATABASE_URL"):
     DATABASES = {
-        "default": dj_database_url.parse(database_url, conn_max_age=60, conn_health_checks=True)
+        "default": dj_database_url.parse(database_url, conn_max_age=600, conn_health_checks=True)
     }
     DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
     keys = keyfile.Keys(env.str("SECRET_KEY", ""), env.list("ENCRYPTION_KEYS", []))
@@ -47,7 +47,7 @@ else:
         "default": {
             "ENGINE": "django.db.backends.sqlite3",
             "NAME": DATA_DIR / "portal.sqlite3",
-            "CONN_MAX_AGE": 60,
+            "CONN_MAX_AGE": 600,
             "OPTIONS": {
                 # The default mode fails when two processes read and then write.
                 "transaction_mode": "IMMEDIATE",
@@ -118,7 +118,6 @@ INSTALLED_APPS = [
     "django_cotton.apps.SimpleAppConfig",
     "template_partials.apps.SimpleAppConfig",
     "django_htmx",
-    "lucide",
     "ninja",
     "apps.audit",
     "apps.accounts",
@@ -173,7 +172,7 @@ TEMPLATES = [
             "builtins": [
                 "django_cotton.templatetags.cotton",
                 "template_partials.templatetags.partials",
-                "lucide.templatetags.lucide",
+                "apps.console.templatetags.console",
             ],
             "context_processors": [
                 "django.template.context_processors.request",

@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib import import_module
 
@@ -8,3 +9,5 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "iacportal.settings")
 application = get_wsgi_application()
 # Once before the server forks, rather than in each process on its first request.
 import_module("iacportal.urls")
+# All of that lives as long as the process, so no request should pay for collecting it.
+gc.freeze()

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from apps.approvals.fingerprints import changed_inputs, fingerprints_of
-from apps.approvals.quorum import quorum_of
+from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.errors import Conflict
 from apps.plans.manifest import Manifest, StateMark
 from apps.plans.models import Finding
@@ -58,9 +58,9 @@ def worker_rules(manifest: Manifest) -> list[Rule]:
     return [*(() if manifest.backend.in_portal else (STATE,)), CODE, ENGINE, BUNDLE, EVIDENCE]
 
 
-def checklist(run: Run) -> list[Check]:
+def checklist(run: Run, quorum: Quorum | None = None) -> list[Check]:
     """For a run that has not started: database checks live, worker checks as last made."""
-    checks = database_checks(run)
+    checks = database_checks(run, quorum)
     if plan := sealed_plan_of(run):
         results = {row.key: row for row in run.worker_checks.all()}
         for rule in worker_rules(plan.manifest):
@@ -70,8 +70,10 @@ def checklist(run: Run) -> list[Check]:
     return checks
 
 
-def database_checks(run: Run) -> list[Check]:
-    checks = [Check(QUORUM, quorum_of(run).problem), Check(CURRENT, _superseded(run))]
+def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
+    """A page passes the `quorum` that it has just worked out."""
+    quorum = quorum or quorum_of(run)
+    checks = [Check(QUORUM, quorum.problem), Check(CURRENT, _superseded(run))]
     if run.kind != Run.Kind.REPAIR:
         manifest = run.sealed_plan.manifest
         checks.append(Check(INPUTS, _inputs_moved(run, manifest)))
@@ -114,11 +116,15 @@ def _inputs_moved(run: Run, manifest: Manifest) -> str:
         return unreadable.detail
 
 
+def superseded_by(newer: Run) -> str:
+    return f"Run {newer.pk} is a newer plan of this stack. Review that one instead."
+
+
 def _superseded(run: Run) -> str:
     if run.stack.archived_at:
         return "The stack has been archived."
     if run.kind != Run.Kind.REPAIR and (newer := newer_plan(run)):
-        return f"Run {newer.pk} is a newer plan of this stack. Review that one instead."
+        return superseded_by(newer)
     hours = run.stack.environment.plan_lifetime_hours
     if run.ready_at is None or timezone.now() - run.ready_at > timedelta(hours=hours):
         return f"It is older than the {hours} h that {run.stack.environment} allows. Plan again."

@@ -63,9 +63,10 @@ def demands_record(run: Run, policy: Policy) -> None:
 
 
 def quorum_of(run: Run) -> Quorum:
-    rules = set(rules_at(run, Finding.Level.REVIEW))
+    approvals = list(standing_approvals(run).select_related("user"))
+    rules = set(rules_at(run, Finding.Level.REVIEW) if approvals else ())
     counted, discounted = [], []
-    for approval in standing_approvals(run).select_related("user"):
+    for approval in approvals:
         if why := _why_not_counted(approval, run, rules):
             discounted.append((approval, why))
         else:

@@ -14,7 +14,7 @@ from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at
 from apps.runs.jobs import job_enqueue, job_stop
-from apps.runs.lifecycle import Status
+from apps.runs.lifecycle import WAITING, Status
 from apps.runs.models import Job, Run
 from apps.runs.selectors import active_job
 from apps.runs.transitions import (
@@ -114,6 +114,13 @@ def run_refresh(run: Run) -> Run:
         run = run_lock(run)
         _settle(actor=PORTAL, run=run)
     return run
+
+
+def earlier_runs_supersede(run: Run) -> None:
+    """Now that this plan is ready. The caller holds the lock."""
+    waiting = run.stack.runs.filter(kind=Run.Kind.PLAN, status__in=WAITING, pk__lt=run.pk)
+    for earlier in waiting if run.ready_at else ():
+        run_transition(actor=PORTAL, run=earlier, to=Status.STALE, note=gate.superseded_by(run))
 
 
 def _settle(*, actor: Actor, run: Run) -> None:

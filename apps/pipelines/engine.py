@@ -129,9 +129,9 @@ class StackEngine:
             args, env=self.env, mounts=[self._inputs], watch=watch, record=record
         )
 
-    def run_bare(self, *args: str) -> Result:
+    def run_bare(self, *args: str, record: str | None = None) -> Result:
         """For commands that need no credentials."""
-        return self._session.run(args)
+        return self._session.run(args, record=record)
 
     def output_of(self, result: Result, doing: str) -> bytes:
         if result.exit_code != 0:

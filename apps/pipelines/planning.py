@@ -1,6 +1,7 @@
 """The plan job: from a commit to a masked diff and a sealed bundle."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from django.utils import timezone
 
 from apps.approvals.fingerprints import fingerprints_of
 from apps.approvals.quorum import demands_record
-from apps.approvals.services import run_refresh
+from apps.approvals.services import earlier_runs_supersede
 from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
 from apps.pipelines import output, readback, reviewing
@@ -24,7 +25,6 @@ from apps.plans.bundles import Bundle, bundle_delete, bundle_store
 from apps.plans.manifest import Backend, Manifest
 from apps.plans.services import plan_seal, review_store
 from apps.policies.policy import Policy, policy_of
-from apps.runs import lifecycle
 from apps.runs.jobs import job_end, job_lock
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -34,7 +34,6 @@ from apps.stacks.services.stacks import files_in_repository
 from iacportal.git import Commit
 from iacportal.tf.engine import Result
 from iacportal.tf.events import Diagnostic, Event
-from iacportal.tf.lint import Lint
 from iacportal.tf.plan import parse_plan
 from iacportal.tf.secrets import plan_secrets
 from iacportal.tools.lockfile import LOCK_FILE
@@ -59,19 +58,22 @@ def plan(context: JobContext) -> Callable[[], None]:
     policy = policy_of(stack)
     fingerprints = fingerprints_of(stack, context.variables, policy)
     remote = context.remote()
-    with Lint() as lint:
+    since = applied.commit if (applied := last_applied(stack)) else None
+    # For what the engine need not wait for. None of it uses the database.
+    with ThreadPoolExecutor(max_workers=1) as aside:
         with context.step("Check out"):
             engine, findings = check_out(context, remote)
-            reviewing.start_lint(lint, context)
+            linted = aside.submit(reviewing.lint, context)
         with context.step("Initialise"):
             backend, backend_findings = initialise(engine)
             watch_roots = _watch_roots(engine)
-        with context.step("Check formatting"):
-            findings += [*backend_findings, *reviewing.format_findings(engine)]
         with context.step("Plan"):
+            formatted = aside.submit(reviewing.format_findings, engine)
+            watched = aside.submit(remote.watch, run.commit, watch_roots)
+            commits = aside.submit(remote.commits, run.commit, since=since, paths=watch_roots)
             flags = _flags(run)
             result, said = _run_plan(engine, flags, backend)
-            findings += lint.findings(context.watch)
+            findings += [*backend_findings, *formatted.result(), *linted.result()]
     with context.step("Seal and review"), ExitStack() as unless_sealed:
         bundle = None
         if run.kind == Run.Kind.PLAN and result.exit_code == _HAS_CHANGES:
@@ -101,15 +103,13 @@ def plan(context: JobContext) -> Callable[[], None]:
             backend=backend,
             state=prior,
             fingerprints=fingerprints,
-            watched=remote.watch(run.commit, watch_roots),
+            watched=watched.result(),
             watch_roots=watch_roots,
             ephemeral_variables=[variable.name for variable in declared if variable.ephemeral],
             bundle_sha256=bundle.sha256,
         )
-        since = applied.commit if (applied := last_applied(stack)) else None
-        commits = remote.commits(run.commit, since=since, paths=watch_roots)
+        seal = Seal(manifest, bundle, commits.result(), policy)
         unless_sealed.pop_all()
-    seal = Seal(manifest, bundle, commits, policy)
     return partial(_conclude, context.job, judgement, diagnostics, seal)
 
 
@@ -187,5 +187,4 @@ def _conclude(
             run_transition(actor=WORKER, run=run, to=Status.BLOCKED, note=blocking[0])
         else:
             run_transition(actor=WORKER, run=run, to=Status.NEEDS_APPROVAL)
-        for earlier in run.stack.runs.filter(status__in=lifecycle.WAITING, pk__lt=run.pk):
-            run_refresh(earlier)
+        earlier_runs_supersede(run)

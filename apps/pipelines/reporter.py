@@ -7,10 +7,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from django.db import Error as DatabaseError
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, OperationalError, close_old_connections, connection
 from django.utils import timezone
 
 from apps.runs.jobs import lease_length
@@ -24,6 +25,9 @@ _TICK_SECONDS = 0.2
 _LINES_PER_CHUNK = 500
 _PATIENCE_SECONDS = 300
 
+# A process runs one job at a time. Keeping the thread keeps its database connection.
+_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="reporter")
+
 
 class Reporter:
     def __init__(self, job: Job) -> None:
@@ -35,18 +39,17 @@ class Reporter:
         self._lines: list[str] = []
         self._columns: dict[str, object] = {}
         self._saved_columns = self._columns
-        self._next_heartbeat = 0.0
+        self._next_heartbeat = time.monotonic() + _heartbeat_seconds()
         self._flushing = threading.Lock()
         self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._loop, name=f"job-{job.pk}", daemon=True)
 
     def __enter__(self) -> "Reporter":
-        self._thread.start()
+        self._looping = _thread.submit(self._loop)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopped.set()
-        self._thread.join()
+        self._looping.result()
 
     def log(self, lines: Iterable[str]) -> None:
         """The caller has scrubbed them."""
@@ -67,6 +70,7 @@ class Reporter:
                 self._saved_columns = columns
 
     def _loop(self) -> None:
+        close_old_connections()
         while not self._stopped.wait(_TICK_SECONDS):
             try:
                 self._heartbeat()
@@ -75,19 +79,22 @@ class Reporter:
                 logger.warning("Run %s cannot reach the database: %s", self._run_id, error)
                 connection.close()
                 self._stopped.wait(1)
-        connection.close()
 
     def _heartbeat(self) -> None:
         if time.monotonic() >= self._next_heartbeat:
             running = self._job.filter(state=Job.State.RUNNING)
             running.update(lease_expires_at=timezone.now() + lease_length())
-            self._next_heartbeat = time.monotonic() + lease_length().total_seconds() / 5
+            self._next_heartbeat = time.monotonic() + _heartbeat_seconds()
         state, canceled, killed = self._job.values_list(
             "state", "cancel_requested_at", "kill_requested_at"
         ).get()
         self.lease_lost = state != Job.State.RUNNING
         self.cancel_requested = canceled is not None
         self.kill_requested = killed is not None
+
+
+def _heartbeat_seconds() -> float:
+    return lease_length().total_seconds() / 5
 
 
 def persistently(action: Callable[[], T]) -> T:

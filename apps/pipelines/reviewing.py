@@ -14,7 +14,7 @@ from apps.runs.models import Run
 from apps.runs.selectors import last_applied
 from iacportal.tf.evidence import evidence_problems
 from iacportal.tf.findings import Finding, Level
-from iacportal.tf.lint import Lint
+from iacportal.tf.lint import lint_findings
 from iacportal.tf.plan import parse_plan
 from iacportal.tf.rego import rego_findings
 from iacportal.tf.review import Review, review_plan
@@ -64,7 +64,7 @@ def judge(engine: StackEngine, policy: Policy, findings: Sequence[Finding]) -> J
 
 
 def format_findings(engine: StackEngine) -> list[Finding]:
-    result = engine.run_bare("fmt", "-check", "-no-color")
+    result = engine.run_bare("fmt", "-check", "-no-color", record="fmt")
     if result.exit_code != _UNFORMATTED:
         return []
     names = ", ".join(result.stdout.read_text(errors="replace").splitlines()[:10])
@@ -72,8 +72,9 @@ def format_findings(engine: StackEngine) -> list[Finding]:
     return [Finding("format", "notice", "", message)]
 
 
-def start_lint(lint: Lint, context: JobContext) -> None:
-    lint.start(
+def lint(context: JobContext) -> list[Finding]:
+    return lint_findings(
+        watch=context.watch,
         sandbox=host.sandbox(),
         workdir=context.folder.workdir.path,
         root=context.stack.path,

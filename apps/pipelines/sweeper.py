@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from apps.approvals.services import run_refresh
 from apps.core.errors import PortalError
+from apps.plans.uploads import uploads_expire
 from apps.runs import lifecycle
 from apps.runs.jobs import jobs_abandon_silent, jobs_resend, lease_length
 from apps.runs.models import Run
@@ -42,6 +43,7 @@ class Sweeper:
         _sweep_scans()
         if now - self._last_refresh >= _REFRESH_EVERY_SECONDS:
             self._last_refresh = now
+            uploads_expire()
             for run in Run.objects.filter(status__in=lifecycle.WAITING):
                 try:
                     run_refresh(run)

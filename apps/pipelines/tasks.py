@@ -1,6 +1,7 @@
 import threading
 
-from celery.signals import worker_ready
+from celery.signals import task_prerun, worker_ready
+from django.db import close_old_connections
 
 from apps.pipelines import execution, salvage, scanning
 from apps.runs.jobs import JOB_TASK
@@ -16,6 +17,11 @@ def job_execute(job_id: int) -> None:
 @app.task(name=SCAN_TASK)
 def scan_execute(scan_id: int) -> None:
     scanning.scan_execute(scan_id)
+
+
+@task_prerun.connect
+def check_connection(**_: object) -> None:
+    close_old_connections()
 
 
 @worker_ready.connect

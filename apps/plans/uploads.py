@@ -43,7 +43,6 @@ def upload_create(*, owner: User, name: str, plan_json: bytes) -> Upload:
         rows_store(owner=upload, changes=changes, findings=findings)
         surplus = owner.uploads.values_list("pk", flat=True)[Upload.KEPT_PER_PERSON :]
         owner.uploads.filter(pk__in=list(surplus)).delete()
-        uploads_expire()
     return upload
 
 

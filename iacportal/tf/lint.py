@@ -1,4 +1,4 @@
-"""tflint, run in the sandbox while the engine works."""
+"""tflint, run in the sandbox."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -52,50 +52,35 @@ class _Report(msgspec.Struct):
     errors: list[object]
 
 
-class Lint:
-    """Runs from `start` until its findings are read, or its `with` block is left."""
-
-    def __init__(self) -> None:
-        self._process: Process | None = None
-        self._absence = ""
-
-    def __enter__(self) -> "Lint":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._process:
-            self._process.kill()
-            self._process.wait()
-
-    def start(
-        self, *, sandbox: Sandbox, workdir: Path, root: str, scratch: Path, keep_fds: Sequence[int]
-    ) -> None:
-        try:
-            program = Mount(find_program("tflint"), "/iacportal/bin/tflint")
-        except ToolError as error:
-            self._absence = str(error)
-            return
-        config = Mount(scratch / "tflint.hcl", "/iacportal/tflint.hcl")
-        config.source.write_text(_CONFIG)
-        self._process = sandbox.start(
-            [sandbox.path_of(program), "--format=json", f"--config={sandbox.path_of(config)}"],
-            workdir=workdir,
-            cwd=root,
-            # Or it would look in the repository for a plugin to take the bundled one's place.
-            env={"TFLINT_PLUGIN_DIR": "/nonexistent"},
-            mounts=[program, config],
-            record=scratch / "tflint",
-            keep_fds=keep_fds,
-        )
-
-    def findings(self, watch: Callable[[Process], int]) -> list[Finding]:
-        """Not being able to lint is a finding too: silence would read as a pass."""
-        if self._process is None:
-            messages = [f"The configuration was not linted. {self._absence}"]
-        else:
-            watch(self._process)
-            messages = _messages(self._process.stdout.read_bytes())
-        return [Finding(RULE, "notice", "", printable(message)) for message in messages]
+def lint_findings(
+    *,
+    sandbox: Sandbox,
+    workdir: Path,
+    root: str,
+    scratch: Path,
+    watch: Callable[[Process], int],
+    keep_fds: Sequence[int] = (),
+) -> list[Finding]:
+    """Not being able to lint is a finding too: silence would read as a pass."""
+    try:
+        program = Mount(find_program("tflint"), "/iacportal/bin/tflint")
+    except ToolError as error:
+        return [Finding(RULE, "notice", "", f"The configuration was not linted. {error}")]
+    config = Mount(scratch / "tflint.hcl", "/iacportal/tflint.hcl")
+    config.source.write_text(_CONFIG)
+    process = sandbox.start(
+        [sandbox.path_of(program), "--format=json", f"--config={sandbox.path_of(config)}"],
+        workdir=workdir,
+        cwd=root,
+        # Or it would look in the repository for a plugin to take the bundled one's place.
+        env={"TFLINT_PLUGIN_DIR": "/nonexistent"},
+        mounts=[program, config],
+        record=scratch / "tflint",
+        keep_fds=keep_fds,
+    )
+    watch(process)
+    messages = _messages(process.stdout.read_bytes())
+    return [Finding(RULE, "notice", "", printable(message)) for message in messages]
 
 
 def _messages(output: bytes) -> list[str]:

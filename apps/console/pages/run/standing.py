@@ -111,7 +111,7 @@ class Standing:
 
     @cached_property
     def checks(self) -> list[gate.Check]:
-        return gate.checklist(self.run)
+        return gate.checklist(self.run, self.quorum)
 
     @property
     def only_awaits_approvals(self) -> bool:
