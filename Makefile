@@ -38,7 +38,7 @@ lint: .venv/installed
 # More workers than cores: most tests wait for an engine or a server.
 test: setup lint
 	$(BIN)/iacportal tools install --dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-aws: setup-aws
 	$(BIN)/iacportal tools install --dev

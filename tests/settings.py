@@ -26,4 +26,6 @@ os.environ.update(
 
 from iacportal.settings import *  # noqa: E402, F403
 
+# Otherwise every test client lists the static files before its first request.
+WHITENOISE_AUTOREFRESH = True
 PASSWORD_HASHERS = ["tests.support.hashers.QuickHasher"]

@@ -206,7 +206,7 @@ def test_pages_admit_exactly_the_right_people(world):
     clients = {person: Client() for person in world.people}
     for person, client in clients.items():
         client.force_login(world.people[person])
-    wrong = []
+    anonymous, wrong = Client(), []
     for name, arguments in routes():
         if name in PUBLIC:
             continue
@@ -217,7 +217,7 @@ def test_pages_admit_exactly_the_right_people(world):
         names_a_stack = bool({"slug", "run_id"} & set(arguments))
         for method, allowed in PAGES[name].items():
             data = world.body if method == "POST" else None
-            assert getattr(Client(), method.lower())(path, data).url.startswith(reverse("sign-in"))
+            assert getattr(anonymous, method.lower())(path, data).url.startswith(reverse("sign-in"))
             for person, client in clients.items():
                 got = verdict(partial(getattr(client, method.lower()), path, data))
                 if got != expected(person, allowed, names_a_stack=names_a_stack):

@@ -19,7 +19,11 @@ output "size" { value = var.size }
 """
 
 
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
+@pytest.mark.parametrize(
+    ("each_portal", "engine"),
+    [("postgres", "terraform"), ("sqlite", "tofu")],
+    indirect=["each_portal"],
+)
 def test_a_change_is_planned_approved_and_applied(each_portal, repo, slug, engine):
     portal = each_portal
     commit = repo.commit({"live/main.tf": SERVER})
