@@ -11,3 +11,5 @@ application = get_wsgi_application()
 import_module("iacportal.urls")
 # All of that lives as long as the process, so no request should pay for collecting it.
 gc.freeze()
+# A page makes tens of thousands of short-lived objects; the default looks at them every 700.
+gc.set_threshold(20_000)

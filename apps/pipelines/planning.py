@@ -58,12 +58,13 @@ def plan(context: JobContext) -> Callable[[], None]:
     policy = policy_of(stack)
     fingerprints = fingerprints_of(stack, context.variables, policy)
     remote = context.remote()
-    since = applied.commit if (applied := last_applied(stack)) else None
+    applied = last_applied(stack)
+    since = applied.commit if applied else None
     # For what the engine need not wait for. None of it uses the database.
     with ThreadPoolExecutor(max_workers=1) as aside:
         with context.step("Check out"):
             engine, findings = check_out(context, remote)
-            linted = aside.submit(reviewing.lint, context)
+            linted = aside.submit(reviewing.lint, context, policy)
         with context.step("Initialise"):
             backend, backend_findings = initialise(engine)
             watch_roots = _watch_roots(engine)
@@ -83,7 +84,7 @@ def plan(context: JobContext) -> Callable[[], None]:
             unless_sealed.callback(bundle_delete, bundle)
         prior = mark_of(engine.root.planned_state)
         replaced = readback.state_replaced_findings(stack, prior)
-        judgement = reviewing.judge(engine, policy, [*findings, *replaced])
+        judgement = reviewing.judge(engine, policy, [*findings, *replaced], applied)
         diagnostics = output.release(context, result, said)
         if not replaced:
             readback.catch_up(engine, backend, prior)

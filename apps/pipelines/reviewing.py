@@ -11,9 +11,9 @@ from apps.pipelines.engine import StackEngine
 from apps.plans.selectors import sealed_plan_of
 from apps.policies.policy import Policy
 from apps.runs.models import Run
-from apps.runs.selectors import last_applied
 from iacportal.tf.evidence import evidence_problems
 from iacportal.tf.findings import Finding, Level
+from iacportal.tf.lint import RULE as LINT_RULE
 from iacportal.tf.lint import lint_findings
 from iacportal.tf.plan import parse_plan
 from iacportal.tf.rego import rego_findings
@@ -32,8 +32,10 @@ class Judgement:
     evidence_problems: list[str]
 
 
-def judge(engine: StackEngine, policy: Policy, findings: Sequence[Finding]) -> Judgement:
-    """`findings` are those that the job has made so far."""
+def judge(
+    engine: StackEngine, policy: Policy, findings: Sequence[Finding], applied: Run | None
+) -> Judgement:
+    """`findings` are those that the job has made so far; `applied` is the stack's last apply."""
     context, root = engine.context, engine.root
     plan_json = engine.show_plan()
     plan = parse_plan(plan_json)
@@ -45,7 +47,6 @@ def judge(engine: StackEngine, policy: Policy, findings: Sequence[Finding]) -> J
         providers={address: lock.version for address, lock in locks.items()},
         module_versions=root.module_versions(),
     )
-    applied = last_applied(context.stack)
     applied_plan = sealed_plan_of(applied) if applied else None
     review = review_plan(
         plan,
@@ -72,7 +73,9 @@ def format_findings(engine: StackEngine) -> list[Finding]:
     return [Finding("format", "notice", "", message)]
 
 
-def lint(context: JobContext) -> list[Finding]:
+def lint(context: JobContext, policy: Policy) -> list[Finding]:
+    if policy.is_off(LINT_RULE):
+        return []
     return lint_findings(
         watch=context.watch,
         sandbox=host.sandbox(),

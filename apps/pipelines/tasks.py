@@ -1,6 +1,7 @@
+import gc
 import threading
 
-from celery.signals import task_prerun, worker_ready
+from celery.signals import task_prerun, worker_init, worker_ready
 from django.db import close_old_connections
 
 from apps.pipelines import execution, salvage, scanning
@@ -27,3 +28,10 @@ def check_connection(**_: object) -> None:
 @worker_ready.connect
 def start_salvaging(**_: object) -> None:
     threading.Thread(target=salvage.salvage_forever, name="salvage", daemon=True).start()
+
+
+@worker_init.connect
+def spare_the_collector(**_: object) -> None:
+    """What is loaded by now lives as long as the worker, so no job should pay for collecting it."""
+    gc.freeze()
+    gc.set_threshold(20_000)

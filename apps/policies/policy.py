@@ -34,6 +34,9 @@ class Policy:
     def adjust(self, findings: list[Finding]) -> list[Finding]:
         return [kept for finding in findings if (kept := self._adjusted(finding))]
 
+    def is_off(self, rule: str) -> bool:
+        return rule in self.settings and self.settings[rule].level == Level.OFF
+
     def demands(self, review_rules: Collection[str]) -> list[Demands]:
         by_rule: dict[str, Demands] = {rule_id(each.name): each for each in self.rego_sets}
         by_rule.update(self.settings)

@@ -12,7 +12,9 @@ def runs_visible(access: Access) -> QuerySet[Run]:
 
 
 def run_get(access: Access, run_id: int) -> Run:
-    if (run := runs_visible(access).filter(pk=run_id).first()) is None:
+    if (
+        run := runs_visible(access).select_related("stack__repository").filter(pk=run_id).first()
+    ) is None:
         raise NotFound(f"There is no run {run_id}, or you have no role on its stack.")
     return run
 

@@ -14,6 +14,7 @@ from apps.approvals.quorum import approvals_required
 from apps.approvals.selectors import runs_to_approve
 from apps.console import looks
 from apps.console.pages.buttons import why_not_plan
+from apps.console.pages.review.lines import diff_lines
 from apps.runs.models import Job
 from apps.stacks.permissions import Access
 
@@ -25,6 +26,7 @@ register.filter(looks.level_look)
 register.filter(looks.since_look)
 register.filter(looks.rule_title)
 register.filter(approvals_required)
+register.filter(diff_lines)
 register.simple_tag(why_not_plan)
 
 
