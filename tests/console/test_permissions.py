@@ -3,6 +3,8 @@
 import json
 import re
 from functools import partial
+from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
 from django.db import transaction
@@ -22,90 +24,17 @@ from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.repositories import scan_request
 from apps.stacks.services.stacks import stack_create
 from apps.stacks.services.variables import variable_set
+from tests.console import roles
+from tests.console.roles import UPLOADER, VIEWERS
 from tests.support.big_plan import aws_plan
 from tests.support.cast import make_user
 from tests.support.policy import exempt
 from tests.support.runs import waiting
 
-PORTAL_ADMINS = {"portal admin"}
-ADMINS = PORTAL_ADMINS | {"admin"}
-OPERATORS = ADMINS | {"operator"}
-APPROVERS = ADMINS | {"approver"}
-VIEWERS = OPERATORS | APPROVERS | {"viewer"}
-SIGNED_IN = VIEWERS | {"outsider", "admin elsewhere"}
-UPLOADER = {"outsider"}
-
-# These check something else than a role, and have tests of their own.
-PUBLIC = {"healthz", "sign-in", "setup", "password-link", "state-backend", "sign-out"}
-PUBLIC |= {"account-token-revoke"}
-
-
-def rows(names, **who_by_method):
-    return dict.fromkeys(names.split(), who_by_method)
-
-
-PAGES = {
-    **rows("home approvals stacks", GET=SIGNED_IN),
-    **rows("account account-password", GET=SIGNED_IN, POST=SIGNED_IN),
-    **rows("stack stack-runs stack-resources stack-variables", GET=VIEWERS),
-    **rows("run run-live run-log run-change run-members run-findings", GET=VIEWERS),
-    **rows("uploads", GET=SIGNED_IN, POST=SIGNED_IN),
-    **rows("upload upload-change upload-members upload-findings", GET=UPLOADER),
-    **rows("upload-delete", POST=UPLOADER),
-    **rows("stack-plan", GET=OPERATORS, POST=OPERATORS),
-    **rows("stack-repair run-apply run-cancel run-discard run-kill", POST=OPERATORS),
-    **rows("run-approve run-reject", POST=APPROVERS),
-    **rows("run-withdraw", POST=VIEWERS),
-    **rows("stack-policy", GET=VIEWERS, POST=ADMINS),
-    **rows("stack-exemption-end", POST=ADMINS),
-    **rows("admin-policies", GET=PORTAL_ADMINS),
-    **rows("admin-policy admin-rego-set-new admin-rego-set", GET=PORTAL_ADMINS, POST=PORTAL_ADMINS),
-    **rows("admin-rego-set-delete", POST=PORTAL_ADMINS),
-    **rows("stack-new", GET=ADMINS, POST=ADMINS),
-    **rows(
-        "stack-settings stack-credentials stack-dependencies stack-roles", GET=VIEWERS, POST=ADMINS
-    ),
-    **rows("stack-variable-new stack-variable stack-variables-paste", GET=ADMINS, POST=ADMINS),
-    **rows(
-        "stack-archive stack-restore stack-variable-delete stack-credential-delete "
-        "stack-dependency-remove stack-role-revoke",
-        POST=ADMINS,
-    ),
-    **rows(
-        "admin admin-users admin-teams admin-environments admin-repositories", GET=PORTAL_ADMINS
-    ),
-    **rows(
-        "admin-user-new admin-user admin-team-new admin-team admin-roles admin-environment-new "
-        "admin-environment admin-repository-new admin-repository admin-scan",
-        GET=PORTAL_ADMINS,
-        POST=PORTAL_ADMINS,
-    ),
-    **rows(
-        "admin-user-password-link admin-user-token-new admin-user-token-revoke "
-        "admin-global-revoke admin-scoped-revoke admin-repository-scan",
-        POST=PORTAL_ADMINS,
-    ),
-}
-
-CALLS = {
-    "GET /stacks": SIGNED_IN,
-    "POST /stacks": ADMINS,
-    "GET /stacks/{slug}": VIEWERS,
-    "GET /stacks/{slug}/metrics": VIEWERS,
-    "PUT /stacks/{slug}/dependencies/{upstream}": ADMINS,
-    "PUT /stacks/{slug}/variables/{name}": ADMINS,
-    "POST /stacks/{slug}/runs": OPERATORS,
-    "POST /stacks/{slug}/repairs": OPERATORS,
-    "GET /runs/{run_id}": VIEWERS,
-    "GET /runs/{run_id}/changes": VIEWERS,
-    "GET /runs/{run_id}/log": VIEWERS,
-    "POST /runs/{run_id}/approvals": APPROVERS,
-    "DELETE /runs/{run_id}/approvals": VIEWERS,
-    "POST /runs/{run_id}/reject": APPROVERS,
-    "POST /runs/{run_id}/apply": OPERATORS,
-    "POST /runs/{run_id}/cancel": OPERATORS,
-    "POST /runs/{run_id}/kill": OPERATORS,
-}
+PARTS = [import_module(f"{roles.__name__}.{each.name}") for each in iter_modules(roles.__path__)]
+PUBLIC = {name for part in PARTS for name in getattr(part, "PUBLIC", ())}
+PAGES = {name: row for part in PARTS for name, row in part.PAGES.items()}
+CALLS = {call: row for part in PARTS for call, row in part.CALLS.items()}
 
 
 def routes(resolver=None, arguments=()):
@@ -165,6 +94,9 @@ class World:
             "rego_set_id": rego_set.pk,
             "exemption_id": exemption.pk,
         }
+        for part in PARTS:
+            if hasattr(part, "arguments"):
+                self.arguments |= part.arguments(cast, stack, self.run)
         self.global_grant_id = GlobalGrant.objects.get(user=cast.viewer).pk
         self.body = {
             **{"digest": self.run.digest, "reason": "Because", "value": "x", "mode": "normal"},
