@@ -76,6 +76,7 @@ REDIS_URL = os.environ.get("REDIS_URL") or f"unix://{DATA_DIR / 'redis.sock'}"
 WORK_DIR = env.path("WORK_DIR", DATA_DIR / "work").resolve()
 GIT_CACHE_DIR = DATA_DIR / "git"
 LEASE_SECONDS = env.int("LEASE_SECONDS", 20, validate=lambda seconds: seconds >= 2)
+BACKGROUND_JOBS = env.int("BACKGROUND_JOBS", 2, validate=lambda jobs: jobs >= 1)
 LOCAL_REPOSITORIES = _paths("LOCAL_REPOSITORIES")
 SANDBOX = env.str("SANDBOX", "bubblewrap")
 if SANDBOX not in ("bubblewrap", "none"):

@@ -18,7 +18,7 @@ from apps.pipelines.context import JobContext
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
 from apps.pipelines.folder import JobFolder
 from apps.pipelines.reporter import Reporter, persistently
-from apps.runs.jobs import job_claim, job_end, job_lock
+from apps.runs.jobs import job_claim, job_end, job_enqueue, job_lock
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.transitions import run_transition
@@ -27,6 +27,7 @@ from iacportal.tf.secrets import Scrubber
 logger = logging.getLogger(__name__)
 
 _APPLY_CANCELED = "The apply was stopped part-way. Plan again to see what is left."
+_GAVE_WAY = "It gave way to a job that someone is waiting for, and will start again."
 
 
 def job_execute(job_id: int) -> None:
@@ -42,7 +43,7 @@ def job_execute(job_id: int) -> None:
             persistently(conclude)
             return
         except JobCanceled:
-            reporter.log(["Canceled."])
+            reporter.log(["Stopped." if job.run.is_check else "Canceled."])
             conclude = partial(_end_canceled, job)
         except Refused as refusal:
             reporter.log([f"Refused: {refusal.rule.label}. {refusal.problem}"])
@@ -88,7 +89,10 @@ def _end_canceled(job: Job) -> None:
     if job.state != Job.State.RUNNING:
         return
     job_end(job, Job.State.CANCELED)
-    if job.run.status in (Status.PLANNING, Status.RUNNING, Status.APPLYING):
+    if job.gives_way and not job.cancel_requested_at:
+        run_transition(actor=WORKER, run=job.run, to=Status.QUEUED, note=_GAVE_WAY)
+        job_enqueue(job.run, Job.Phase.PLAN, is_background=job.is_background)
+    elif job.run.status in (Status.PLANNING, Status.RUNNING, Status.APPLYING):
         note = _APPLY_CANCELED if job.apply_started_at else ""
         run_transition(actor=WORKER, run=job.run, to=Status.CANCELED, note=note)
 

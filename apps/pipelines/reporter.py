@@ -85,11 +85,11 @@ class Reporter:
             running = self._job.filter(state=Job.State.RUNNING)
             running.update(lease_expires_at=timezone.now() + lease_length())
             self._next_heartbeat = time.monotonic() + _heartbeat_seconds()
-        state, canceled, killed = self._job.values_list(
-            "state", "cancel_requested_at", "kill_requested_at"
+        state, canceled, gives_way, killed = self._job.values_list(
+            "state", "cancel_requested_at", "gives_way", "kill_requested_at"
         ).get()
         self.lease_lost = state != Job.State.RUNNING
-        self.cancel_requested = canceled is not None
+        self.cancel_requested = canceled is not None or gives_way
         self.kill_requested = killed is not None
 
 

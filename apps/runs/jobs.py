@@ -1,20 +1,19 @@
-"""The queue and its leases. The database is the truth; a message only says "look at this row"."""
+"""Jobs and their leases. The database is the truth; a message only says "look at this row"."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from apps.core.actor import PORTAL, WORKER, Actor
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
+from apps.runs.queue import JOB_TASK as JOB_TASK
+from apps.runs.queue import background_jobs_send, job_send, jobs_ahead, next_job_send, way_make_for
+from apps.runs.queue import jobs_resend as jobs_resend
+from apps.runs.queue import lease_length as lease_length
 from apps.runs.selectors import active_job
 from apps.runs.transitions import run_lock, run_record, run_transition
-from iacportal.celery import send_after_commit
-
-JOB_TASK = "job_execute"
 
 _PLAN_INTERRUPTED = "The worker stopped before the plan was done. Nothing was changed. Plan again."
 _APPLY_NOT_STARTED = "The worker stopped before the engine started. Nothing was changed."
@@ -26,13 +25,11 @@ _APPLY_INTERRUPTED = (
 )
 
 
-def lease_length() -> timedelta:
-    return timedelta(seconds=settings.LEASE_SECONDS)
-
-
-def job_enqueue(run: Run, phase: Job.Phase) -> Job:
-    job = run.jobs.create(stack=run.stack, phase=phase)
-    send_after_commit(JOB_TASK, job.pk)
+def job_enqueue(run: Run, phase: Job.Phase, *, is_background: bool = False) -> Job:
+    job = run.jobs.create(stack=run.stack, phase=phase, is_background=is_background)
+    if not is_background:
+        way_make_for(job)
+        job_send(job)
     return job
 
 
@@ -50,8 +47,7 @@ def job_claim(*, job_id: int, worker: str, sandboxed: bool) -> Job | None:
     if (job := queued.select_related("run").first()) is None:
         return None
     job = job_lock(job)
-    active = job.stack.jobs.filter(state__in=Job.ACTIVE_STATES)
-    if active.filter(pk__lt=job.pk).exists():
+    if jobs_ahead(job).exists():
         return None
     now = timezone.now()
     if not queued.update(
@@ -72,8 +68,9 @@ def job_claim(*, job_id: int, worker: str, sandboxed: bool) -> Job | None:
 def job_end(job: Job, state: Job.State) -> None:
     """Free the stack for its next job. The caller holds the lock."""
     job.set(state=state, ended_at=timezone.now())
-    if following := job.stack.jobs.filter(state=Job.State.QUEUED).first():
-        send_after_commit(JOB_TASK, following.pk)
+    next_job_send(job.stack)
+    if job.is_background:
+        transaction.on_commit(background_jobs_send, robust=True)
 
 
 def job_stop(run: Run) -> None:
@@ -130,17 +127,3 @@ def jobs_abandon_silent() -> None:
     now = timezone.now()
     for job in Job.objects.filter(state=Job.State.RUNNING, lease_expires_at__lt=now):
         job_abandon(job=job, if_expired_by=now)
-
-
-def jobs_resend() -> None:
-    """Send again each job that could run but has not been claimed: its message may be lost."""
-    now = timezone.now()
-    ahead = Job.objects.filter(
-        stack=OuterRef("stack"), state__in=Job.ACTIVE_STATES, pk__lt=OuterRef("pk")
-    )
-    overdue = Job.objects.filter(
-        ~Exists(ahead), state=Job.State.QUEUED, sent_at__lt=now - lease_length() / 2
-    )
-    for job in overdue:
-        job.set(sent_at=now)
-        send_after_commit(JOB_TASK, job.pk)

@@ -31,7 +31,8 @@ TRANSITIONS: dict[str, set[Status]] = {
     # An operation on state has no plan to make, so it goes straight to its approvers.
     Status.QUEUED: {Status.PLANNING, Status.RUNNING, Status.NEEDS_APPROVAL, Status.CANCELED},
     Status.PLANNING: {Status.NEEDS_APPROVAL, Status.NO_CHANGES, Status.BLOCKED, *_CUT_SHORT},
-    Status.RUNNING: {Status.FINISHED, *_CUT_SHORT},
+    # A check that gives way to a person's job queues again.
+    Status.RUNNING: {Status.FINISHED, Status.QUEUED, *_CUT_SHORT},
     Status.NEEDS_APPROVAL: {Status.APPROVED, Status.DISCARDED, *_TURNED_DOWN},
     Status.APPROVED: {Status.APPLY_QUEUED, Status.NEEDS_APPROVAL, Status.DISCARDED, *_TURNED_DOWN},
     # Until the engine starts, the gate can send a run back.

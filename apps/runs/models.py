@@ -12,6 +12,11 @@ class Run(models.Model):
         PLAN = "plan"
         PREVIEW = "preview"
         REPAIR = "repair"
+        DOCTOR = "doctor"
+        DRIFT = "drift"
+
+    # These only look, and nobody approves them.
+    CHECK_KINDS = (Kind.DOCTOR, Kind.DRIFT)
 
     class Mode(models.TextChoices):
         NORMAL = "normal", "Normal"
@@ -61,6 +66,10 @@ class Run(models.Model):
 
     def can_become(self, status: Status) -> bool:
         return status in lifecycle.TRANSITIONS.get(self.status, ())
+
+    @property
+    def is_check(self) -> bool:
+        return self.kind in self.CHECK_KINDS
 
     @property
     def is_working(self) -> bool:
@@ -117,9 +126,13 @@ class Job(models.Model):
     state = models.CharField(max_length=12, choices=State, default=State.QUEUED, db_index=True)
     worker = models.CharField(max_length=255, blank=True)
     sandboxed = models.BooleanField(default=True)
+    # The portal asked for it by itself, so nobody is waiting for it.
+    is_background = models.BooleanField(default=False)
+    # It is to stop for a person's job, and to queue again.
+    gives_way = models.BooleanField(default=False)
 
     created_at = models.DateTimeField(auto_now_add=True)
-    sent_at = models.DateTimeField(auto_now_add=True)
+    sent_at = models.DateTimeField(null=True)
     claimed_at = models.DateTimeField(null=True)
     lease_expires_at = models.DateTimeField(null=True)
     cancel_requested_at = models.DateTimeField(null=True)

@@ -14,6 +14,7 @@ from apps.plans.selectors import rules_at
 from apps.repairs.services import repair_needed
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run, Transition
+from apps.runs.queue import jobs_ahead
 from apps.runs.selectors import newer_plan
 from apps.stacks.models import Variable
 from apps.stacks.permissions import Access, people_with
@@ -50,7 +51,7 @@ class Standing:
     def job_ahead(self) -> Job | None:
         if (job := self.active_job) is None:
             return None
-        return self.run.stack.jobs.filter(state__in=Job.ACTIVE_STATES, pk__lt=job.pk).first()
+        return jobs_ahead(job).first()
 
     @property
     def is_live(self) -> bool:
