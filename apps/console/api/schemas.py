@@ -101,7 +101,7 @@ class MetricsOut(Schema):
 
 
 class RunIn(Body):
-    kind: Literal["plan"] = "plan"
+    kind: Literal["plan", "doctor"] = "plan"
     mode: Run.Mode = Run.Mode.NORMAL
     replace: list[str] = []
     ref: str = Field("", description="Any ref but the tracked branch makes a preview")
