@@ -11,6 +11,7 @@ from iacportal.tf.errors import TfError
 from iacportal.tf.jsontext import Json
 
 _ALWAYS_LOCKING = {"azurerm", "cloud", "cos", "gcs", "kubernetes", "oci", "pg", "remote"}
+_ALWAYS_ENCRYPTED = {"azurerm", "cloud", "gcs", "oci", "remote"}
 # Where a backend looks for a setting that its configuration leaves out.
 _ENVIRONMENT = {
     ("http", "address"): "TF_HTTP_ADDRESS",
@@ -78,6 +79,19 @@ class InitialisedBackend(Struct):
             case "oss":
                 return bool(self.config.get("tablestore_table"))
         return self.type in _ALWAYS_LOCKING
+
+    def encrypts(self) -> bool | None:
+        """Whether the state is encrypted at rest. None where only the server's owner can tell."""
+        match self.type:
+            case "local":
+                return False
+            case "cos":
+                return self.config.get("encrypt") not in (False, "false")
+            case "s3" | "oss":
+                # A bucket can also encrypt by default, which its backend does not show.
+                asked = self.config.get("encrypt") in (True, "true")
+                return asked or bool(self.config.get("sse_customer_key")) or None
+        return self.type in _ALWAYS_ENCRYPTED or None
 
     def secrets(self) -> list[str]:
         found: set[str] = set()
