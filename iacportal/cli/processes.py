@@ -58,12 +58,17 @@ def worker(jobs: int) -> None:
 def scheduler() -> None:
     """Send lost jobs again, end silent ones, and expire old plans."""
     with django_ready():
+        from django.conf import settings
+
         from apps.pipelines.sweeper import Sweeper
+        from iacportal import presence
 
         stopped = threading.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stopped.set())
+        presence.keep_announcing(settings.REDIS_URL, "scheduler")
         Sweeper().run_until(stopped)
+        presence.withdraw(settings.REDIS_URL)
 
 
 @click.command()

@@ -15,6 +15,7 @@ from apps.console.manage import (
     scans,
     sign_in,
     stacks,
+    system,
     teams,
     users,
     variables,
@@ -39,6 +40,7 @@ admin_user = [
 
 admin: list[URLPattern | URLResolver] = [
     path("", overview.overview, name="admin"),
+    path("system/", system.system, name="admin-system"),
     path("users/", users.index, name="admin-users"),
     path("users/new/", users.new, name="admin-user-new"),
     path("users/<int:user_id>/", include(admin_user)),

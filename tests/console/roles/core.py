@@ -26,7 +26,7 @@ PAGES = {
     **rows("run-withdraw", POST=VIEWERS),
     **rows("stack-policy", GET=VIEWERS, POST=ADMINS),
     **rows("stack-exemption-end", POST=ADMINS),
-    **rows("admin-policies", GET=PORTAL_ADMINS),
+    **rows("admin-policies admin-system", GET=PORTAL_ADMINS),
     **rows("admin-policy admin-rego-set-new admin-rego-set", GET=PORTAL_ADMINS, POST=PORTAL_ADMINS),
     **rows("admin-rego-set-delete", POST=PORTAL_ADMINS),
     **rows("stack-new", GET=ADMINS, POST=ADMINS),
