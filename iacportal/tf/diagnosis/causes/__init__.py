@@ -1,0 +1,36 @@
+"""The table of causes. The first that fits wins.
+
+How a run ended comes first, since stopping an engine makes errors of its own. The engine's
+fixed summaries come before the clouds' wording, which a script or a condition may only quote.
+"""
+
+from iacportal.tf.diagnosis.causes import cloud, configuration, endings, installing, portal, state
+from iacportal.tf.diagnosis.model import Cause, Either
+
+CAUSES = (
+    *endings.CAUSES,
+    *installing.CAUSES,
+    *state.CAUSES,
+    *portal.CAUSES,
+    *configuration.CAUSES,
+    *cloud.CAUSES,
+    *state.GENERAL,
+    *cloud.GENERAL,
+    *configuration.GENERAL,
+    *portal.GENERAL,
+)
+
+UNKNOWN = Cause(
+    "unknown",
+    "The cause was not recognised",
+    "This is none of the failures that are known here, so its own words are the best guide.",
+    [
+        "Start with the first error, since later ones often follow from it.",
+        Either(
+            portal="Run the stack's doctor to check its engine, backend and state.",
+            shell="Run `tfops doctor` to check the engine, the backend and the state.",
+        ),
+        "Plan again once the cause is fixed.",
+    ],
+    signs=[],
+)
