@@ -77,6 +77,7 @@ WORK_DIR = env.path("WORK_DIR", DATA_DIR / "work").resolve()
 GIT_CACHE_DIR = DATA_DIR / "git"
 LEASE_SECONDS = env.int("LEASE_SECONDS", 20, validate=lambda seconds: seconds >= 2)
 BACKGROUND_JOBS = env.int("BACKGROUND_JOBS", 2, validate=lambda jobs: jobs >= 1)
+AUTOMATIC_CHECKS = env.bool("AUTOMATIC_CHECKS", True)
 LOCAL_REPOSITORIES = _paths("LOCAL_REPOSITORIES")
 SANDBOX = env.str("SANDBOX", "bubblewrap")
 if SANDBOX not in ("bubblewrap", "none"):
@@ -131,6 +132,7 @@ INSTALLED_APPS = [
     "apps.inventory",
     "apps.approvals",
     "apps.repairs",
+    "apps.doctor",
     "apps.pipelines",
     "apps.console",
 ]

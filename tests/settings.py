@@ -18,6 +18,7 @@ for _name in [name for name in os.environ if name.startswith("IACPORTAL_")]:
 os.environ.pop("REDIS_URL", None)
 os.environ.update(
     DATABASE_URL="postgres://postgres@/portal",
+    IACPORTAL_AUTOMATIC_CHECKS="off",
     IACPORTAL_DATA_DIR=_data_dir,
     IACPORTAL_SECRET_KEY=_keys.secret_key,
     IACPORTAL_ENCRYPTION_KEYS=",".join(_keys.encryption_keys),

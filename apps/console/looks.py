@@ -59,6 +59,20 @@ _OUTCOMES = {
     "fail": Look("danger", "circle-x", "not met"),
 }
 
+_CHECKS = {
+    "fail": Look("danger", "circle-x", "failed"),
+    "warn": Look("warning", "triangle-alert", "warning"),
+    "note": Look("info", "info", "note"),
+    "pass": Look("success", "circle-check", "passed"),
+    "skipped": Look("neutral", "circle-dashed", "not checked"),
+}
+
+_HEALTH = {
+    "fail": Look("danger", "circle-x", "The doctor found failures"),
+    "warn": Look("warning", "triangle-alert", "Nothing failed, but there are warnings"),
+    "pass": Look("success", "circle-check", "The doctor found nothing wrong"),
+}
+
 _LEVELS = {
     "block": Look("danger", "ban", "Blocks"),
     "review": Look("warning", "triangle-alert", "Review"),
@@ -87,6 +101,14 @@ def action_look(action: str) -> Look:
 
 def outcome_look(outcome: str) -> Look:
     return _OUTCOMES[outcome]
+
+
+def check_look(status: str) -> Look:
+    return _CHECKS[status]
+
+
+def health_look(status: str) -> Look:
+    return _HEALTH[status]
 
 
 def level_look(level: str) -> Look:

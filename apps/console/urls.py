@@ -1,6 +1,6 @@
 from django.urls import URLPattern, include, path, re_path
 
-from apps.console.pages import home, inventory, stacks
+from apps.console.pages import doctor, home, inventory, stacks
 from apps.console.pages.review import uploads
 from apps.console.pages.review import views as review
 from apps.console.pages.run import views as run
@@ -18,6 +18,8 @@ def review_parts(owner: str) -> list[URLPattern]:
 stack_pages = [
     path("runs/", stacks.runs, name="stack-runs"),
     path("resources/", stacks.resources, name="stack-resources"),
+    path("health/", doctor.health, name="stack-health"),
+    path("examine/", doctor.examine, name="stack-examine"),
     path("plan/", stacks.plan, name="stack-plan"),
     path("repair/", stacks.repair, name="stack-repair"),
 ]

@@ -100,7 +100,7 @@ class StackEngine:
             [f"{flag}={self._write_input(name, varfiles.render_tfvars(values))}"] if values else []
         )
 
-    def init(self, *, in_portal: bool) -> Result:
+    def init(self, *, in_portal: bool, with_backend: bool = True) -> Result:
         backend_values = [
             varfiles.Assignment(v.name, v.value, v.hcl) for v in self._of_kind(Kind.BACKEND)
         ]
@@ -109,11 +109,11 @@ class StackEngine:
                 "The stack has backend settings, but its state is kept in the portal. Delete "
                 "them, or declare the backend that they are for in the configuration."
             )
-        args = [
-            *self.var_args(),
+        backend_args = [
             *(f"-backend-config={name}" for name in self.context.stack.backend_files),
             *self.file_arg("-backend-config", "portal.tfbackend", backend_values),
         ]
+        args = [*self.var_args(), *(backend_args if with_backend else ["-backend=false"])]
         keys = self._private_mount("module-keys")
         git_env = git.access_environment(
             self.context.module_access, folder=keys.source, seen_as=self._sandbox.path_of(keys)

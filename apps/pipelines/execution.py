@@ -13,7 +13,7 @@ from django.db import transaction
 
 from apps.approvals.starting import Refused, apply_refuse
 from apps.core.actor import WORKER
-from apps.pipelines import applying, host, planning
+from apps.pipelines import applying, doctoring, host, planning
 from apps.pipelines.context import JobContext
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
 from apps.pipelines.folder import JobFolder
@@ -63,6 +63,8 @@ def _work(job: Job, reporter: Reporter, scrubber: Scrubber) -> Callable[[], None
         raise JobFailed("An earlier attempt is still being cleared away. Try again in a moment.")
     with folder:
         context = JobContext(job, reporter, folder, scrubber)
+        if job.run.kind == Run.Kind.DOCTOR:
+            return doctoring.doctor(context)
         if job.phase == Job.Phase.PLAN:
             return planning.plan(context)
         if job.run.kind == Run.Kind.REPAIR:

@@ -20,6 +20,7 @@ ERRORED_STATE = "errored.tfstate"
 
 _PORTAL_BACKEND = b'terraform {\n  backend "http" {}\n}\n'
 _PORTAL_FILE_PREFIX = "zz_iacportal"
+PORTAL_FILES = (f"{_PORTAL_FILE_PREFIX}.tf", f"{_PORTAL_FILE_PREFIX}_override.tf")
 
 
 class _InstalledModule(msgspec.Struct, rename="pascal"):
@@ -58,7 +59,11 @@ class RootModule:
         names = config.config_names(self.names, self.stack.engine)
         return config.read_module(dict(self._contents(names)))
 
-    def require_plannable(self) -> None:
+    @property
+    def keeps_state_in_portal(self) -> bool:
+        return not self.module.backends or self.stack.state_mode == Stack.StateMode.PORTAL
+
+    def require_configuration(self) -> None:
         stack = self.stack
         if not self.workdir.is_dir(stack.path):
             raise JobFailed(
@@ -70,6 +75,10 @@ class RootModule:
                 f"The folder {stack.path} has no configuration files that "
                 f"{stack.get_engine_display()} reads. Correct the stack's path or engine."
             )
+
+    def require_plannable(self) -> None:
+        self.require_configuration()
+        stack = self.stack
         for name in (*stack.var_files, *stack.backend_files):
             if self.read(name) is None:
                 raise JobFailed(
@@ -93,7 +102,7 @@ class RootModule:
     def point_at_portal_if_due(self) -> bool:
         """Add the portal's backend unless the stack keeps its own. True if it was added."""
         declared = self.module.backends[-1] if self.module.backends else None
-        if declared and self.stack.state_mode == Stack.StateMode.AUTO:
+        if declared and not self.keeps_state_in_portal:
             if declared.type == "local":
                 raise JobFailed(
                     f"{declared.file}:{declared.line} declares local state, which a throwaway "
@@ -114,8 +123,8 @@ class RootModule:
             )
         # Not an override unless one is needed: if the configuration has a backend that we did
         # not see, the engine then reports two rather than silently using ours.
-        name = f"{_PORTAL_FILE_PREFIX}{'_override' if declared else ''}.tf"
-        self.workdir.write(self.path(name), _PORTAL_BACKEND)
+        plain, override = PORTAL_FILES
+        self.workdir.write(self.path(override if declared else plain), _PORTAL_BACKEND)
         return True
 
     def assignments(self) -> dict[str, varfiles.Assignment]:

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from apps.approvals.services import run_refresh
 from apps.core.errors import PortalError
+from apps.doctor.schedule import due_examinations_request
 from apps.plans.uploads import uploads_expire
 from apps.runs import lifecycle
 from apps.runs.jobs import jobs_abandon_silent, jobs_resend, lease_length
@@ -39,6 +40,7 @@ class Sweeper:
         # After an outage every lease looks expired. Living workers get one lease to say so.
         if now - self._in_touch_since >= self._lease:
             jobs_abandon_silent()
+        due_examinations_request()
         jobs_resend()
         _sweep_scans()
         if now - self._last_refresh >= _REFRESH_EVERY_SECONDS:

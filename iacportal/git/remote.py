@@ -84,6 +84,12 @@ class Remote:
         """
         return self._tree(commit).watch(map(clean_path, paths))
 
+    def files(self, commit: str) -> list[str]:
+        """The paths of the commit's files and links. A submodule counts as one file."""
+        paths = self._tree(commit).ids
+        folders = {path.rpartition("/")[0] or "." for path in paths}
+        return [path for path in paths if path not in folders]
+
     def commits(
         self, commit: str, *, since: str | None, paths: Iterable[str], limit: int = 1000
     ) -> list[Commit]:

@@ -5,13 +5,14 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from apps.console.api import runs, stacks
+from apps.console.api import doctor, runs, stacks
 from apps.console.api.auth import TokenAuth
 from apps.core.errors import Invalid, PortalError
 
 api = NinjaAPI(title="iacportal", version="1", urls_namespace="api", auth=TokenAuth())
 api.add_router("", stacks.router, tags=["stacks"])
 api.add_router("", runs.router, tags=["runs"])
+api.add_router("", doctor.router, tags=["doctor"])
 
 
 def error_response(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:

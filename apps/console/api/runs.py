@@ -14,8 +14,10 @@ from apps.console.api.schemas import (
     RunIn,
     RunOut,
 )
+from apps.core.errors import Invalid
 from apps.repairs.services import repair_request
 from apps.runs import services as runs
+from apps.runs.checks import check_request
 from apps.runs.models import Run
 from apps.runs.selectors import run_get
 
@@ -28,8 +30,13 @@ NEW_RUN = {201: RunOut, **ERRORS}
 @router.post("/stacks/{slug}/runs", response=NEW_RUN)
 def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
     stack = request.auth.stack(slug)
-    options = body.model_dump(exclude={"kind"})
-    return Status(201, runs.plan_request(actor=request.auth.actor, stack=stack, **options))
+    actor, kind = request.auth.actor, Run.Kind(body.kind)
+    if kind == Run.Kind.PLAN:
+        options = body.model_dump(exclude={"kind"})
+        return Status(201, runs.plan_request(actor=actor, stack=stack, **options))
+    if for_plans := body.model_dump(exclude={"kind", "reason"}, exclude_defaults=True):
+        raise Invalid("Only a plan takes this. Leave it out.", field=min(for_plans))
+    return Status(201, check_request(actor=actor, stack=stack, kind=kind, reason=body.reason))
 
 
 @router.post("/stacks/{slug}/repairs", response=NEW_RUN)

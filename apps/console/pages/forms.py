@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.db.models import QuerySet
 
 from apps.core.errors import Invalid, PortalError
 from apps.runs.models import Run
@@ -67,6 +68,25 @@ class DecisionForm(ActionForm):
         super().__init__(*args)
         # When the page moves on by itself, htmx carries this element over, text and all.
         self.fields["reason"].widget.attrs["hx-preserve"] = True
+
+
+class RunKindForm(forms.Form):
+    """Checks come daily, so they are listed only when asked for."""
+
+    kind = forms.ChoiceField(
+        required=False, choices=[("", "All but checks"), *Run.Kind.choices, ("all", "All")]
+    )
+
+    def matches(self, runs: QuerySet[Run]) -> QuerySet[Run]:
+        if not self.is_valid():
+            return runs.none()
+        match self.cleaned_data["kind"]:
+            case "":
+                return runs.exclude(kind__in=Run.CHECK_KINDS)
+            case "all":
+                return runs
+            case kind:
+                return runs.filter(kind=kind)
 
 
 class SearchForm(forms.Form):

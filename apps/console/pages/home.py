@@ -38,7 +38,7 @@ def home(request: ConsoleRequest) -> HttpResponse:
         "to_approve": _with_approvals(runs_to_approve(access))[:_SHOWN],
         "to_apply": _with_approvals(to_apply)[:_SHOWN],
         "mine": _with_approvals(_my_open_runs(access).exclude(pk__in=to_apply))[:_SHOWN],
-        "recent": runs_visible(access)[:_SHOWN],
+        "recent": runs_visible(access).exclude(kind__in=Run.CHECK_KINDS)[:_SHOWN],
         "shown": _SHOWN,
     }
     return render(request, "console/home.html", context)
@@ -67,7 +67,8 @@ def _first_steps(request: ConsoleRequest) -> HttpResponse:
 
 def _my_open_runs(access: Access) -> QuerySet[Run]:
     """In flight, or gone wrong lately and not tried again."""
-    retried = Run.objects.filter(stack=OuterRef("stack"), pk__gt=OuterRef("pk"))
+    later = Run.objects.filter(stack=OuterRef("stack"), pk__gt=OuterRef("pk"))
+    retried = later.filter(~Q(kind__in=Run.CHECK_KINDS) | Q(kind=OuterRef("kind")))
     setback = Q(~Exists(retried), status__in=_SETBACKS, ended_at__gt=timezone.now() - _RECENTLY)
     mine = runs_visible(access).filter(requester=access.actor.user_id)
     return mine.filter(~Q(status__in=lifecycle.ENDED) | setback)

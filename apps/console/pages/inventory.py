@@ -63,9 +63,8 @@ class Filters(forms.Form):
             anywhere = [(f"{column}__icontains", word) for column in _SEARCHED]
             stacks = stacks.filter(Q(*anywhere, _connector=Q.OR))
         if status := chosen["status"]:
-            last = Subquery(Run.objects.filter(stack=OuterRef("pk")).values("status")[:1])
             wanted = None if status == _NEVER_RUN else status
-            stacks = stacks.alias(last_status=last).filter(last_status=wanted)
+            stacks = stacks.alias(last_status=_of_last_run("status")).filter(last_status=wanted)
         return stacks
 
 
@@ -88,10 +87,15 @@ def stacks(request: ConsoleRequest) -> HttpResponse:
     return render(request, "console/stacks.html", context)
 
 
+def _of_last_run(column: str) -> Subquery:
+    runs = Run.objects.filter(stack=OuterRef("pk")).exclude(kind__in=Run.CHECK_KINDS)
+    return Subquery(runs.values(column)[:1])
+
+
 def _with_runs(stacks: list[Stack]) -> list[tuple[Stack, Run | None, int]]:
     """Each stack with its last run, and how many of its runs need approval."""
     listed = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
-    newest = listed.values(run=Subquery(Run.objects.filter(stack=OuterRef("pk")).values("pk")[:1]))
+    newest = listed.values(run=_of_last_run("pk"))
     last = {run.stack_id: run for run in Run.objects.filter(pk__in=newest)}
     waiting = Run.objects.filter(stack__in=listed, status=Status.NEEDS_APPROVAL)
     pending = Counter(waiting.values_list("stack", flat=True))

@@ -6,12 +6,14 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.accounts.models import Role
-from apps.console.pages.forms import PlanForm, RepairForm, SearchForm
+from apps.console.pages.forms import PlanForm, RepairForm, RunKindForm, SearchForm
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import Conflict, Invalid
+from apps.doctor.selectors import latest_examination
 from apps.governance.metrics import stack_metrics
 from apps.repairs.services import open_repair_run, repair_needed, repair_request
+from apps.runs.models import Run
 from apps.runs.services import plan_request
 from apps.stacks.models import Stack
 from apps.states.locks import lock_of
@@ -27,8 +29,9 @@ def overview(request: ConsoleRequest, slug: str) -> HttpResponse:
 
 @require_safe
 def runs(request: ConsoleRequest, slug: str) -> HttpResponse:
-    stack = request.access.stack(slug)
-    context = {"stack": stack, "pager": paged(stack.runs.all(), request.GET, 25)}
+    stack, kinds = request.access.stack(slug), RunKindForm(request.GET)
+    pager = paged(kinds.matches(stack.runs.all()), request.GET, 25)
+    context = {"stack": stack, "kinds": kinds, "pager": pager}
     return render(request, "console/stack/runs.html", context)
 
 
@@ -83,7 +86,8 @@ def _overview(
     context = {
         "stack": stack,
         "metrics": stack_metrics(stack),
-        "runs": stack.runs.all()[:_RECENT_RUNS],
+        "runs": stack.runs.exclude(kind__in=Run.CHECK_KINDS)[:_RECENT_RUNS],
+        "examination": latest_examination(stack),
         "state_address": addresses.first(),
         "version": versions_of(stack).first(),
         "lock": lock_of(stack),

@@ -15,6 +15,7 @@ from apps.approvals.selectors import runs_to_approve
 from apps.console import looks
 from apps.console.pages.buttons import why_not_plan
 from apps.console.pages.review.lines import diff_lines
+from apps.doctor.selectors import examination_of
 from apps.runs.models import Job
 from apps.stacks.permissions import Access
 
@@ -22,11 +23,14 @@ register = template.Library()
 register.filter(looks.status_look)
 register.filter(looks.action_look)
 register.filter(looks.outcome_look)
+register.filter(looks.check_look)
+register.filter(looks.health_look)
 register.filter(looks.level_look)
 register.filter(looks.since_look)
 register.filter(looks.rule_title)
 register.filter(approvals_required)
 register.filter(diff_lines)
+register.filter(examination_of)
 register.simple_tag(why_not_plan)
 
 

@@ -1,0 +1,87 @@
+"""What the portal's own records tell the doctor about a stack."""
+
+import msgspec
+
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job, Run
+from apps.stacks.models import Stack
+from apps.states.locks import lock_of
+from apps.states.versions import versions_of
+from iacportal.tf.doctor.facts import BackendFact, LastRun, Lock, SeenState, Unknown
+from iacportal.tf.events import Diagnostic
+from iacportal.tf.state import State
+
+_CONCLUDED = (Job.State.SUCCEEDED, Job.State.FAILED, Job.State.INTERRUPTED)
+
+
+def portal_backend(stack: Stack) -> BackendFact:
+    return BackendFact("http", f"portal://{stack.slug}", managed=True, locks=True, encrypted=True)
+
+
+def state_was_in_portal(stack: Stack) -> bool:
+    version = versions_of(stack).first()
+    return version is not None and not version.is_snapshot
+
+
+def portal_lock(stack: Stack) -> Lock:
+    if (lock := lock_of(stack)) is None:
+        return Lock(held=False)
+    return Lock(
+        held=True,
+        id=lock.lock_id,
+        holder=f"run {lock.job.run_id}",
+        operation=lock.job.phase,
+        since=lock.created_at,
+        expected=not lock.holder_is_dead,
+    )
+
+
+def last_seen(stack: Stack) -> SeenState | Unknown:
+    if version := versions_of(stack).first():
+        return SeenState(version.lineage, version.serial)
+    return Unknown("no plan or apply in the portal has seen a state yet")
+
+
+def writer_of(stack: Stack, state: State) -> Run | None:
+    """The apply that left this very state, unless it was written outside the portal."""
+    versions = versions_of(stack).filter(
+        lineage=state.lineage,
+        serial=state.serial,
+        run__kind=Run.Kind.PLAN,
+        run__jobs__apply_started_at__isnull=False,
+    )
+    version = versions.select_related("run").first()
+    return version.run if version else None
+
+
+def last_plan(stack: Stack) -> LastRun:
+    plans = stack.jobs.filter(run__kind=Run.Kind.PLAN, phase=Job.Phase.PLAN, state__in=_CONCLUDED)
+    if (job := plans.select_related("run").last()) is None:
+        return LastRun("none", "The stack has not been planned yet.")
+    run = job.run
+    if job.state != Job.State.SUCCEEDED:
+        fix = f"Open run {run.pk}, deal with the cause, and plan again."
+        return LastRun("failed", f"The plan of run {run.pk} failed.", _errors(run), fix)
+    if run.status == Status.BLOCKED:
+        fix = f"Open run {run.pk}, deal with its blocking findings, and plan again."
+        return LastRun("warn", f"The plan of run {run.pk} is blocked.", _errors(run), fix)
+    found = "found no changes" if run.status == Status.NO_CHANGES else "made a plan"
+    return LastRun("ok", f"Run {run.pk} {found}.")
+
+
+def last_apply(stack: Stack) -> LastRun:
+    applies = stack.jobs.filter(run__kind=Run.Kind.PLAN, apply_started_at__isnull=False)
+    if (job := applies.select_related("run").last()) is None:
+        return LastRun("none", "The portal has not applied this stack yet.")
+    run = job.run
+    if run.status == Status.APPLIED:
+        return LastRun("ok", f"Run {run.pk} was applied.")
+    fix = f"Open run {run.pk} to see what was done, and plan again to see what is left."
+    if run.status == Status.CANCELED:
+        return LastRun("warn", f"The apply of run {run.pk} was stopped part-way.", fix=fix)
+    return LastRun("failed", f"The apply of run {run.pk} failed.", _errors(run), fix)
+
+
+def _errors(run: Run) -> list[Diagnostic]:
+    said = msgspec.convert(run.diagnostics, list[Diagnostic])
+    return [each for each in said if each.severity == "error"] or [Diagnostic("error", run.error)]
