@@ -11,6 +11,7 @@ from apps.core.errors import Conflict
 from apps.plans.manifest import Manifest, StateMark
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
+from apps.policies.freezes import freeze_now
 from apps.policies.policy import policy_of
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -38,6 +39,7 @@ CURRENT = Rule("current", "It is the latest plan, and has not expired", Status.S
 QUORUM = Rule("quorum", "The approvals are in", Status.NEEDS_APPROVAL)
 FINDINGS = Rule("findings", "No finding blocks it, and the backend locks", Status.FAILED)
 READY = Rule("ready", "The stack has no unrecovered state or abandoned lock", Status.APPROVED)
+FREEZE = Rule("freeze", "No freeze is in force, or it is an emergency", Status.APPROVED)
 UNUSED = Rule("unused", "It has never been started", Status.FAILED)
 
 
@@ -82,6 +84,7 @@ def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
             mark = StateMark(version.lineage, version.serial) if version else StateMark()
             checks.append(Check(STATE, state_problem(manifest.state, mark)))
         checks += [Check(FINDINGS, _blocked(run, manifest)), Check(READY, _needs_recovery(run))]
+    checks.append(Check(FREEZE, _frozen(run)))
     started = run.jobs.filter(apply_started_at__isnull=False).exists()
     checks.append(Check(UNUSED, "It was started before. Plan again." if started else ""))
     return checks
@@ -135,6 +138,15 @@ def _blocked(run: Run, manifest: Manifest) -> str:
     if rules := rules_at(run, Finding.Level.BLOCK):
         return f"Blocked by {', '.join(rules)}. Fix the cause and plan again."
     return "" if manifest.backend.locks else "The backend does not lock its state."
+
+
+def _frozen(run: Run) -> str:
+    if run.is_emergency or (window := freeze_now(run.stack)) is None:
+        return ""
+    return (
+        f"Frozen until {timezone.localtime(window.ends_at):%d %b %Y, %H:%M %Z}: "
+        f"“{window.freeze.reason}”. Apply after that, or start again as an emergency."
+    )
 
 
 def _needs_recovery(run: Run) -> str:

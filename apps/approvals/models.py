@@ -31,6 +31,19 @@ class Decision(models.Model):
         return f"{'approval' if self.approves else 'rejection'} by {self.user_name}"
 
 
+class EmergencyReview(models.Model):
+    """The second pair of eyes on an emergency, after the fact."""
+
+    run = models.OneToOneField(Run, models.PROTECT, related_name="emergency_review")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    user_name = models.CharField(max_length=150)
+    note = models.CharField(max_length=2000)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"review of run {self.run_id} by {self.user_name}"
+
+
 class WorkerCheck(models.Model):
     """The last result of a gate check that only a worker can make."""
 

@@ -50,7 +50,7 @@ def standing_approvals(run: Run) -> QuerySet[Decision]:
 def approvals_required(run: Run) -> int:
     floor = 1 if run.requester_is_person else 2
     usual = max(floor, run.required_approvals, run.stack.environment.required_approvals)
-    return usual + run.needs_extra_approver
+    return (floor if run.is_emergency else usual) + run.needs_extra_approver
 
 
 def demands_record(run: Run, policy: Policy) -> None:

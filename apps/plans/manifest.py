@@ -34,6 +34,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     engine_version: str
     toolchain: Toolchain = Toolchain()
     flags: list[str]
+    emergency: bool = False
     backend: Backend
     state: StateMark
     fingerprints: dict[str, str]
@@ -43,6 +44,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     watch_roots: list[str]
     ephemeral_variables: list[str]
     bundle_sha256: str
+
+    @property
+    def is_targeted(self) -> bool:
+        return self.emergency and any(flag.startswith("-target=") for flag in self.flags)
 
     def encode(self) -> str:
         return msgspec.json.encode(self, order="deterministic").decode()

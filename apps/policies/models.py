@@ -1,7 +1,12 @@
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.accounts.models import Team
+from apps.core.schedule import Schedule
 from apps.stacks.models import Environment, Stack, slug_validator
 
 
@@ -89,3 +94,72 @@ class Exemption(models.Model):
     @property
     def is_active(self) -> bool:
         return self.expires_at > timezone.now()
+
+
+class Freeze(models.Model):
+    """Either one window, or a schedule on which windows of one length start."""
+
+    environment = models.ForeignKey(
+        Environment, models.CASCADE, null=True, blank=True, related_name="freezes"
+    )
+    stack = models.ForeignKey(Stack, models.CASCADE, null=True, blank=True, related_name="freezes")
+    reason = models.CharField(max_length=500)
+
+    starts_at = models.DateTimeField(null=True, blank=True)
+    ends_at = models.DateTimeField(null=True, blank=True)
+
+    cron = models.CharField(max_length=200, blank=True)
+    time_zone = models.CharField(max_length=60, blank=True)
+    length = models.DurationField(null=True, blank=True)
+
+    declared_by = models.CharField(max_length=150)
+    created_at = models.DateTimeField(auto_now_add=True)
+    lifted_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(environment__isnull=True) ^ Q(stack__isnull=True),
+                name="freeze_has_one_scope",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"freeze {self.pk} of {self.scope}"
+
+    @property
+    def scope(self) -> Environment | Stack:
+        scope = self.stack or self.environment
+        assert scope is not None
+        return scope
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.cron, self.time_zone)
+
+    @property
+    def hours(self) -> float | None:
+        return self.length / timedelta(hours=1) if self.length else None
+
+    def window_at(self, moment: datetime) -> "FreezeWindow":
+        """The window that holds `moment`, or else the next."""
+        if self.length is None:
+            assert self.starts_at is not None
+            assert self.ends_at is not None
+            return FreezeWindow(self, self.starts_at, self.ends_at)
+        start = self.schedule.latest_by(moment)
+        if start + self.length <= moment:
+            start = self.schedule.next_after(moment)
+        return FreezeWindow(self, start, start + self.length)
+
+
+@dataclass(frozen=True)
+class FreezeWindow:
+    freeze: Freeze
+    starts_at: datetime
+    ends_at: datetime
+
+    @property
+    def has_begun(self) -> bool:
+        return self.starts_at <= timezone.now()

@@ -65,7 +65,7 @@ def open_repair_run(stack: Stack) -> Run | None:
 
 
 @transaction.atomic
-def repair_request(*, actor: Actor, stack: Stack, reason: str) -> Run:
+def repair_request(*, actor: Actor, stack: Stack, reason: str, emergency: bool = False) -> Run:
     stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
     if (repair := repair_needed(stack)) is None:
         raise Conflict(f"{stack} has no abandoned lock and no unrecovered state.")
@@ -73,10 +73,13 @@ def repair_request(*, actor: Actor, stack: Stack, reason: str) -> Run:
         raise Conflict(f"Run {other.pk} is already an open repair of {stack}.")
     if not reason.strip():
         raise Invalid("Say what you have checked, for the approvers.", field="reason")
+    if emergency and repair.operation == Operation.SET_ASIDE_RESCUED:
+        raise Invalid("Giving up a rescued state takes the full quorum.", field="emergency")
     run = Run(
         stack=stack,
         kind=Run.Kind.REPAIR,
         reason=reason.strip(),
+        is_emergency=emergency,
         state_address=repair.job.run.state_address,
     )
     run_open(actor=actor, run=run)

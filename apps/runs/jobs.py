@@ -60,7 +60,8 @@ def job_claim(*, job_id: int, worker: str, sandboxed: bool) -> Job | None:
         return None
     job.state = Job.State.RUNNING
     if job.phase == Job.Phase.PLAN:
-        to = Status.PLANNING if job.run.kind == Run.Kind.PLAN else Status.RUNNING
+        only_looks = job.run.is_check or job.run.kind == Run.Kind.PREVIEW
+        to = Status.RUNNING if only_looks else Status.PLANNING
         run_transition(actor=WORKER, run=job.run, to=to)
     return job
 

@@ -14,9 +14,11 @@ class Run(models.Model):
         REPAIR = "repair"
         DOCTOR = "doctor"
         DRIFT = "drift"
+        STATE = "state"
+        DRILL = "drill"
 
     # These only look, and nobody approves them.
-    CHECK_KINDS = (Kind.DOCTOR, Kind.DRIFT)
+    CHECK_KINDS = (Kind.DOCTOR, Kind.DRIFT, Kind.DRILL)
 
     class Mode(models.TextChoices):
         NORMAL = "normal", "Normal"
@@ -28,6 +30,11 @@ class Run(models.Model):
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
     mode = models.CharField(max_length=20, choices=Mode, default=Mode.NORMAL)
     replace = models.JSONField(default=list, blank=True)
+    # Only an emergency has any.
+    targets = models.JSONField(default=list, blank=True)
+    is_emergency = models.BooleanField(default=False)
+    # A preview that also writes configuration for `import` blocks that have none.
+    generates_config = models.BooleanField(default=False)
     ref = models.CharField(max_length=200, blank=True)
     reason = models.CharField(max_length=2000, blank=True)
 
@@ -59,7 +66,10 @@ class Run(models.Model):
 
     class Meta:
         ordering = ["-pk"]
-        indexes = [models.Index(fields=["stack", "-id"], name="run_by_stack")]
+        indexes = [
+            models.Index(fields=["stack", "-id"], name="run_by_stack"),
+            models.Index(fields=["id"], condition=Q(is_emergency=True), name="emergency_runs"),
+        ]
 
     def __str__(self) -> str:
         return f"run {self.pk}"

@@ -24,7 +24,8 @@ def active_job(run: Run) -> Job | None:
 
 
 def last_applied(stack: Stack) -> Run | None:
-    return stack.runs.filter(kind=Run.Kind.PLAN, status=Status.APPLIED).first()
+    """Not one with targets, which left some of its commits unapplied."""
+    return stack.runs.filter(kind=Run.Kind.PLAN, status=Status.APPLIED, targets=[]).first()
 
 
 def newer_plan(run: Run) -> Run | None:

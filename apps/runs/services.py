@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Role
 from apps.core.actor import Actor
-from apps.core.errors import Conflict, Invalid, validate
+from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.runs.jobs import job_enqueue, job_stop
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -31,6 +31,9 @@ def plan_request(
     replace: Sequence[str] = (),
     ref: str = "",
     reason: str = "",
+    emergency: bool = False,
+    targets: Sequence[str] = (),
+    generate_config: bool = False,
 ) -> Run:
     """Plan the head of the tracked branch, or preview any other `ref`."""
     stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
@@ -38,12 +41,16 @@ def plan_request(
         ref = git.clean_ref(ref) if ref.strip() not in ("", stack.branch) else ""
     run = Run(
         stack=stack,
-        kind=Run.Kind.PREVIEW if ref else Run.Kind.PLAN,
+        kind=Run.Kind.PREVIEW if ref or generate_config else Run.Kind.PLAN,
         mode=mode,
-        replace=_replace_addresses(replace, mode),
+        replace=_addresses(replace, "replace"),
+        targets=_addresses(targets, "targets"),
+        is_emergency=emergency,
+        generates_config=generate_config,
         ref=ref,
         reason=reason.strip(),
     )
+    _require_options_agree(run)
     run_open(actor=actor, run=run)
     job_enqueue(run, Job.Phase.PLAN)
     return run
@@ -55,10 +62,16 @@ def run_open(*, actor: Actor, run: Run) -> None:
     run.requester_id, run.requester_name = actor.user_id, actor.name
     run.requester_is_person = actor.is_person
     run.required_approvals = run.stack.environment.required_approvals
+    if run.is_emergency and not actor.is_person:
+        raise Forbidden("Only a person can declare an emergency.")
+    if run.is_emergency and not run.reason:
+        raise Invalid("Say what the emergency is.", field="reason")
     validate(run)
     run.save()
     run.transitions.create(status=run.status, actor_name=actor.name)
     details = {name: getattr(run, name) for name in ("kind", "mode", "replace", "ref", "reason")}
+    if run.is_emergency:
+        details |= {"emergency": True, "targets": run.targets}
     run_record(actor=actor, action="run.requested", run=run, details=details)
 
 
@@ -99,16 +112,25 @@ def run_kill(*, actor: Actor, run: Run) -> Run:
     return run
 
 
-def _replace_addresses(addresses: Sequence[str], mode: str) -> list[str]:
-    addresses = [address.strip() for address in addresses if address.strip()]
-    if addresses and mode != Run.Mode.NORMAL:
+def _require_options_agree(run: Run) -> None:
+    if run.replace and run.mode != Run.Mode.NORMAL:
         raise Invalid("Only a normal plan can replace resources.", field="replace")
+    if run.generates_config and run.mode != Run.Mode.NORMAL:
+        raise Invalid("Only a normal plan can generate configuration.", field="generate_config")
+    if run.targets and not run.is_emergency:
+        message = "Targets leave part of the code unapplied, so only an emergency may have them."
+        raise Invalid(message, field="targets")
+    if run.is_emergency and run.kind == Run.Kind.PREVIEW:
+        raise Invalid("A preview is never applied, so it is no emergency.", field="emergency")
+
+
+def _addresses(addresses: Sequence[str], field: str) -> list[str]:
+    addresses = [address.strip() for address in addresses if address.strip()]
     if len(addresses) > MAX_REPLACE_ADDRESSES:
-        raise Invalid(f"Replace at most {MAX_REPLACE_ADDRESSES} resources.", field="replace")
+        raise Invalid(f"Name at most {MAX_REPLACE_ADDRESSES} resources.", field=field)
     for address in addresses:
         if "." not in address or len(address) > 1000 or not address.isprintable():
             raise Invalid(
-                f"{address[:80]!r} is not a resource address like aws_instance.web[0].",
-                field="replace",
+                f"{address[:80]!r} is not a resource address like aws_instance.web[0].", field=field
             )
     return addresses
