@@ -38,7 +38,8 @@ def diagnose(
         endings.TIMED_OUT.id: timed_out,
         endings.INTERRUPTED.id: interrupted,
     }
-    cause, complaints = _first_fit(errors, Complaint(" ".join(message.split())), known)
+    overall = Complaint(" ".join(message.split()))
+    cause, complaints = _first_fit(errors, overall, known)
     facts = {"engine": engine, **cause.particulars(complaints)}
     steps = [getattr(step, where) if isinstance(step, Either) else step for step in cause.steps]
     explanation = cause.explanation.format_map(facts)
@@ -50,7 +51,7 @@ def diagnose(
         title=cause.title,
         explanation=explanation,
         steps=[step.format_map(facts) for step in steps if step],
-        evidence="" if errors else message,
+        evidence=message if overall in complaints else "",
         snippet=facts.get("snippet", ""),
         progress=report,
     )
@@ -70,7 +71,7 @@ def _first_fit(
         fitting = [error for error in errors if signs.search(error.text)]
         if fitting or known.get(cause.id) or signs.search(message.text):
             return cause, fitting or [message]
-    return UNKNOWN, errors
+    return UNKNOWN, errors or [message]
 
 
 def _report(progress: Mapping[str, ResourceProgress]) -> ApplyProgress:

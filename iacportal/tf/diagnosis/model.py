@@ -34,7 +34,7 @@ class Diagnosis(Struct, frozen=True):
     title: str
     explanation: str
     steps: list[str]
-    # The failure's own message, if there is no error of the engine's to show in its place.
+    # The failure's own message, unless an error of the engine's shows the cause.
     evidence: str = ""
     snippet: str = ""
     progress: ApplyProgress | None = None

@@ -2,6 +2,9 @@
 
 from iacportal.tf.diagnosis.model import Cause
 
+# Where the portal's own sentence begins, so that a script's output is not mistaken for one.
+_START = r"(^|could not be checked\. |nothing was changed\. )"
+
 CAUSES = (
     Cause(
         "plan_outdated",
@@ -34,8 +37,8 @@ CAUSES = (
             "Try again.",
         ],
         signs=[
-            r"Cannot (fetch|keep a copy of) \S|Git said: |has no branch, tag or commit",
-            "git is not installed|^Submodule |allowed to hold repositories",
+            f"{_START}(Cannot fetch|Cannot keep a copy of|Submodule|git is not installed)",
+            "Git said: |has no branch, tag or commit|allowed to hold repositories",
         ],
     ),
     Cause(
@@ -43,7 +46,7 @@ CAUSES = (
         "The sandbox does not start",
         "A repository's code runs only in a sandbox, and this worker could not set one up.",
         ["Pass the message on to an administrator. The fault is not in the stack."],
-        signs=["IACPORTAL_SANDBOX(=none|_MOUNTS)", "Cannot mount ", "Cannot read the CA bundle"],
+        signs=["IACPORTAL_SANDBOX(=none|_MOUNTS)", f"{_START}Cannot (mount|read the CA bundle)"],
     ),
     Cause(
         "tool_missing",
