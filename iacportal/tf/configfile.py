@@ -22,9 +22,12 @@ _SETTINGS_START = re.compile(rf"\bterraform{_GAP}\{{")
 _SETTING_BLOCK = re.compile(rf'\b(?:backend\b{_GAP}"?([^"\s{{]+)"?|(cloud|encryption)){_GAP}\{{')
 # The block types that are read from JSON, by their parent, with their number of labels.
 _JSON_BLOCKS = {
-    "": {"terraform": 0, "variable": 1, "module": 1},
-    "terraform": {"backend": 1, "cloud": 0, "encryption": 0},
+    "": {"terraform": 0, "variable": 1, "module": 1, "output": 1, "provider": 1}
+    | {"resource": 2, "data": 2, "ephemeral": 2},
+    "terraform": {"backend": 1, "cloud": 0, "encryption": 0, "required_providers": 0},
+    "resource": {"lifecycle": 0, "provisioner": 1},
 }
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(?P<is_key>\s*:)?')
 
 
 class ConfigFile(Struct):
@@ -41,6 +44,18 @@ def read_config_file(name: str, data: bytes) -> ConfigFile:
         )
     text = data.decode("utf-8-sig", errors="replace")
     return _read_json(text) if name.endswith(".json") else _read_native(text)
+
+
+def read_var_file(name: str, data: bytes) -> list[Attribute]:
+    """As many of a var file's assignments as can be read. The engine judges the rest."""
+    text = data[: hcl.MAX_BYTES].decode("utf-8-sig", errors="replace")
+    if not name.endswith(".json"):
+        return Source(text).body.attributes
+    try:
+        bodies = _objects(_json_document(text))
+    except (ValueError, ArithmeticError, RecursionError):
+        return []
+    return [each for body in bodies for each in _json_block("values", [], body, 1).attributes]
 
 
 def _read_native(text: str) -> ConfigFile:
@@ -82,12 +97,41 @@ def _spotted_settings(text: str) -> Iterator[Block]:
 class _Members(list[tuple[str, Json]]):
     """A JSON object with its repeated keys, each of which the engine reads as another block."""
 
+    lines: list[int]  # Of each key.
+
+
+def _json_document(text: str) -> Json:
+    document: Json = json.loads(text, object_pairs_hook=_Members, parse_float=Decimal)
+    _place_keys(document, _key_lines(text))
+    return document
+
+
+def _key_lines(text: str) -> Iterator[int]:
+    """JSON readers keep no positions, but they keep the order of keys."""
+    line, position = 1, 0
+    for string in _JSON_STRING.finditer(text):
+        if string["is_key"]:
+            line += text.count("\n", position, string.start())
+            position = string.start()
+            yield line
+
+
+def _place_keys(value: Json, lines: Iterator[int]) -> None:
+    if isinstance(value, _Members):
+        value.lines = []
+        for _, item in value:
+            value.lines.append(next(lines))
+            _place_keys(item, lines)
+    elif isinstance(value, list):
+        for item in value:
+            _place_keys(item, lines)
+
 
 def _read_json(text: str) -> ConfigFile:
     try:
-        document = json.loads(text, object_pairs_hook=_Members, parse_float=Decimal)
+        document = _json_document(text)
         blocks = [
-            block for body in _objects(document) for block in _json_block("", [], body, text).blocks
+            block for body in _objects(document) for block in _json_block("", [], body, 1).blocks
         ]
     except (ValueError, ArithmeticError, RecursionError):
         return ConfigFile([], [], is_readable=False)
@@ -100,28 +144,27 @@ def _read_json(text: str) -> ConfigFile:
     return ConfigFile(blocks, literals, is_readable=True)
 
 
-def _json_block(kind: str, labels: list[str], body: _Members, text: str) -> Block:
-    # JSON readers keep no positions; the first mention of the name is nearly always the block.
-    line = text.count("\n", 0, max(text.find(f'"{labels[-1] if labels else kind}"'), 0)) + 1
+def _json_block(kind: str, labels: list[str], body: _Members, line: int) -> Block:
     block = Block(kind, labels, line)
     nested = _JSON_BLOCKS.get(kind, {})
-    for name, value in body:
+    for (name, value), key_line in zip(body, body.lines, strict=True):
         if name in nested:
-            for inner_labels, inner in _labelled(value, nested[name]):
-                block.blocks.append(_json_block(name, inner_labels, inner, text))
+            for inner_labels, inner, inner_line in _labelled(value, nested[name], key_line):
+                block.blocks.append(_json_block(name, inner_labels, inner, inner_line))
         elif kind and name != "//":
             source = value if isinstance(value, str) else ""
-            block.attributes.append(Attribute(name, line, source, _plain(value)))
+            block.attributes.append(Attribute(name, key_line, source, _plain(value)))
     return block
 
 
-def _labelled(value: Json, labels: int) -> Iterator[tuple[list[str], _Members]]:
+def _labelled(value: Json, labels: int, line: int) -> Iterator[tuple[list[str], _Members, int]]:
     for body in _objects(value):
         if not labels:
-            yield [], body
+            yield [], body, line
             continue
-        for label, inner in body:
-            yield from (([label], each) for each in _objects(inner))
+        for (label, inner), key_line in zip(body, body.lines, strict=True):
+            for further, block, block_line in _labelled(inner, labels - 1, key_line):
+                yield [label, *further], block, block_line
 
 
 def _objects(value: Json) -> list[_Members]:

@@ -34,10 +34,6 @@ class Folder:
         except OSError:
             return None
 
-    def is_folder(self, folder: str) -> bool:
-        path = self._locate(folder)
-        return path is not None and os.path.isdir(path)
-
     def _locate(self, name: str) -> Path | None:
         try:
             path = Path(os.path.realpath(self._root / name, strict=True))

@@ -1,0 +1,36 @@
+"""The ways in which a check can end."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from iacportal.tf.doctor.facts import Unknown
+from iacportal.tf.doctor.report import Evidence, Status
+from iacportal.tf.events import Diagnostic
+
+
+class Verdict(Struct):
+    status: Status
+    summary: str
+    evidence: list[Evidence] = []
+    fix: str = ""
+
+
+def skipped(fact: Unknown | None, otherwise: str) -> Verdict:
+    reason = fact.reason if fact else otherwise
+    return Verdict("skipped", f"Not checked, because {reason.rstrip('.')}.")
+
+
+def warn_of(evidence: Iterable[Evidence], *, clean: str, found: str, fix: str) -> Verdict:
+    distinct = list(dict.fromkeys(evidence))
+    return Verdict("warn", found, distinct, fix) if distinct else Verdict("pass", clean)
+
+
+def quoted(diagnostics: Iterable[Diagnostic]) -> list[Evidence]:
+    """Errors first. Snippets are left out, since a source line can hold a secret."""
+    ordered = sorted(diagnostics, key=lambda each: each.severity != "error")
+    return [Evidence(_sentence(each), each.file, each.line) for each in ordered]
+
+
+def _sentence(diagnostic: Diagnostic) -> str:
+    return ": ".join(filter(None, (diagnostic.address, diagnostic.summary, diagnostic.detail)))
