@@ -41,17 +41,10 @@ def failure(what: str, result: Result, diagnostics: Sequence[Diagnostic]) -> Job
     first = next((each for each in errors if each.file), errors[0])
     detail = " ".join(first.detail.split("\n\n")[0].split())[:400]
     more = f" ({len(errors) - 1} more below.)" if len(errors) > 1 else ""
-    advice = _ADVICE.get(first.summary, "")
-    message = f"{what} failed: {headline(first)}. {detail} {advice}".strip()
+    message = f"{what} failed: {headline(first)}. {detail}".strip()
     return JobFailed(message + more, diagnostics)
 
 
 def headline(diagnostic: Diagnostic) -> str:
     place = f" in {diagnostic.file}, line {diagnostic.line}" if diagnostic.file else ""
     return f"{diagnostic.summary.splitlines()[0].rstrip('.') if diagnostic.summary else ''}{place}"
-
-
-_ADVICE = {
-    "No value for required variable": "In the portal, add it to the stack's variables.",
-    "Error acquiring the state lock": "The stack's page shows a lock that a dead job left behind.",
-}

@@ -4,11 +4,13 @@ from typing import Any, Literal
 from ninja import Field, Schema
 from pydantic import field_validator
 
+from apps.console.pages.run.diagnosis import diagnosis_of
 from apps.plans.models import Change
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack, Variable
 from iacportal.tf.changes import Action
+from iacportal.tf.diagnosis import Diagnosis
 
 
 class Error(Schema):
@@ -126,6 +128,23 @@ class DecisionOut(Schema):
     withdrawn_at: datetime | None
 
 
+class ApplyProgressOut(Schema):
+    done: list[str]
+    failed: list[str]
+    cut_short: list[str]
+    not_started: list[str]
+
+
+class DiagnosisOut(Schema):
+    cause: str = Field(description="A stable ID, such as `lock_held`; `unknown` if none fits")
+    title: str
+    explanation: str
+    steps: list[str]
+    evidence: str = Field(description="The portal's own message, unless `diagnostics` show why")
+    snippet: str = Field(description="HCL to paste, such as `import` blocks; often empty")
+    progress: ApplyProgressOut | None = Field(description="For an apply that did not finish")
+
+
 class RunOut(Schema):
     id: int
     stack: str = Field(alias="stack.slug")
@@ -140,6 +159,7 @@ class RunOut(Schema):
     decisions: list[DecisionOut]
     error: str | None
     diagnostics: list[dict[str, Any]]
+    diagnosis: DiagnosisOut | None
     verification: Literal["verified", "unverified", "failed"] | None = None
     created_at: datetime
     ended_at: datetime | None
@@ -151,6 +171,10 @@ class RunOut(Schema):
     @staticmethod
     def resolve_error(run: Run) -> str | None:
         return run.error or None
+
+    @staticmethod
+    def resolve_diagnosis(run: Run) -> Diagnosis | None:
+        return diagnosis_of(run)
 
 
 class ChangesQuery(Schema):

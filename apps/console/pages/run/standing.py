@@ -9,6 +9,7 @@ from apps.approvals.models import Decision
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.console.pages import buttons
 from apps.console.pages.run.activity import JobActivity
+from apps.console.pages.run.diagnosis import diagnosis_of, link_for
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at
 from apps.repairs.services import repair_needed
@@ -18,6 +19,7 @@ from apps.runs.queue import jobs_ahead
 from apps.runs.selectors import newer_plan
 from apps.stacks.models import Variable
 from apps.stacks.permissions import Access, people_with
+from iacportal.tf.diagnosis import Diagnosis
 
 
 class Standing:
@@ -72,6 +74,14 @@ class Standing:
     @cached_property
     def stack_needs_repair(self) -> bool:
         return repair_needed(self.run.stack) is not None
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        return diagnosis_of(self.run)
+
+    @property
+    def diagnosis_link(self) -> tuple[str, str] | None:
+        return link_for(self.run, self.diagnosis) if self.diagnosis else None
 
     # The people
 
