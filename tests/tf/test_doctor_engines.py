@@ -74,10 +74,9 @@ def test_required_version_is_judged_as_the_engine_judges_it(laptop):
         *("~> 1", "~> 0", "~> 1.0", "~> 1.0.0", f"~> {minor}.0", minor, f"= v{version}"),
         *(f">= 1.0, != {version}", f"> {minor}", f"<={version}", ">= 1.0.0-beta1", "latest"),
     ]
-    blocks = (f'terraform {{ required_version = "{each}" }}\n' for each in constraints)
     refused = []
-    for constraint, block in zip(constraints, blocks, strict=True):
-        write(laptop.root, {"main.tf": block})
+    for constraint in constraints:
+        write(laptop.root, {"main.tf": f'terraform {{ required_version = "{constraint}" }}\n'})
         if laptop.run("validate", "-json")[0]:
             refused.append(constraint)
     assert [each for each in constraints if not engine_satisfies(version, each)] == refused
@@ -92,7 +91,10 @@ def test_a_held_lock_and_committed_plans_and_states_are_recognised(laptop, tmp_p
     write(laptop.root, {"shown": laptop.run("show", "-json", "notes")[1]})
     laptop.run("apply", "notes")
     write(laptop.root, {"pulled": laptop.run("state", "pull")[1]})
-    report = report_of(tmp_path, {}, tracked=["main.tf", "notes", "pulled", "shown"])
+    pulled = outputs.pulled_state_fact((laptop.root / "pulled").read_bytes())
+    tracked = ["main.tf", "notes", "pulled", "shown"]
+    report = report_of(tmp_path, {}, engine=laptop.fact, state=pulled, tracked=tracked)
+    assert check(report, "engine.state-writer").status == "skipped"
     assert places(report, "hygiene.state-in-git") == ["notes", "pulled", "shown"]
 
     holder = {"ID": "id-1", "Who": "ana@desk", "Created": "2026-01-02T03:04:05.123456789Z"}

@@ -170,6 +170,12 @@ def test_a_partial_backend_is_not_blamed_for_what_init_may_add(
     assert [check(report, f"backend.{n}").status for n in ("locking", "encryption")] == statuses
 
 
+def test_half_a_surrogate_pair_does_not_end_the_examination(tmp_path):
+    variable = {"default": "\ud800plum-7731", "description": "a\ud800"}
+    report = report_of(tmp_path, {"main.tf.json": json.dumps({"variable": {"token": variable}})})
+    assert report.inventory.variables[0].description == "a?"
+
+
 def test_history_and_the_lock_are_reported_without_secrets(tmp_path):
     error = Diagnostic("error", "Refused", "Tried plum-7731 at https://bot:plum-7732@example.test")
     report = report_of(

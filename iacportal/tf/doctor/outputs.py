@@ -109,7 +109,7 @@ def backend_fact(backend: InitialisedBackend, env: Mapping[str, str]) -> Backend
 
 
 def state_fact(data: bytes) -> State | NoState | UnreadableState:
-    """For a state file, or the output of a `state pull` that succeeded."""
+    """For a state as it is stored."""
     if not data.strip():
         return NoState()
     try:
@@ -117,6 +117,14 @@ def state_fact(data: bytes) -> State | NoState | UnreadableState:
     except TfError as error:
         return UnreadableState(str(error))
     return NoState() if state.is_empty and not state.serial else state
+
+
+def pulled_state_fact(stdout: bytes) -> State | NoState | UnreadableState:
+    """For a `state pull` that succeeded. It prints its own version in place of the writer's."""
+    state = state_fact(stdout)
+    if isinstance(state, State):
+        state.engine_version = ""
+    return state
 
 
 def lock_fact(step: Step) -> Lock | Unknown:

@@ -24,8 +24,12 @@ _TEXT_FIELDS = {"summary", "text", "file", "source", "constraint", "description"
 S = TypeVar("S", bound=Struct)
 
 
-def known_secrets(case: Case) -> Iterator[str]:
+def known_secrets(case: Case) -> list[str]:
     """What the engine might quote in a diagnostic, and the caller might not know to be secret."""
+    return [_encodable(each) for each in _secrets(case)]
+
+
+def _secrets(case: Case) -> Iterator[str]:
     facts, module = case.facts, case.tree.root_module
     yield from config_secrets(module)
     if isinstance(facts.state, State):
@@ -64,5 +68,9 @@ def _safe(text: str, scrubber: Scrubber) -> str:
 
 
 def _plain(text: str) -> str:
-    """A file's name need not be UTF-8, but a stored report has to be."""
-    return printable(text).encode(errors="replace").decode()
+    return printable(_encodable(text))
+
+
+def _encodable(text: str) -> str:
+    """A file's name or a JSON escape need not be valid Unicode, but a stored report has to be."""
+    return text.encode(errors="replace").decode()

@@ -27,7 +27,7 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _REFERENCE = re.compile(
-    r"arn:|projects/|alias/|op://|vault:|ENC\[|~/|\.\.?/|/[a-z]+[\w.-]*/[\w./-]+$"
+    r"arn:|projects/|alias/|op://|vault:|ENC\[|~/|\.\.?/|/[a-z][\w.-]*+/[\w./-]+$"
     r"|[\w./-]+\.(json|pem|key|ya?ml|txt)$|https://[\w.-]+\.vault\.azure\.net/"
 )
 _KNOWN_SECRET = re.compile(

@@ -58,7 +58,7 @@ def state_writer(case: Case) -> Verdict:
         )
         return Verdict("warn", "The other engine wrote the state.", evidence, fix)
     if not writer.version:
-        return skipped(None, "the state does not say which version wrote it")
+        return skipped(None, "the version that wrote the state is not known")
     if release(engine.version) < release(writer.version):
         fix = f"Use version {writer.version} or later: an older one can drop what it cannot read."
         return Verdict("warn", "A newer engine wrote the state.", evidence, fix)
