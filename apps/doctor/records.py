@@ -57,7 +57,7 @@ def writer_of(stack: Stack, state: State) -> Run | None:
 def last_plan(stack: Stack) -> LastRun:
     plans = stack.jobs.filter(run__kind=Run.Kind.PLAN, phase=Job.Phase.PLAN, state__in=_CONCLUDED)
     if (job := plans.select_related("run").last()) is None:
-        return LastRun("none", "The stack has not been planned yet.")
+        return LastRun("none")
     run = job.run
     if job.state != Job.State.SUCCEEDED:
         fix = f"Open run {run.pk}, deal with the cause, and plan again."
@@ -72,7 +72,7 @@ def last_plan(stack: Stack) -> LastRun:
 def last_apply(stack: Stack) -> LastRun:
     applies = stack.jobs.filter(run__kind=Run.Kind.PLAN, apply_started_at__isnull=False)
     if (job := applies.select_related("run").last()) is None:
-        return LastRun("none", "The portal has not applied this stack yet.")
+        return LastRun("none")
     run = job.run
     if run.status == Status.APPLIED:
         return LastRun("ok", f"Run {run.pk} was applied.")

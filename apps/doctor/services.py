@@ -22,9 +22,9 @@ def report_store(run: Run, *, report: Report, backend: BackendFact | None) -> No
             "inventory": content["inventory"],
             "engine": run.engine,
             "engine_version": run.engine_version,
-            "backend_in_portal": backend and backend.managed,
-            "backend_locks": backend and backend.locks,
-            "backend_encrypts": backend and backend.encrypted,
+            "backend_in_portal": backend.managed if backend else None,
+            "backend_locks": backend.locks if backend else None,
+            "backend_encrypts": backend.encrypted if backend else None,
         },
     )
     older = StoredReport.objects.filter(stack=run.stack).values_list("pk", flat=True)[REPORTS_KEPT:]

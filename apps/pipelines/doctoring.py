@@ -24,7 +24,7 @@ from iacportal.sandbox import SandboxError
 from iacportal.tf.doctor import Facts, examine, outputs
 from iacportal.tf.doctor.facts import EngineFact, Unknown
 from iacportal.tf.doctor.folder import Folder
-from iacportal.tf.doctor.report import Check, Evidence
+from iacportal.tf.doctor.report import Check, Evidence, Report
 from iacportal.tf.errors import TfError
 from iacportal.tf.lint import RULE as LINT_RULE
 from iacportal.tf.secrets import config_secrets
@@ -39,9 +39,7 @@ def doctor(context: JobContext) -> Callable[[], None]:
     visit = _Visit(context)
     visit.gather()
     with context.step("Examine"):
-        report = examine(visit.facts, context.scrubber)
-        groups = [check.group for check in report.checks]
-        report.checks.insert(groups.index("configuration"), visit.runnable())
+        report = visit.report()
         context.log(f"{report.count('fail')} failed, {report.count('warn')} to look at.")
     store = partial(report_store, report=report, backend=visit.facts.backend)
     return partial(check_finish, context.job, store)
@@ -52,6 +50,7 @@ class _Visit:
         stack, workdir = context.stack, context.folder.workdir.path
         self.context = context
         self.obstacles: list[str] = []
+        self.has_code = False
         self.variables = variables_for(context.variables, context.job.phase)
         self.facts = Facts(
             folder=Folder(workdir / stack.path, boundary=workdir),
@@ -78,9 +77,28 @@ class _Visit:
                 self._run_tools(root, binary)
         gather_from_portal(context, facts)
 
-    def runnable(self) -> Check:
+    def report(self) -> Report:
+        report = examine(self.facts, self.context.scrubber)
+        if not self.has_code:
+            report.checks = [self._without_code(check) for check in report.checks]
+            report.inventory.backend = self.facts.backend.type if self.facts.backend else ""
+        groups = [check.group for check in report.checks]
+        report.checks.insert(groups.index("configuration"), self._runnable())
+        return report
+
+    def _without_code(self, check: Check) -> Check:
+        """Finding nothing wrong in code that was never read is no pass."""
+        known = ("state", "history", "backend") if self.facts.backend else ("state", "history")
+        if check.group in known or check.id in ("engine.present", "engine.state-writer"):
+            return check
+        summary = "Not checked, because the stack's code could not be read."
+        return Check(check.id, check.group, check.title, "skipped", summary)
+
+    def _runnable(self) -> Check:
         """The one check that only the portal can make: whether a plan would even start."""
-        check = partial(Check, "runnable", "configuration", "The portal can run the stack")
+        check = partial(
+            Check, "configuration.runnable", "configuration", "The portal can run the stack"
+        )
         if not self.obstacles:
             return check("pass", "Its code was checked out, and nothing in it is refused.")
         evidence = [Evidence(text) for text in self.obstacles]
@@ -112,6 +130,7 @@ class _Visit:
     def _run_tools(self, root: RootModule, binary: tools.Engine | None) -> None:
         context, facts = self.context, self.facts
         root.require_configuration()
+        self.has_code = True
         context.scrubber.add(config_secrets(root.module))
         facts.backend = records.portal_backend(root.stack) if root.keeps_state_in_portal else None
         facts.lock_file = root.read(LOCK_FILE) or b""

@@ -18,6 +18,8 @@ from iacportal.tf.state import State
 
 _BAD_STATE = re.compile(r"state file format|state file could not be|state snapshot was", re.I)
 _NO_WORKSPACE = re.compile(r"Workspace \S+ doesn't exist")
+# The engine warns of this because its providers come from the portal's store.
+_OUR_DOING = "Incomplete lock file information"
 # A plan on these would start a run at the service.
 _PLANS_REMOTELY = ("cloud", "remote")
 # A plan of nothing takes the lock and lets it go, and starts no data source.
@@ -35,7 +37,7 @@ def gather_from_init(engine: StackEngine, facts: Facts) -> None:
                 return
             _note_no_state(facts, facts.init)
     with context.step("Validate"):
-        result = engine.run_bare("validate", "-json", "-no-color", *engine.early_var_args())
+        result = engine.run("validate", "-json", "-no-color", *engine.early_var_args())
         facts.validate = outputs.validate_step(*_printed(result))
     if facts.init.ok:
         with context.step("Read the state"):
@@ -107,7 +109,8 @@ def _try_lock(engine: StackEngine, backend: BackendFact) -> Lock | Unknown:
 
 
 def _step_of(result: Result) -> Step:
-    return outputs.command_step(result.exit_code, *_printed(result))
+    step = outputs.command_step(result.exit_code, *_printed(result))
+    return Step(step.ok, [each for each in step.diagnostics if _OUR_DOING not in each.summary])
 
 
 def _printed(result: Result) -> tuple[bytes, bytes]:
