@@ -7,10 +7,7 @@ from iacportal.tf.diagnosis.causes import CAUSES, UNKNOWN, endings
 from iacportal.tf.diagnosis.model import ApplyProgress, Cause, Complaint, Diagnosis, Either, Where
 from iacportal.tf.events import Diagnostic, ResourceProgress
 
-_PARTLY_APPLIED = (
-    "What was done is not rolled back, and this plan cannot be used again. "
-    "A new plan shows only what is left."
-)
+_PARTLY_APPLIED = "What was done is not rolled back, and this plan must not be used again."
 
 
 def diagnose(

@@ -53,6 +53,7 @@ class Standing:
     def job_ahead(self) -> Job | None:
         if (job := self.active_job) is None:
             return None
+        job.stack = self.run.stack  # Saves a query in each poll.
         return jobs_ahead(job).first()
 
     @property

@@ -32,7 +32,7 @@ CAUSES = (
         "The code could not be fetched",
         "The worker could not get the stack's code from its repository.",
         [
-            "Check the branch in the stack's settings. An administrator can check the "
+            "Check the ref, or the branch in the stack's settings. An administrator can check the "
             "repository's address and credentials.",
             "Try again.",
         ],
