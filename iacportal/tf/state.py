@@ -71,6 +71,20 @@ class StoredResource(Struct):
     provider: str = ""
     instances: list[StoredInstance] = []
 
+    @property
+    def address(self) -> str:
+        return instance_address(self.module, self.mode, self.type, self.name, None)
+
+    @property
+    def provider_source(self) -> str:
+        """OpenTofu records it on each instance where they use different configurations."""
+        named = (self.provider, *(each.provider for each in self.instances))
+        found = _PROVIDER.search(" ".join(named))
+        return found[1] or found[2] if found else ""
+
+    def described_instances(self) -> list[Instance]:
+        return [_instance(self, stored) for stored in self.instances]
+
 
 class State(Struct):
     version: int

@@ -1,6 +1,9 @@
-"""How a subcommand ends: its exit code, and what it says when it fails."""
+"""How a subcommand ends: its exit code, its JSON keys, and its text."""
 
-import json
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import click
@@ -10,19 +13,70 @@ class Exit(IntEnum):
     OK = 0
     ERROR = 1
     REFUSED = 2
+    TIMED_OUT = 124
+    NO_ENGINE = 127
+
+
+@dataclass
+class Reply:
+    keys: dict[str, object] = field(default_factory=dict)
+    # Made only when it is wanted, as a large review takes a while to lay out.
+    text: Callable[[], str | bytes] = str
 
 
 class Failure(Exception):
-    def __init__(self, error: str, hint: str) -> None:
+    def __init__(
+        self, error: str, hint: str, code: Exit = Exit.ERROR, reply: Reply | None = None
+    ) -> None:
         super().__init__(error)
         self.error = error
         self.hint = hint
+        self.code = code
+        self.reply = reply or Reply()
 
-    def report(self, *, as_json: bool) -> None:
-        if as_json:
-            click.echo(json.dumps({"ok": False, "error": self.error, "hint": self.hint}))
-            return
-        from iacportal.tf.spellings import printable
+    @classmethod
+    def of(cls, error: Exception, code: Exit = Exit.ERROR) -> "Failure":
+        """From an error whose last sentence is the fix."""
+        cause, _, fix = str(error).rpartition(". ")
+        return cls(f"{cause}.", fix, code) if cause else cls(fix, "Correct that first.", code)
 
-        label = click.style("Error:", fg="red", bold=True)
-        click.echo(f"{label} {printable(self.error)}\n{printable(self.hint)}", err=True)
+
+def report(outcome: Reply | Failure, *, as_json: bool, dry_run: bool) -> Exit:
+    from iacportal.tf import jsontext
+    from iacportal.tf.spellings import printable
+
+    failure = outcome if isinstance(outcome, Failure) else None
+    reply = outcome.reply if isinstance(outcome, Failure) else outcome
+    # Arguments and file names may hold bytes that are not text.
+    error, hint = (_text(failure.error), _text(failure.hint)) if failure else ("", "")
+    if as_json:
+        head = {"ok": False, "error": error, "hint": hint} if failure else {"ok": True}
+        _echo(jsontext.encode(head | ({"dry_run": True} if dry_run else {}) | reply.keys))
+    else:
+        if text := reply.text():
+            _echo(text)
+        if failure:
+            label = click.style("Error:", fg="red", bold=True)
+            _echo(f"{label} {printable(error)}\n{printable(hint)}", err=True)
+    return failure.code if failure else Exit.OK
+
+
+def tell(line: str) -> None:
+    """Progress and notes go to standard error, which leaves standard output to the result."""
+    from iacportal.tf.wording import visible
+
+    _echo(visible(line), err=True)
+
+
+def _text(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _echo(text: str | bytes, *, err: bool = False) -> None:
+    try:
+        click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
+    except OSError as error:
+        # A closed pipe or terminal must not end an apply, or change its exit code.
+        if not err and not isinstance(error, BrokenPipeError):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())

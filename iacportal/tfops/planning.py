@@ -1,0 +1,91 @@
+"""`tfops plan`: a refreshed plan, reviewed, and perhaps saved with its sidecar."""
+
+import hashlib
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from iacportal.tf import jsontext
+from iacportal.tf.errors import TfError
+from iacportal.tf.events import diagnostics
+from iacportal.tf.review import review_plan
+from iacportal.tfops import inputs
+from iacportal.tfops.engine import Engine, open_engine
+from iacportal.tfops.failures import diagnostics_text, failure_of
+from iacportal.tfops.files import write_private
+from iacportal.tfops.flags import Flags
+from iacportal.tfops.outcome import Failure, Reply
+from iacportal.tfops.reading import learn_state_secrets, show_plan
+from iacportal.tfops.review import review_reply
+from iacportal.tfops.sidecar import FORMAT_VERSION, Sidecar, sidecar_path
+
+_PLAN = ("plan", "-json", "-input=false", "-refresh=true", "-detailed-exitcode")
+_UNCHANGED, _CHANGED = 0, 2
+
+
+def run_plan(flags: Flags, save_as: Path | None) -> Reply:
+    with open_engine(flags.stopper, "plan") as engine:
+        if save_as:
+            _check_destination(save_as)
+        file, var_files = engine.scratch / "plan", inputs.auto_file_hashes()
+        step = engine.follow(*_PLAN, f"-out={file}", env=inputs.permitted_flags("plan"))
+        if step.exit_code not in (_UNCHANGED, _CHANGED):
+            # A plan that failed half-way is still written, with the secrets read until then.
+            with suppress(Failure, TfError):
+                show_plan(engine, file)
+            learn_state_secrets(engine)
+            raise failure_of(engine, step, "plan")
+        destroy = any(name == "destroy" for name, _ in inputs.extra_flags("plan"))
+        review = review_plan(show_plan(engine, file), scrubber=engine.scrubber, destroy=destroy)
+        warnings = diagnostics(step.events, engine.scrubber)
+        keys: dict[str, object] = {
+            "source": "engine",
+            "refresh": True,
+            "has_changes": step.exit_code == _CHANGED,
+            "diagnostics": warnings,
+        }
+        closing = "Nothing was saved or changed."
+        if save_as:
+            keys |= _save(engine, file.read_bytes(), save_as, var_files)
+            closing = f"To apply it: tfops apply --yes --plan {shlex.quote(str(keys['plan_file']))}"
+    return review_reply(review, diagnostics_text(warnings) + closing, **keys)
+
+
+def _check_destination(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise Failure(f"The folder {path.parent} does not exist.", "Create it, and plan again.")
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(2) in (b"", b"PK") or sidecar_path(path).exists():
+                return
+    raise Failure(f"{path} exists, and is not a plan.", "Give --save-plan another name.")
+
+
+def _save(engine: Engine, plan: bytes, path: Path, var_files: dict[str, str]) -> dict[str, str]:
+    ephemeral = {name for name, each in engine.module.variables.items() if each.ephemeral}
+    sidecar = Sidecar(
+        format_version=FORMAT_VERSION,
+        sha256=hashlib.sha256(plan).hexdigest(),
+        refresh=True,
+        engine=engine.name,
+        engine_version=engine.version,
+        var_files=var_files,
+        ephemeral_variables=sorted(ephemeral & dict(inputs.given_variables("plan")).keys()),
+    )
+    try:
+        write_private(path, plan)
+        write_private(sidecar_path(path), jsontext.encode(sidecar) + b"\n")
+    except OSError as error:
+        raise Failure(
+            f"Cannot save the plan as {path}: {error.strerror}.",
+            "Give --save-plan a name in a folder that you can write to.",
+        ) from None
+    return {
+        "plan_file": click.format_filename(path),
+        "sidecar": click.format_filename(sidecar_path(path)),
+        "sha256": sidecar.sha256,
+    }

@@ -1,0 +1,52 @@
+"""Plans and states, read through the engine. Its scrubber learns the secrets in each."""
+
+from pathlib import Path
+
+from iacportal.tf.errors import TfError
+from iacportal.tf.plan import Plan, parse_plan
+from iacportal.tf.secrets import plan_secrets, shown_state_secrets, state_secrets
+from iacportal.tf.state import State, parse_state
+from iacportal.tfops.engine import Engine
+from iacportal.tfops.failures import failure_of
+from iacportal.tfops.inputs import ERRORED_STATE
+from iacportal.tfops.outcome import Failure
+
+
+def show_plan(engine: Engine, file: Path) -> Plan:
+    step = engine.run("show", "-json", "-no-color", str(file))
+    if step.exit_code:
+        raise failure_of(engine, step, "show")
+    plan = parse_plan(step.stdout)
+    engine.scrubber.add(plan_secrets(plan))
+    return plan
+
+
+def pull_state(engine: Engine) -> State | None:
+    step = engine.run("state", "pull", "-no-color")
+    if step.exit_code:
+        raise failure_of(engine, step, "state pull")
+    if not step.stdout.strip():
+        return None
+    state = parse_state(step.stdout)
+    engine.scrubber.add(state_secrets(state))
+    return state
+
+
+def learn_state_secrets(engine: Engine) -> bool:
+    """Whether the state could be read, after a step that may have quoted it."""
+    try:
+        if pull_state(engine):
+            # It adds the marks of the providers' schemas.
+            shown = engine.run("show", "-json", "-no-color")
+            engine.scrubber.add(shown_state_secrets(shown.stdout))
+    except (Failure, TfError):
+        return False
+    return True
+
+
+def learn_unsaved_secrets(engine: Engine) -> bool:
+    try:
+        engine.scrubber.add(state_secrets(parse_state(ERRORED_STATE.read_bytes())))
+    except (OSError, TfError):
+        return False
+    return True
