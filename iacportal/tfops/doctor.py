@@ -43,7 +43,7 @@ def run_doctor(flags: Flags) -> Reply:
         report = examine(facts, scrubber)
     if flags.stopper.requested:
         raise flags.stopper.failure()
-    keys = {
+    keys: dict[str, object] = {
         "status": report.status,
         "binary_found": binary is not None,
         "binary": binary,

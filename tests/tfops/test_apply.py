@@ -200,3 +200,24 @@ def test_an_apply_outlives_its_reader(project):
         project.write("", "finish")
     assert process.returncode == 0
     assert project.statuses()["terraform_data.last"] == "ready"
+
+
+def test_a_warning_is_shown_without_a_secret_made_during_the_apply(project):
+    project.write(
+        """
+        resource "terraform_data" "seed" {}
+        output "key" {
+          value     = terraform_data.seed.id
+          sensitive = true
+        }
+        check "short" {
+          assert {
+            condition     = length(terraform_data.seed.id) < 3
+            error_message = "Too long: ${terraform_data.seed.id}"
+          }
+        }
+        """
+    )
+    assert "Warning:" in project.text("plan", "--save-plan", "saved").out
+    details = [each["detail"] for each in project.apply().ends(0)["diagnostics"]]
+    assert "Too long: (sensitive)" in details
