@@ -6,6 +6,7 @@ from click import style
 from msgspec import structs
 
 from iacportal.tf.diagnosis import Diagnosis, diagnose
+from iacportal.tf.diagnosis.causes import UNKNOWN
 from iacportal.tf.doctor.outputs import command_step, validate_step
 from iacportal.tf.events import Diagnostic, Event, ResourceProgress, diagnostics
 from iacportal.tf.wording import listed, visible
@@ -72,7 +73,8 @@ def failure_of(
         {"diagnosis": diagnosis, "diagnostics": found},
         lambda: (diagnostics_text(found) + "\n".join(_particulars(diagnosis))).rstrip(),
     )
-    error = f"{diagnosis.title}. {diagnosis.explanation} {said}"
+    explained = diagnosis.cause != UNKNOWN.id
+    error = f"{diagnosis.title}. {diagnosis.explanation} {said}" if explained else said
     return Failure(error, " ".join(diagnosis.steps), code, reply)
 
 

@@ -51,6 +51,9 @@ def checked_plan(engine: Engine, snapshot: Path, sidecar: Sidecar) -> Plan:
         raise
     state = _unmoved_state(engine, snapshot)
     empty = state is None or state.manages_nothing
+    if _changes_nothing(plan):
+        # Terraform calls such a plan not applyable, yet both engines apply it.
+        plan.applyable = None
     if problems := evidence_problems(plan, refreshed=sidecar.refresh, backend_empty=empty):
         raise _refusal(f"The plan is not valid evidence. {' '.join(problems)}")
     return plan
@@ -81,6 +84,13 @@ def pin_variables(engine: Engine, plan: Plan, sidecar: Sidecar) -> None:
             )
         engine.env[inputs.VARIABLE_PREFIX + name] = given[name]
         engine.scrubber.inject([given[name]])
+
+
+def _changes_nothing(plan: Plan) -> bool:
+    resources = (each.change for each in plan.resource_changes or ())
+    return all(
+        each.actions == ("no-op",) for each in (*resources, *(plan.output_changes or {}).values())
+    )
 
 
 def _unmoved_state(engine: Engine, snapshot: Path) -> State | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from click import style
 from msgspec import Struct, structs
 
+from iacportal.tf.documents import STATE, wrong_document
 from iacportal.tf.plan import INSTANCE_KEY
 from iacportal.tf.secrets import Scrubber, state_secrets
 from iacportal.tf.state import STATE_FORMAT, State, parse_state
@@ -18,6 +19,7 @@ from iacportal.tfops.reading import pull_state
 STATE_HINT = "Give --state a state file, or - for standard input."
 
 _READY = "ready"
+_MODES = ("managed", "data", "ephemeral")
 
 
 class Resource(Struct):
@@ -77,6 +79,8 @@ def run_state_summary(source: str) -> Reply:
 
 
 def _resources(state: State, scrubber: Scrubber) -> list[Resource]:
+    if any(each.mode not in _MODES for each in state.resources):
+        raise wrong_document("a state with a resource whose `mode` no engine writes", STATE)
     scrubber.add(state_secrets(state))
 
     def shown(address: str) -> str:

@@ -48,6 +48,8 @@ def test_a_saved_plan_is_previewed_then_applied_once(project):
     assert project.apply().ends(0)["resources"][BOX]["status"] == "done"
     assert project.statuses() == {BOX: "ready"}
     project.apply("--force").ends(2, "stale")
+    assert project.save()["has_changes"] is False
+    assert project.apply().ends(0)["resources"] == {}
     assert not list(project.scratch.glob("tfops-*"))
 
 

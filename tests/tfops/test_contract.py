@@ -129,7 +129,12 @@ def test_a_state_saved_on_windows_reads_the_same(tfops, bare, encoding):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(b"", "empty file"), (STATE[:80], "cut off"), (state_file(version=3), "format 3")],
+    [
+        (b"", "empty file"),
+        (STATE[:80], "cut off"),
+        (state_file(version=3), "format 3"),
+        (STATE.replace(b"data", b"Data"), "`mode`"),
+    ],
 )
 def test_a_file_that_is_no_state_is_named(tfops, bare, content, words):
     (bare.folder / "s.json").write_bytes(content)
