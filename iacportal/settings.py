@@ -78,6 +78,7 @@ GIT_CACHE_DIR = DATA_DIR / "git"
 LEASE_SECONDS = env.int("LEASE_SECONDS", 20, validate=lambda seconds: seconds >= 2)
 BACKGROUND_JOBS = env.int("BACKGROUND_JOBS", 2, validate=lambda jobs: jobs >= 1)
 AUTOMATIC_CHECKS = env.bool("AUTOMATIC_CHECKS", True)
+PROBE_LOOPBACK = env.bool("PROBE_LOOPBACK", False)
 LOCAL_REPOSITORIES = _paths("LOCAL_REPOSITORIES")
 SANDBOX = env.str("SANDBOX", "bubblewrap")
 if SANDBOX not in ("bubblewrap", "none"):
@@ -133,6 +134,9 @@ INSTALLED_APPS = [
     "apps.approvals",
     "apps.repairs",
     "apps.doctor",
+    "apps.drift",
+    "apps.verification",
+    "apps.drills",
     "apps.pipelines",
     "apps.console",
 ]

@@ -73,6 +73,15 @@ _HEALTH = {
     "pass": Look("success", "circle-check", "The doctor found nothing wrong"),
 }
 
+_KIND_ICONS = {
+    "preview": "eye",
+    "repair": "wrench",
+    "doctor": "stethoscope",
+    "drift": "activity",
+    "state": "database",
+    "drill": "life-buoy",
+}
+
 _LEVELS = {
     "block": Look("danger", "ban", "Blocks"),
     "review": Look("warning", "triangle-alert", "Review"),
@@ -109,6 +118,10 @@ def check_look(status: str) -> Look:
 
 def health_look(status: str) -> Look:
     return _HEALTH[status]
+
+
+def kind_icon(kind: str) -> str:
+    return _KIND_ICONS[kind]
 
 
 def level_look(level: str) -> Look:

@@ -1,6 +1,6 @@
 from django.urls import URLPattern, include, path, re_path
 
-from apps.console.pages import doctor, home, inventory, stacks
+from apps.console.pages import doctor, freezes, home, inventory, stacks
 from apps.console.pages.review import uploads
 from apps.console.pages.review import views as review
 from apps.console.pages.run import views as run
@@ -36,6 +36,14 @@ run_pages = [
     path("cancel/", run.cancel, name="run-cancel"),
     path("discard/", run.discard, name="run-discard"),
     path("kill/", run.kill, name="run-kill"),
+    path("emergency-review/", run.review_emergency, name="run-emergency-review"),
+]
+
+freeze_pages = [
+    path("", freezes.index, name="freezes"),
+    path("once/", freezes.once, name="freeze-once"),
+    path("recurring/", freezes.recurring, name="freeze-recurring"),
+    path("<int:freeze_id>/lift/", freezes.lift, name="freeze-lift"),
 ]
 
 upload_pages = [
@@ -51,6 +59,11 @@ urlpatterns = [
     re_path(r"^stacks/(?!new/)(?P<slug>[-\w]+)/$", stacks.overview, name="stack"),
     path("stacks/<slug:slug>/", include(stack_pages)),
     path("runs/<int:run_id>/", include(run_pages)),
+    path("freezes/", include(freeze_pages)),
     path("uploads/", uploads.index, name="uploads"),
     path("uploads/<int:upload_id>/", include(upload_pages)),
+    path("", include("apps.console.pages.drift.urls")),
+    path("", include("apps.console.pages.verification.urls")),
+    path("", include("apps.console.pages.state.urls")),
+    path("", include("apps.console.pages.operations.urls")),
 ]

@@ -13,7 +13,7 @@ from django.db import transaction
 
 from apps.approvals.starting import Refused, apply_refuse
 from apps.core.actor import WORKER
-from apps.pipelines import applying, doctoring, host, planning
+from apps.pipelines import applying, doctoring, drifting, drilling, host, operating, planning
 from apps.pipelines.context import JobContext
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
 from apps.pipelines.folder import JobFolder
@@ -25,6 +25,19 @@ from apps.runs.transitions import run_transition
 from iacportal.tf.secrets import Scrubber
 
 logger = logging.getLogger(__name__)
+
+# Each does a job's work, and returns what commits its result.
+_WORK: dict[tuple[str, str], Callable[[JobContext], Callable[[], None]]] = {
+    (Run.Kind.PLAN, Job.Phase.PLAN): planning.plan,
+    (Run.Kind.PLAN, Job.Phase.APPLY): applying.apply,
+    (Run.Kind.PREVIEW, Job.Phase.PLAN): planning.plan,
+    (Run.Kind.STATE, Job.Phase.PLAN): operating.rehearse,
+    (Run.Kind.STATE, Job.Phase.APPLY): operating.perform,
+    (Run.Kind.REPAIR, Job.Phase.APPLY): applying.repair,
+    (Run.Kind.DOCTOR, Job.Phase.PLAN): doctoring.doctor,
+    (Run.Kind.DRIFT, Job.Phase.PLAN): drifting.check,
+    (Run.Kind.DRILL, Job.Phase.PLAN): drilling.drill,
+}
 
 _APPLY_CANCELED = "The apply was stopped part-way. Plan again to see what is left."
 _GAVE_WAY = "It gave way to a job that someone is waiting for, and will start again."
@@ -62,14 +75,7 @@ def _work(job: Job, reporter: Reporter, scrubber: Scrubber) -> Callable[[], None
     if folder is None:
         raise JobFailed("An earlier attempt is still being cleared away. Try again in a moment.")
     with folder:
-        context = JobContext(job, reporter, folder, scrubber)
-        if job.run.kind == Run.Kind.DOCTOR:
-            return doctoring.doctor(context)
-        if job.phase == Job.Phase.PLAN:
-            return planning.plan(context)
-        if job.run.kind == Run.Kind.REPAIR:
-            return applying.repair(context)
-        return applying.apply(context)
+        return _WORK[job.run.kind, job.phase](JobContext(job, reporter, folder, scrubber))
 
 
 def _explain(error: Exception, job: Job, scrubber: Scrubber) -> JobFailed:

@@ -78,6 +78,7 @@ def _evidence_problems(engine: StackEngine, manifest: Manifest) -> list[str]:
         plan,
         refreshed="-refresh=true" in manifest.flags,
         backend_empty=engine.root.planned_state.manages_nothing,
+        targeted=manifest.is_targeted,
     )
 
 

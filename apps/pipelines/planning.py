@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,11 +18,11 @@ from apps.core.actor import WORKER
 from apps.pipelines import output, readback, reviewing
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine, mark_of
-from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
+from apps.pipelines.errors import JobCanceled
 from apps.pipelines.initialising import check_out, initialise
-from apps.pipelines.root import BACKEND_RECORD, PLAN_FILE
+from apps.pipelines.plan_command import HAS_CHANGES, plan_flags, run_plan
 from apps.plans.bundles import Bundle, bundle_delete, bundle_store
-from apps.plans.manifest import Backend, Manifest
+from apps.plans.manifest import Manifest
 from apps.plans.services import plan_seal, review_store
 from apps.policies.policy import Policy, policy_of
 from apps.runs.jobs import job_end, job_lock
@@ -32,16 +32,7 @@ from apps.runs.selectors import last_applied
 from apps.runs.transitions import run_transition
 from apps.stacks.services.stacks import files_in_repository
 from iacportal.git import Commit
-from iacportal.tf.engine import Result
-from iacportal.tf.events import Diagnostic, Event
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.secrets import plan_secrets
-from iacportal.tools.lockfile import LOCK_FILE
-
-_MODE_FLAGS = {Run.Mode.DESTROY.value: ["-destroy"], Run.Mode.REFRESH_ONLY.value: ["-refresh-only"]}
-# The gate relies on these before the apply starts, with the apply's credentials at hand.
-_SET_BY_INIT = (BACKEND_RECORD, LOCK_FILE, ".terraform/environment")
-_HAS_CHANGES = 2
+from iacportal.tf.events import Diagnostic
 
 
 @dataclass(frozen=True)
@@ -72,12 +63,12 @@ def plan(context: JobContext) -> Callable[[], None]:
             formatted = aside.submit(reviewing.format_findings, engine)
             watched = aside.submit(remote.watch, run.commit, watch_roots)
             commits = aside.submit(remote.commits, run.commit, since=since, paths=watch_roots)
-            flags = _flags(run)
-            result, said = _run_plan(engine, flags, backend)
+            flags = plan_flags(run)
+            result, said = run_plan(engine, flags, backend)
             findings += [*backend_findings, *formatted.result(), *linted.result()]
     with context.step("Seal and review"), ExitStack() as unless_sealed:
         bundle = None
-        if run.kind == Run.Kind.PLAN and result.exit_code == _HAS_CHANGES:
+        if run.kind == Run.Kind.PLAN and result.exit_code == HAS_CHANGES:
             # Before `show`, which starts providers: they could swap the file after it is read.
             workdir, scratch = engine.root.workdir.path, context.folder.scratch
             bundle = bundle_store(run=run, workdir=workdir, scratch=scratch)
@@ -101,6 +92,7 @@ def plan(context: JobContext) -> Callable[[], None]:
             engine_version=engine.engine.version,
             toolchain=judgement.toolchain,
             flags=flags,
+            emergency=run.is_emergency,
             backend=backend,
             state=prior,
             fingerprints=fingerprints,
@@ -114,48 +106,10 @@ def plan(context: JobContext) -> Callable[[], None]:
     return partial(_conclude, context.job, judgement, diagnostics, seal)
 
 
-def _flags(run: Run) -> list[str]:
-    replace = [f"-replace={address}" for address in run.replace]
-    return ["-refresh=true", *_MODE_FLAGS.get(run.mode, []), *replace]
-
-
 def _watch_roots(engine: StackEngine) -> list[str]:
     stack = engine.context.stack
     files = files_in_repository(stack, [*stack.var_files, *stack.backend_files])
     return sorted({stack.path, *engine.root.local_module_paths(), *files, *stack.watch_paths})
-
-
-def _run_plan(
-    engine: StackEngine, flags: list[str], backend: Backend
-) -> tuple[Result, list[Event]]:
-    context, root = engine.context, engine.root
-    trusted = [root.read(name) for name in _SET_BY_INIT]
-    said: list[Event] = []
-    result = engine.run(
-        "plan",
-        "-json",
-        "-input=false",
-        "-detailed-exitcode",
-        f"-out={PLAN_FILE}",
-        f"-lock-timeout={context.stack.lock_timeout_seconds}s",
-        *flags,
-        *engine.var_args(),
-        watch=partial(context.follow, on_events=said.extend),
-    )
-    output.record_lock_wait(context, said, in_portal=backend.in_portal)
-    context.raise_if_stopped()
-    if [root.read(name) for name in _SET_BY_INIT] != trusted:
-        raise JobFailed(
-            "A program that the configuration ran changed the backend or provider records in the "
-            "workdir. Find it among the `external` data sources and providers, and remove it."
-        )
-    if result.exit_code not in (0, _HAS_CHANGES):
-        # A failed plan often still writes its file, and only that marks what it has read.
-        with suppress(*EXPLAINED):
-            context.scrubber.add(plan_secrets(parse_plan(engine.show_plan())))
-        readback.learn_stored_secrets(context)
-        raise output.failure("The plan", result, output.release(context, result, said))
-    return result, said
 
 
 def _conclude(

@@ -60,7 +60,8 @@ def judge(
         fingerprint_key=bytes.fromhex(keys.fingerprint(["changes", context.stack.pk])),
     )
     was_empty = root.planned_state.manages_nothing
-    problems = evidence_problems(plan, refreshed=True, backend_empty=was_empty)
+    targeted = bool(context.run.targets)
+    problems = evidence_problems(plan, refreshed=True, backend_empty=was_empty, targeted=targeted)
     return Judgement(review, toolchain, problems)
 
 

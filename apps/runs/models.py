@@ -19,6 +19,12 @@ class Run(models.Model):
 
     # These only look, and nobody approves them.
     CHECK_KINDS = (Kind.DOCTOR, Kind.DRIFT, Kind.DRILL)
+    _NOUNS: dict[str, str] = {
+        Kind.DOCTOR: "health check",
+        Kind.DRIFT: "drift check",
+        Kind.STATE: "state operation",
+        Kind.DRILL: "recovery drill",
+    }
 
     class Mode(models.TextChoices):
         NORMAL = "normal", "Normal"
@@ -76,6 +82,10 @@ class Run(models.Model):
 
     def can_become(self, status: Status) -> bool:
         return status in lifecycle.TRANSITIONS.get(self.status, ())
+
+    @property
+    def noun(self) -> str:
+        return self._NOUNS.get(self.kind, self.kind)
 
     @property
     def is_check(self) -> bool:

@@ -34,6 +34,7 @@ from tests.support.runs import waiting
 PARTS = [import_module(f"{roles.__name__}.{each.name}") for each in iter_modules(roles.__path__)]
 PUBLIC = {name for part in PARTS for name in getattr(part, "PUBLIC", ())}
 PAGES = {name: row for part in PARTS for name, row in part.PAGES.items()}
+HIDDEN_WITH_STACK = {"slug", "run_id"}.union(*(getattr(p, "HIDDEN_WITH_STACK", ()) for p in PARTS))
 CALLS = {call: row for part in PARTS for call, row in part.CALLS.items()}
 
 
@@ -101,6 +102,7 @@ class World:
         self.body = {
             **{"digest": self.run.digest, "reason": "Because", "value": "x", "mode": "normal"},
             **{"slug": "fresh", "environment": "prod", "repository": repository.name},
+            **{name: value for part in PARTS for name, value in getattr(part, "BODY", {}).items()},
         }
 
 
@@ -146,7 +148,7 @@ def test_pages_admit_exactly_the_right_people(world):
         if name == "admin-global-revoke":
             values["grant_id"] = world.global_grant_id
         path = reverse(name, kwargs=values)
-        names_a_stack = bool({"slug", "run_id"} & set(arguments))
+        names_a_stack = bool(HIDDEN_WITH_STACK & set(arguments))
         for method, allowed in PAGES[name].items():
             data = world.body if method == "POST" else None
             assert getattr(anonymous, method.lower())(path, data).url.startswith(reverse("sign-in"))
@@ -168,10 +170,11 @@ def test_api_calls_admit_exactly_the_right_people(world, client):
         method, template = call.split()
         path = "/api/v1" + template.format(**world.arguments)
         send = partial(client.generic, method, path, json.dumps(world.body), "application/json")
+        names_a_stack = bool(HIDDEN_WITH_STACK & set(re.findall(r"{(\w+)}", template)))
         assert send().json()["code"] == "unauthorized"
         for person, token in world.tokens.items():
             got = verdict(partial(send, headers={"Authorization": f"Bearer {token}"}))
-            if got != expected(person, allowed, names_a_stack=bool(re.search("slug|run_id", call))):
+            if got != expected(person, allowed, names_a_stack=names_a_stack):
                 wrong.append((call, person, got))
     assert wrong == []
 

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from apps.console.api import doctor, runs, stacks
+from apps.console.api import doctor, drift, freezes, operations, runs, stacks, state, verification
 from apps.console.api.auth import TokenAuth
 from apps.core.errors import Invalid, PortalError
 
@@ -13,6 +13,11 @@ api = NinjaAPI(title="iacportal", version="1", urls_namespace="api", auth=TokenA
 api.add_router("", stacks.router, tags=["stacks"])
 api.add_router("", runs.router, tags=["runs"])
 api.add_router("", doctor.router, tags=["doctor"])
+api.add_router("", drift.router, tags=["drift"])
+api.add_router("", verification.router, tags=["verification"])
+api.add_router("", state.router, tags=["state"])
+api.add_router("", operations.router, tags=["state"])
+api.add_router("", freezes.router, tags=["freezes"])
 
 
 def error_response(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:

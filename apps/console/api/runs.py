@@ -2,6 +2,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Query, Router, Status
 
 from apps.approvals import services as approvals
+from apps.approvals.emergencies import emergency_review
 from apps.console.api.auth import ApiRequest
 from apps.console.api.changes import review_json
 from apps.console.api.schemas import (
@@ -10,7 +11,9 @@ from apps.console.api.schemas import (
     ChangesOut,
     ChangesQuery,
     DigestIn,
+    NoteIn,
     ReasonIn,
+    RepairIn,
     RunIn,
     RunOut,
 )
@@ -40,10 +43,10 @@ def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
 
 
 @router.post("/stacks/{slug}/repairs", response=NEW_RUN)
-def start_repair(request: ApiRequest, slug: str, body: ReasonIn) -> Status[Run]:
+def start_repair(request: ApiRequest, slug: str, body: RepairIn) -> Status[Run]:
     """Ask to release a dead apply's lock or to recover its state. Approve it like any run."""
     stack = request.auth.stack(slug)
-    return Status(201, repair_request(actor=request.auth.actor, stack=stack, reason=body.reason))
+    return Status(201, repair_request(actor=request.auth.actor, stack=stack, **body.model_dump()))
 
 
 @router.get("/runs/{run_id}", response=RUN)
@@ -99,3 +102,10 @@ def cancel(request: ApiRequest, run_id: int) -> Run:
 def kill(request: ApiRequest, run_id: int) -> Run:
     """End an engine that ignores a cancel. An apply loses whatever it has not yet saved."""
     return runs.run_kill(actor=request.auth.actor, run=run_get(request.auth, run_id))
+
+
+@router.post("/runs/{run_id}/emergency-review", response=RUN)
+def review_emergency(request: ApiRequest, run_id: int, body: NoteIn) -> Run:
+    """Close an emergency, as an approver who took no part in it."""
+    run = run_get(request.auth, run_id)
+    return emergency_review(actor=request.auth.actor, run=run, note=body.note)

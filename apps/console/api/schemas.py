@@ -4,6 +4,7 @@ from typing import Any, Literal
 from ninja import Field, Schema
 from pydantic import field_validator
 
+from apps.approvals.models import EmergencyReview
 from apps.console.pages.run.diagnosis import diagnosis_of
 from apps.plans.models import Change
 from apps.runs.lifecycle import Status
@@ -103,11 +104,14 @@ class MetricsOut(Schema):
 
 
 class RunIn(Body):
-    kind: Literal["plan", "doctor"] = "plan"
+    kind: Literal["plan", "doctor", "drift"] = "plan"
     mode: Run.Mode = Run.Mode.NORMAL
     replace: list[str] = []
     ref: str = Field("", description="Any ref but the tracked branch makes a preview")
     reason: str = ""
+    emergency: bool = Field(False, description="Takes one approver, and passes a freeze")
+    targets: list[str] = Field([], description="Only in an emergency")
+    generate_config: bool = Field(False, description="For `import` blocks. It makes a preview")
 
 
 class FindingOut(Schema):
@@ -145,12 +149,21 @@ class DiagnosisOut(Schema):
     progress: ApplyProgressOut | None = Field(description="For an apply that did not finish")
 
 
+class EmergencyReviewOut(Schema):
+    user: str = Field(alias="user_name")
+    note: str
+    created_at: datetime
+
+
 class RunOut(Schema):
     id: int
     stack: str = Field(alias="stack.slug")
     kind: Run.Kind
     mode: Run.Mode
     status: Status
+    emergency: bool = Field(alias="is_emergency")
+    emergency_review: EmergencyReviewOut | None = None
+    targets: list[str]
     requester: str = Field(alias="requester_name")
     commit: str
     digest: str | None
@@ -163,6 +176,10 @@ class RunOut(Schema):
     verification: Literal["verified", "unverified", "failed"] | None = None
     created_at: datetime
     ended_at: datetime | None
+
+    @staticmethod
+    def resolve_emergency_review(run: Run) -> EmergencyReview | None:
+        return getattr(run, "emergency_review", None) if run.is_emergency else None
 
     @staticmethod
     def resolve_digest(run: Run) -> str | None:
@@ -222,3 +239,11 @@ class ApprovalIn(DigestIn):
 
 class ReasonIn(Body):
     reason: str
+
+
+class RepairIn(ReasonIn):
+    emergency: bool = False
+
+
+class NoteIn(Body):
+    note: str

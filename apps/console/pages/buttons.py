@@ -6,6 +6,7 @@ from typing import ParamSpec
 
 from apps.accounts.models import Role
 from apps.approvals import gate
+from apps.approvals.emergencies import require_may_review
 from apps.approvals.services import require_may_approve
 from apps.core.errors import Conflict, PortalError
 from apps.runs.lifecycle import Status
@@ -31,6 +32,7 @@ def _refusal_of(check: Callable[P, None]) -> Callable[P, str]:
 
 
 why_not_approve = _refusal_of(require_may_approve)
+why_not_review = _refusal_of(require_may_review)
 
 
 @_refusal_of

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.db.models import QuerySet
 
+from apps.console.manage.forms import ListField, lines
 from apps.core.errors import Invalid, PortalError
 from apps.runs.models import Run
 
@@ -17,6 +18,21 @@ class Comment(forms.CharField):
     def to_python(self, value: str | None) -> str:
         """A browser counts a line break as one character, and then sends two."""
         return (value or "").replace("\r\n", "\n").strip()
+
+
+class Addresses(ListField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(widget=lines(2, "aws_instance.web[0]"), **kwargs)
+
+
+class Emergency(forms.BooleanField):
+    def __init__(self) -> None:
+        super().__init__(
+            label="This is an emergency",
+            required=False,
+            help_text="It needs a reason and one approver, and passes a freeze. It is marked "
+            "everywhere, and a second approver reviews it afterwards.",
+        )
 
 
 class ActionForm(forms.Form):
@@ -36,12 +52,8 @@ class PlanForm(ActionForm):
             (Run.Mode.DESTROY, "Destroy: remove everything that this stack manages"),
         ],
     )
-    replace = forms.CharField(
+    replace = Addresses(
         label="Resources to replace",
-        required=False,
-        widget=forms.Textarea(
-            {"rows": 2, "spellcheck": "false", "placeholder": "aws_instance.web[0]"}
-        ),
         help_text="One address a line. Each is made anew, even if its code is unchanged.",
     )
     ref = forms.CharField(
@@ -50,18 +62,28 @@ class PlanForm(ActionForm):
         widget=forms.TextInput({"spellcheck": "false", "autocapitalize": "none"}),
         help_text="A preview shows what would change, and can never be applied.",
     )
-
-    def clean_replace(self) -> list[str]:
-        addresses: str = self.cleaned_data["replace"]
-        return addresses.splitlines()
+    generate_config = forms.BooleanField(
+        label="Generate configuration for import blocks",
+        required=False,
+        help_text="Makes a preview that writes the resources which they name and the code lacks.",
+    )
+    emergency = Emergency()
+    targets = Addresses(
+        label="Plan only these, in an emergency",
+        help_text="One address a line. The rest of the code stays unapplied.",
+    )
 
 
 class RepairForm(ActionForm):
     reason = Comment(label="What have you checked?", placeholder="The approvers will read this")
+    emergency = Emergency()
 
 
 class DecisionForm(ActionForm):
     reason = Comment(placeholder="Kept with your decision")
+    note = Comment(
+        label="Was it needed, and is anything left to do?", placeholder="Kept with the run"
+    )
     acknowledge = forms.Field(required=False, widget=forms.MultipleHiddenInput)
 
     def __init__(self, *args: Any) -> None:

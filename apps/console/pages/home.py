@@ -9,10 +9,12 @@ from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role, User
+from apps.approvals.emergencies import emergencies_open
 from apps.approvals.models import Decision
 from apps.approvals.selectors import runs_to_apply, runs_to_approve
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
+from apps.policies.freezes import freezes_visible, windows_of
 from apps.repairs.services import stacks_needing_repair
 from apps.runs import lifecycle
 from apps.runs.lifecycle import Status
@@ -35,6 +37,7 @@ def home(request: ConsoleRequest) -> HttpResponse:
     active_stacks = access.stacks().filter(archived_at=None).select_related("environment")
     context = {
         "to_recover": stacks_needing_repair(active_stacks),
+        "emergencies": emergencies_open(runs_visible(access))[:_SHOWN],
         "to_approve": _with_approvals(runs_to_approve(access))[:_SHOWN],
         "to_apply": _with_approvals(to_apply)[:_SHOWN],
         "mine": _with_approvals(_my_open_runs(access).exclude(pk__in=to_apply))[:_SHOWN],
@@ -52,7 +55,12 @@ def approvals(request: ConsoleRequest) -> HttpResponse:
         is_mine_to_approve=Exists(runs_to_approve(access).filter(pk=OuterRef("pk")))
     )
     pager = paged(mine_first.order_by("-is_mine_to_approve", "pk"), request.GET)
-    return render(request, "console/approvals.html", {"pager": pager})
+    context = {
+        "pager": pager,
+        "emergencies": emergencies_open(runs_visible(access)),
+        "freezes": [each for each in windows_of(freezes_visible(access)) if each.has_begun],
+    }
+    return render(request, "console/approvals.html", context)
 
 
 def _first_steps(request: ConsoleRequest) -> HttpResponse:

@@ -12,6 +12,7 @@ from apps.console.requests import ConsoleRequest
 from apps.core.errors import Conflict, Invalid
 from apps.doctor.selectors import latest_examination
 from apps.governance.metrics import stack_metrics
+from apps.policies.freezes import freeze_now
 from apps.repairs.services import open_repair_run, repair_needed, repair_request
 from apps.runs.models import Run
 from apps.runs.services import plan_request
@@ -94,6 +95,7 @@ def _overview(
         "upstreams": upstreams,
         "hidden_upstreams": stack.upstreams.count() - len(upstreams),
         "downstreams": visible.filter(upstreams=stack),
+        "freeze": freeze_now(stack),
         "repair": repair_needed(stack),
         "repair_run": open_repair_run(stack),
         "repair_form": repair_form,

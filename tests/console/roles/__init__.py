@@ -1,7 +1,10 @@
 """Who may use which route, one module for each part of the portal.
 
-A module has `PAGES` and `CALLS`. It may have `PUBLIC`, for routes that check something else than a
-role and have tests of their own, and `arguments(cast, stack, run)`, for values in its routes.
+A module has `PAGES` and `CALLS`. It may also have:
+- `PUBLIC`: routes that check something else than a role, and have tests of their own
+- `arguments(cast, stack, run)`: values for its routes' arguments
+- `HIDDEN_WITH_STACK`: those arguments whose object is not found by people without its stack
+- `BODY`: fields that its calls need, which join the one body that every request is sent with
 """
 
 PORTAL_ADMINS = {"portal admin"}

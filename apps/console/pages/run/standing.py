@@ -5,6 +5,7 @@ from functools import cached_property
 
 from apps.accounts.models import Role
 from apps.approvals import gate
+from apps.approvals.emergencies import awaits_review
 from apps.approvals.models import Decision
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.console.pages import buttons
@@ -169,6 +170,14 @@ class Standing:
     @cached_property
     def why_not_approve(self) -> str:
         return buttons.why_not_approve(self._access, self.run)
+
+    @cached_property
+    def awaits_review(self) -> bool:
+        return awaits_review(self.run)
+
+    @cached_property
+    def why_not_review(self) -> str:
+        return buttons.why_not_review(self._access, self.run)
 
     @cached_property
     def why_not_apply(self) -> str:

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HTMX_STOP_POLLING
 
 from apps.approvals import services as approvals
+from apps.approvals.emergencies import emergency_review
 from apps.console.pages.forms import DecisionForm
 from apps.console.pages.review.diff import Diff
 from apps.console.pages.run.activity import log_tail
@@ -86,6 +87,11 @@ def discard(request: ConsoleRequest, run_id: int) -> HttpResponse:
 @require_POST
 def kill(request: ConsoleRequest, run_id: int) -> HttpResponse:
     return _act(request, run_id, runs.run_kill)
+
+
+@require_POST
+def review_emergency(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, emergency_review, "note")
 
 
 def _act(

@@ -1,0 +1,1 @@
+"""Rehearsals of restoring a state version, which touch no live state."""

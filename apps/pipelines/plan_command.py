@@ -1,0 +1,58 @@
+"""The engine's `plan`, as every kind of job runs it."""
+
+from contextlib import suppress
+from functools import partial
+
+from apps.pipelines import output, readback
+from apps.pipelines.engine import StackEngine
+from apps.pipelines.errors import EXPLAINED, JobFailed
+from apps.pipelines.root import BACKEND_RECORD, PLAN_FILE
+from apps.plans.manifest import Backend
+from apps.runs.models import Run
+from iacportal.tf.engine import Result
+from iacportal.tf.events import Event
+from iacportal.tf.plan import parse_plan
+from iacportal.tf.secrets import plan_secrets
+from iacportal.tools.lockfile import LOCK_FILE
+
+_MODE_FLAGS = {Run.Mode.DESTROY.value: ["-destroy"], Run.Mode.REFRESH_ONLY.value: ["-refresh-only"]}
+# The gate relies on these before the apply starts, with the apply's credentials at hand.
+_SET_BY_INIT = (BACKEND_RECORD, LOCK_FILE, ".terraform/environment")
+HAS_CHANGES = 2
+
+
+def plan_flags(run: Run) -> list[str]:
+    replace = [f"-replace={address}" for address in run.replace]
+    targets = [f"-target={address}" for address in run.targets]
+    return ["-refresh=true", *_MODE_FLAGS.get(run.mode, []), *replace, *targets]
+
+
+def run_plan(engine: StackEngine, flags: list[str], backend: Backend) -> tuple[Result, list[Event]]:
+    context, root = engine.context, engine.root
+    trusted = [root.read(name) for name in _SET_BY_INIT]
+    said: list[Event] = []
+    result = engine.run(
+        "plan",
+        "-json",
+        "-input=false",
+        "-detailed-exitcode",
+        f"-out={PLAN_FILE}",
+        f"-lock-timeout={context.stack.lock_timeout_seconds}s",
+        *flags,
+        *engine.var_args(),
+        watch=partial(context.follow, on_events=said.extend),
+    )
+    output.record_lock_wait(context, said, in_portal=backend.in_portal)
+    context.raise_if_stopped()
+    if [root.read(name) for name in _SET_BY_INIT] != trusted:
+        raise JobFailed(
+            "A program that the configuration ran changed the backend or provider records in the "
+            "workdir. Find it among the `external` data sources and providers, and remove it."
+        )
+    if result.exit_code not in (0, HAS_CHANGES):
+        # A failed plan often still writes its file, and only that marks what it has read.
+        with suppress(*EXPLAINED):
+            context.scrubber.add(plan_secrets(parse_plan(engine.show_plan())))
+        readback.learn_stored_secrets(context)
+        raise output.failure("The plan", result, output.release(context, result, said))
+    return result, said

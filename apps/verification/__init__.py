@@ -1,0 +1,1 @@
+"""Proof after an apply: what was done, convergence and boundary probes."""
