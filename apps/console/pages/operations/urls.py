@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from apps.console.pages.operations import views
+
+urlpatterns = [
+    path(
+        "stacks/<slug:slug>/state/restore/<int:version_id>/",
+        views.restore,
+        name="stack-restore-version",
+    ),
+]
