@@ -15,6 +15,7 @@ from iacportal.tf.doctor.facts import EngineFact, Facts, Lock, Step, Unknown
 from iacportal.tf.doctor.folder import Folder
 from iacportal.tf.errors import TfError
 from iacportal.tf.lint import lint_findings
+from iacportal.tf.state import State, parse_state
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import Engine
 from iacportal.tfops.standin import DATA_FOLDER, make_stand_in
@@ -47,7 +48,7 @@ def folder_facts() -> Facts:
         last_seen=no_history,
         last_plan=no_history,
         last_apply=no_history,
-        probes=Unknown("tfops runs the engine without a sandbox"),
+        probes=Unknown("only the portal has probes"),
         lock_file=folder.read(LOCK_FILE) or b"",
         workspace=os.environ.get("TF_WORKSPACE") or selected or "default",
         tracked=_tracked_files(),
@@ -109,7 +110,13 @@ def _add_backend(facts: Facts, engine: Engine, stand_in: Path) -> None:
     if pull.exit_code:
         facts.lock = facts.state = Unknown("the engine could not read the state")
         return
-    facts.state = outputs.state_fact(pull.stdout)
+    # Only the file itself says which engine wrote it.
+    is_local = not record and facts.workspace == "default"
+    stored = Folder(Path.cwd()).read("terraform.tfstate") if is_local else None
+    facts.state = outputs.pulled_state_fact(pull.stdout)
+    if stored and isinstance(facts.state, State):
+        with suppress(TfError):  # OpenTofu may have encrypted it.
+            facts.state.engine_version = parse_state(stored).engine_version
     tried = engine.run(*_TRY_LOCK, folder=stand_in)
     step = outputs.command_step(tried.exit_code, b"", tried.stderr.encode())
     # The engine looks for a state only once it has the lock.

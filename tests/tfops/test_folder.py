@@ -64,3 +64,12 @@ def test_a_failed_check_is_in_the_report_and_not_in_the_exit_code(project):
     project.write('output "bad" { value = var.absent }\n')
     assert project.tfops("doctor").ends(0)["status"] == "fail"
     assert "main.tf:1" in project.text("doctor").out
+
+
+def test_the_doctor_tells_that_a_newer_engine_wrote_the_state(project):
+    project.write('resource "terraform_data" "a" {}\n')
+    project.direct("apply", "-auto-approve")
+    state = project.folder / "terraform.tfstate"
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"terraform_version": "1.99.0"}))
+    check = project.checks()["engine.state-writer"]
+    assert (check["status"], "1.99.0" in json.dumps(check)) == ("warn", True)
