@@ -1,7 +1,9 @@
 from django.db import models
 
 from apps.core import keys
+from apps.core.fields import EncryptedTextField
 from apps.runs.models import Job, Run
+from apps.states.models import SealedState, StateVersion
 
 FORMAT_VERSION = 1
 
@@ -78,3 +80,138 @@ class Repair(models.Model):
             f"The engine of {run} did not end in an orderly way, so the state may lack resources "
             "that it made. Approve only after you have checked at your provider."
         )
+
+
+class StateOperation(models.Model):
+    """What a state run was asked to do, what its rehearsal found, and what it wrote."""
+
+    class Kind(models.TextChoices):
+        IMPORT = "import", "Import a resource"
+        MOVE = "mv", "Move an address"
+        REMOVE = "rm", "Remove from the state"
+        REPLACE_PROVIDER = "replace_provider", "Replace a provider"
+        RESTORE = "restore", "Restore a version"
+        PUSH_RESCUED = "push_rescued", "Push the rescued state"
+        ADOPT_FILE = "adopt_file", "Adopt a state file"
+        ADOPT_REMOTE = "adopt_remote", "Adopt the remote backend's state"
+        FORCE_UNLOCK = "force_unlock", "Force-unlock"
+
+    ADOPTIONS = (Kind.ADOPT_FILE, Kind.ADOPT_REMOTE)
+    MAY_BE_EMERGENCIES = (Kind.PUSH_RESCUED, Kind.FORCE_UNLOCK)
+
+    format = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
+    run = models.OneToOneField(Run, models.CASCADE, related_name="state_operation")
+    kind = models.CharField(max_length=20, choices=Kind)
+
+    # Addresses, or providers: `mv` and `replace-provider` have both, and `import` a destination.
+    source = models.TextField(blank=True)
+    destination = models.TextField(blank=True)
+    # What `rm` forgets.
+    addresses = models.JSONField(default=list, blank=True)
+    # It may be a password. Show only `shown_import_id`.
+    import_id = EncryptedTextField(blank=True)
+    version = models.ForeignKey(StateVersion, models.PROTECT, null=True, related_name="+")
+    # The apply whose state was rescued.
+    job = models.ForeignKey(Job, models.PROTECT, null=True, related_name="+")
+    lock_id = models.CharField(max_length=200, blank=True)
+
+    # From the rehearsal, scrubbed.
+    # [{"address", "change": added | removed | moved | changed, "detail"}]
+    affected = models.JSONField(default=list)
+    shown_import_id = models.TextField(blank=True)
+    # A `moved`, `import` or `removed` block that would do the same in code.
+    suggestion = models.TextField(blank=True)
+    # Why the run has no plan to show of what would follow.
+    plan_error = models.TextField(blank=True)
+    # What else approvers should know.
+    caution = models.TextField(blank=True)
+    lineage = models.CharField(max_length=200, blank=True)
+    # None where there was no state.
+    serial_before = models.PositiveBigIntegerField(null=True)
+    # As rehearsed, and once it is written, as the backend has it.
+    serial_after = models.PositiveBigIntegerField(null=True)
+    # A JSON list of the values that providers mark, which a raw state may not.
+    secrets_json = EncryptedTextField(blank=True)
+
+    # From the write.
+    backup = models.ForeignKey(StateVersion, models.PROTECT, null=True, related_name="+")
+    written = models.ForeignKey(StateVersion, models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return self.get_kind_display()
+
+    @property
+    def writes_state(self) -> bool:
+        return self.kind != self.Kind.FORCE_UNLOCK
+
+    @property
+    def subject(self) -> list[object]:
+        """All that was asked for, and all that approvers are told of its result."""
+        asked = [self.kind, self.source, self.destination, self.addresses, self.import_id]
+        named = [self.version_id, self.job_id, self.lock_id]
+        return [self.format, self.run_id, *asked, *named, self.affected]
+
+    @property
+    def explanation(self) -> str:
+        """What approvers are asked to agree to."""
+        return f"{self._sentence()} {self.caution}".strip()
+
+    def _sentence(self) -> str:
+        untouched = "Nothing changes at the provider."
+        match self.kind:
+            case self.Kind.IMPORT:
+                which = f" with the ID {self.shown_import_id}" if self.shown_import_id else ""
+                return f"An existing object{which} is recorded as {self.destination}. {untouched}"
+            case self.Kind.MOVE:
+                return f"In the state, {self.source} becomes {self.destination}. {untouched}"
+            case self.Kind.REMOVE:
+                more = f" and {len(self.addresses) - 5} more" if len(self.addresses) > 5 else ""
+                return (
+                    f"The state forgets {', '.join(self.addresses[:5])}{more}. Nothing is "
+                    "destroyed, and this stack no longer manages what it forgets."
+                )
+            case self.Kind.REPLACE_PROVIDER:
+                return f"The resources of {self.source} pass to {self.destination}. {untouched}"
+            case self.Kind.RESTORE if self.version:
+                return (
+                    f"The content of serial {self.version.serial} becomes the state again, under "
+                    f"a new, higher serial. {untouched} Whatever was made since is forgotten."
+                )
+            case self.Kind.PUSH_RESCUED if self.job:
+                return (
+                    f"The backend refused the last state of run {self.job.run_id}, and the portal "
+                    "rescued it. It becomes the stack's state, and the stack takes applies again."
+                )
+            case self.Kind.ADOPT_FILE:
+                return (
+                    "The uploaded file becomes this stack's state. Approve only if nothing else "
+                    "will go on managing its resources."
+                )
+            case self.Kind.ADOPT_REMOTE:
+                return (
+                    "The state in the backend that the configuration declares is copied into the "
+                    "portal, and the stack uses the portal's backend from then on. The remote "
+                    "copy is left as it is: nobody may apply against it afterwards."
+                )
+        return (
+            f"The state lock {self.lock_id} is released, and no other. Approve only if the "
+            "engine that took it is no longer running."
+        )
+
+
+class OperationState(SealedState):
+    class Purpose(models.TextChoices):
+        UPLOADED = "uploaded"
+        # Exactly what the operation will write.
+        REHEARSED = "rehearsed"
+
+    operation = models.ForeignKey(StateOperation, models.CASCADE, related_name="states")
+    purpose = models.CharField(max_length=10, choices=Purpose)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["operation", "purpose"], name="one_state_per_purpose")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.purpose} state of run {self.operation.run_id}"

@@ -1,0 +1,177 @@
+"""Asking for an operation on state. Each is a run: rehearsed, approved, and only then written."""
+
+from collections.abc import Callable, Sequence
+
+from django.conf import settings
+from django.db import transaction
+
+from apps.accounts.models import Role
+from apps.core.actor import Actor
+from apps.core.errors import Conflict, Invalid, NotFound
+from apps.repairs.models import OperationState, StateOperation
+from apps.repairs.preconditions import has_own_backend, require_possible, rescued_job
+from apps.runs.jobs import job_enqueue
+from apps.runs.models import Job, Run
+from apps.runs.services import run_open
+from apps.runs.transitions import run_record
+from apps.stacks.models import Stack
+from apps.stacks.permissions import Access
+from apps.stacks.services.stacks import stack_lock_as
+from apps.states.versions import held_version, versions_of
+from iacportal.tf import surgery
+from iacportal.tf.documents import as_utf8
+from iacportal.tf.errors import TfError
+from iacportal.tf.state import parse_state
+
+Kind = StateOperation.Kind
+
+MAX_ADDRESSES = 100
+MAX_IMPORT_ID_LENGTH = 4000
+MAX_LOCK_ID_LENGTH = 200
+
+
+def operation_of(run: Run) -> StateOperation | None:
+    return StateOperation.objects.filter(run=run).first()
+
+
+def import_request(*, actor: Actor, stack: Stack, address: str, import_id: str, reason: str) -> Run:
+    _require_operator(actor, stack)
+    operation = StateOperation(
+        kind=Kind.IMPORT,
+        destination=_clean(surgery.clean_import_address, address, "address"),
+        import_id=_identifier(import_id, "import_id", "object's ID", MAX_IMPORT_ID_LENGTH),
+    )
+    return _request(actor, stack, operation, reason)
+
+
+def move_request(*, actor: Actor, stack: Stack, source: str, destination: str, reason: str) -> Run:
+    _require_operator(actor, stack)
+    operation = _from_to(Kind.MOVE, surgery.clean_address, source, destination)
+    return _request(actor, stack, operation, reason)
+
+
+def remove_request(*, actor: Actor, stack: Stack, addresses: Sequence[str], reason: str) -> Run:
+    _require_operator(actor, stack)
+    given = list(dict.fromkeys(filter(None, map(str.strip, addresses))))
+    if not 0 < len(given) <= MAX_ADDRESSES:
+        raise Invalid(f"Name between 1 and {MAX_ADDRESSES} addresses.", field="addresses")
+    cleaned = [_clean(surgery.clean_address, address, "addresses") for address in given]
+    return _request(actor, stack, StateOperation(kind=Kind.REMOVE, addresses=cleaned), reason)
+
+
+def replace_provider_request(
+    *, actor: Actor, stack: Stack, source: str, destination: str, reason: str
+) -> Run:
+    _require_operator(actor, stack)
+    operation = _from_to(Kind.REPLACE_PROVIDER, surgery.clean_provider, source, destination)
+    return _request(actor, stack, operation, reason)
+
+
+def restore_request(*, actor: Actor, stack: Stack, version_id: int, reason: str) -> Run:
+    _require_operator(actor, stack)
+    if (version := versions_of(stack).filter(pk=version_id).first()) is None:
+        raise NotFound(f"{stack} has no state version {version_id}. See its State tab.")
+    if not has_own_backend(stack) and (held := held_version(stack)):
+        if version == held:
+            raise Conflict(f"Serial {held.serial} is the current state. Choose an earlier one.")
+        if version.lineage != held.lineage:
+            raise Conflict("That version has another lineage than the state.", code="lineage")
+    return _request(actor, stack, StateOperation(kind=Kind.RESTORE, version=version), reason)
+
+
+def push_rescued_request(
+    *, actor: Actor, stack: Stack, reason: str, emergency: bool = False
+) -> Run:
+    _require_operator(actor, stack)
+    if (job := rescued_job(stack)) is None:
+        raise Conflict(f"{stack} has no rescued state that is waiting to be pushed.")
+    operation = StateOperation(kind=Kind.PUSH_RESCUED, job=job)
+    return _request(actor, stack, operation, reason, emergency=emergency)
+
+
+def adopt_file_request(*, actor: Actor, stack: Stack, content: bytes, reason: str) -> Run:
+    _require_operator(actor, stack)
+    upload = OperationState(stack=stack, purpose=OperationState.Purpose.UPLOADED)
+    upload.seal(_adoptable(content))
+    with transaction.atomic():
+        upload.operation = StateOperation(kind=Kind.ADOPT_FILE)
+        run = _request(actor, stack, upload.operation, reason)
+        upload.save()
+    return run
+
+
+def adopt_remote_request(*, actor: Actor, stack: Stack, reason: str) -> Run:
+    return _request(actor, stack, StateOperation(kind=Kind.ADOPT_REMOTE), reason)
+
+
+def force_unlock_request(
+    *, actor: Actor, stack: Stack, lock_id: str, reason: str, emergency: bool = False
+) -> Run:
+    _require_operator(actor, stack)
+    lock_id = _identifier(lock_id, "lock_id", "lock's ID", MAX_LOCK_ID_LENGTH)
+    operation = StateOperation(kind=Kind.FORCE_UNLOCK, lock_id=lock_id)
+    return _request(actor, stack, operation, reason, emergency=emergency)
+
+
+@transaction.atomic
+def _request(
+    actor: Actor, stack: Stack, operation: StateOperation, reason: str, *, emergency: bool = False
+) -> Run:
+    stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
+    if not reason.strip():
+        raise Invalid("Say why this is needed, for the approvers.", field="reason")
+    run = Run(stack=stack, kind=Run.Kind.STATE, reason=reason.strip(), is_emergency=emergency)
+    run_open(actor=actor, run=run)
+    operation.run = run
+    require_possible(operation, stack, in_portal=not has_own_backend(stack))
+    operation.save()
+    # Never the import ID, which may be a password.
+    named = ("kind", "source", "destination", "addresses", "version_id", "lock_id")
+    details = {name: value for name in named if (value := getattr(operation, name))}
+    run_record(actor=actor, action="state.operation_requested", run=run, details=details)
+    job_enqueue(run, Job.Phase.PLAN)
+    return run
+
+
+def _require_operator(actor: Actor, stack: Stack) -> None:
+    Access(actor).require(Role.OPERATOR, stack)
+
+
+def _from_to(
+    kind: Kind, cleaner: Callable[[str], str], source: str, destination: str
+) -> StateOperation:
+    source = _clean(cleaner, source, "source")
+    destination = _clean(cleaner, destination, "destination")
+    if source == destination:
+        raise Invalid("The two are the same, so nothing would change.", field="destination")
+    return StateOperation(kind=kind, source=source, destination=destination)
+
+
+def _clean(cleaner: Callable[[str], str], text: str, field: str) -> str:
+    try:
+        return cleaner(text)
+    except TfError as error:
+        raise Invalid(str(error), field=field) from None
+
+
+def _identifier(text: str, field: str, what: str, limit: int) -> str:
+    text = text.strip()
+    if not (0 < len(text) <= limit and text.isprintable()):
+        raise Invalid(f"Give the {what}: one line of at most {limit:,} characters.", field=field)
+    return text
+
+
+def _adoptable(content: bytes) -> bytes:
+    if len(content) > settings.MAX_STATE_BYTES:
+        raise Invalid(
+            f"The file is larger than the limit of {settings.MAX_STATE_BYTES >> 20} MB. "
+            "Split the state, or raise IACPORTAL_MAX_STATE_MB.",
+            field="file",
+        )
+    try:
+        state = parse_state(content)
+    except TfError as error:
+        raise Invalid(str(error), field="file") from None
+    if state.is_empty:
+        raise Invalid("This state has no resources and no outputs to adopt.", field="file")
+    return as_utf8(content)
