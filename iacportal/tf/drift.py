@@ -50,7 +50,16 @@ def real_drift(plan: Plan) -> list[Drift]:
     return found
 
 
-def drift_findings(plan: Plan, drifts: list[Drift], scrubber: Scrubber) -> Iterator[Finding]:
+class Consequence(Struct):
+    """What a plan does about one resource's drift."""
+
+    drift: Drift
+    planned: ResourceChange | None
+    by_hand: list[Path]  # The paths that the service does not maintain itself.
+    undone: list[Path]  # Those of them that the plan sets back.
+
+
+def consequences(plan: Plan, drifts: list[Drift]) -> Iterator[Consequence]:
     if not drifts:
         return
     planned = {(each.address, each.deposed): each for each in plan.resource_changes or ()}
@@ -60,8 +69,14 @@ def drift_findings(plan: Plan, drifts: list[Drift], scrubber: Scrubber) -> Itera
         configured = arguments.get(without_keys(address), {})
         by_hand = [path for path in drift.paths if not _is_self_changing(path, configured)]
         resource = planned.get((address, drift.resource.deposed))
+        yield Consequence(drift, resource, by_hand, _undone(by_hand, resource))
+
+
+def drift_findings(plan: Plan, drifts: list[Drift], scrubber: Scrubber) -> Iterator[Finding]:
+    for each in consequences(plan, drifts):
+        drift, by_hand, address = each.drift, each.by_hand, each.drift.resource.address
         if not drift.paths:
-            yield _deletion_finding(address, resource)
+            yield _deletion_finding(address, each.planned)
         elif not by_hand:
             yield Finding(
                 "drift-computed",
@@ -70,7 +85,7 @@ def drift_findings(plan: Plan, drifts: list[Drift], scrubber: Scrubber) -> Itera
                 f"The service itself changed {_named(drift, drift.paths, scrubber)}. "
                 "Nobody sets that by hand, so nothing needs doing.",
             )
-        elif undone := _undone(by_hand, resource):
+        elif undone := each.undone:
             yield Finding(
                 "drift-overwritten",
                 "review",

@@ -1,0 +1,65 @@
+"""Opening, updating and closing incidents. The caller holds the stack's lock."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from django.utils import timezone
+
+from apps.audit.services import event_record
+from apps.core.actor import WORKER, Actor
+from apps.drift.models import Incident
+from apps.drift.selectors import rules_in_force
+from apps.plans.storing import storable
+from apps.runs.models import Run
+from iacportal.tf.drift_check import EVIDENCE_FORMAT, Evidence
+
+
+def incidents_update(run: Run, drifted: Sequence[Evidence]) -> int:
+    """Bring them in line with a good check. Returns how many resources ignore rules quiet."""
+    rules = set(rules_in_force(run.stack).values_list("address", "path"))
+    found = {storable(each.change.address): each for each in drifted}
+    quiet = {
+        address
+        for address, each in found.items()
+        if each.attributes and all((address, one.path) in rules for one in each.attributes)
+    }
+    known = {each.address: each for each in run.stack.incidents.filter(closed_at=None)}
+    for address, evidence in found.items():
+        if address not in quiet:
+            _see(known.pop(address, None) or Incident(address=address), run, evidence)
+    for address, incident in known.items():
+        why = Incident.Resolution.IGNORED if address in quiet else Incident.Resolution.CLEAN
+        incident_close(WORKER, incident, why)
+    return len(quiet)
+
+
+def incident_close(actor: Actor, incident: Incident, resolution: Incident.Resolution) -> None:
+    incident.closed_at, incident.resolution = timezone.now(), resolution
+    incident.save(update_fields=["closed_at", "resolution"])
+    incident_record(actor, "incident.closed", incident, {"resolution": resolution})
+
+
+def incident_record(
+    actor: Actor, action: str, incident: Incident, details: Mapping[str, object]
+) -> None:
+    event_record(
+        actor=actor,
+        action=action,
+        subject=str(incident),
+        stack=incident.stack.slug,
+        details={"address": incident.address, **details},
+    )
+
+
+def _see(incident: Incident, run: Run, evidence: Evidence) -> None:
+    is_new = incident.pk is None
+    incident.stack, incident.run, incident.last_seen_at = run.stack, run, timezone.now()
+    incident.format = EVIDENCE_FORMAT
+    incident.evidence_json = msgspec.json.encode(evidence).decode()
+    if is_new:
+        incident.first_seen_at = incident.last_seen_at
+    else:
+        incident.times_seen += 1
+    incident.save()
+    if is_new:
+        incident_record(WORKER, "incident.opened", incident, {"check": run.pk})
