@@ -23,10 +23,11 @@ def incidents_update(run: Run, drifted: Sequence[Evidence]) -> int:
         for address, each in found.items()
         if each.attributes and all((address, one.path) in rules for one in each.attributes)
     }
-    known = {each.address: each for each in run.stack.incidents.filter(closed_at=None)}
+    still_open = Incident.objects.filter(stack=run.stack, closed_at=None)
+    known = {each.address: each for each in still_open}
     for address, evidence in found.items():
         if address not in quiet:
-            _see(known.pop(address, None) or Incident(address=address), run, evidence)
+            _see(known.pop(address, Incident(address=address)), run, evidence)
     for address, incident in known.items():
         why = Incident.Resolution.IGNORED if address in quiet else Incident.Resolution.CLEAN
         incident_close(WORKER, incident, why)

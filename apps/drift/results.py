@@ -5,7 +5,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.drift.incidents import incidents_update
-from apps.drift.models import CheckResult, Outcome
+from apps.drift.models import CheckResult
 from apps.drift.schedule import GRACE, next_start_of, watch_of
 from apps.plans.storing import change_rows, finding_rows, rows_store
 from apps.runs import lifecycle
@@ -32,13 +32,13 @@ def check_begin(run: Run) -> None:
 def result_store(run: Run, *, verdict: Verdict, review: Review) -> None:
     """The caller holds the stack's lock."""
     watch, now = watch_of(run.stack), timezone.now()
-    is_settled = verdict.outcome in (Outcome.IN_SYNC, Outcome.INFORMATIONAL)
+    is_settled = verdict.outcome in ("in_sync", "informational")
     following = next_start_of(run.stack)
     watch.outcome, watch.checked_at = verdict.outcome, now
     watch.overdue_at = following + GRACE if following else None
     watch.unsettled_at = None if is_settled else now
     watch.save()
-    if verdict.outcome != Outcome.IN_SYNC:
+    if verdict.outcome != "in_sync":
         # Not `review_store`, which would also compare it with the stack's previous plan.
         rows_store(owner=run, changes=change_rows(review), findings=finding_rows(review))
         run.summary = msgspec.to_builtins(review.summary)

@@ -74,8 +74,8 @@ def due_checks_request() -> None:
     for stack in Stack.objects.filter(drift_watch=None).order_by()[:_PER_SWEEP]:
         with transaction.atomic():
             watch_of(stack_lock(stack.pk))
-    for watch in watches.filter(due_at__lte=timezone.now()).order_by("due_at")[:_PER_SWEEP]:
-        _request_on_schedule(watch)
+    for due in watches.filter(due_at__lte=timezone.now()).order_by("due_at")[:_PER_SWEEP]:
+        _request_on_schedule(due)
 
 
 @transaction.atomic

@@ -107,7 +107,7 @@ def incident_get(access: Access, incident_id: int) -> Incident:
 
 
 def rules_in_force(stack: Stack) -> QuerySet[IgnoreRule]:
-    return stack.ignore_rules.filter(ended_at=None, expires_at__gt=timezone.now())
+    return IgnoreRule.objects.filter(stack=stack, ended_at=None, expires_at__gt=timezone.now())
 
 
 def ignore_rule_get(access: Access, rule_id: int) -> IgnoreRule:

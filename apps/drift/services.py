@@ -187,7 +187,8 @@ def ignore_rule_end(*, actor: Actor, rule: IgnoreRule) -> None:
 def _lock_open(actor: Actor, incident: Incident) -> Incident:
     stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=incident.stack)
     require_not_archived(stack)
-    incident = stack.incidents.get(pk=incident.pk)
+    incident = Incident.objects.get(pk=incident.pk)
+    incident.stack = stack
     if not incident.is_open:
         raise Conflict(f"Incident {incident.pk} is closed, so there is nothing left to decide.")
     return incident

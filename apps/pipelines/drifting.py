@@ -1,7 +1,49 @@
-from collections.abc import Callable
+"""The drift check: a normal plan that is read, and then thrown away."""
 
+from collections.abc import Callable
+from functools import partial
+
+from apps.drift.results import check_begin, result_store
+from apps.pipelines import output, readback
 from apps.pipelines.context import JobContext
+from apps.pipelines.engine import mark_of
+from apps.pipelines.errors import JobFailed
+from apps.pipelines.initialising import check_out, initialise
+from apps.pipelines.plan_command import plan_flags, run_plan
+from apps.runs.checks import check_finish
+from iacportal.tf.drift_check import classify
+from iacportal.tf.findings import Finding
+from iacportal.tf.plan import parse_plan
+from iacportal.tf.review import review_plan
+
+# Nobody watches a check, so it must never hold up a writer, or die and leave a lock behind.
+_UNLOCKED = "-lock=false"
+_STATE_REPLACED = (
+    "The backend does not hold the state that this stack's resources are in, so they could not be "
+    "checked. Check the backend, its settings and the workspace."
+)
 
 
 def check(context: JobContext) -> Callable[[], None]:
-    raise NotImplementedError
+    """Do the work, and return what commits its result."""
+    check_begin(context.run)
+    with context.step("Check out"):
+        engine, _ = check_out(context, context.remote())
+    with context.step("Initialise"):
+        backend, _ = initialise(engine)
+    with context.step("Plan"):
+        result, said = run_plan(engine, [*plan_flags(context.run), _UNLOCKED], backend)
+    with context.step("Compare"):
+        plan = parse_plan(engine.show_plan())
+        review = review_plan(plan, scrubber=context.scrubber, adjust=_about_drift)
+        output.release(context, result, said)
+        if readback.state_replaced_findings(context.stack, mark_of(engine.root.planned_state)):
+            raise JobFailed(_STATE_REPLACED)
+        verdict = classify(plan, context.scrubber)
+        context.raise_if_stopped()
+    return partial(check_finish, context.job, partial(result_store, verdict=verdict, review=review))
+
+
+def _about_drift(findings: list[Finding]) -> list[Finding]:
+    """The others judge whether to apply, and a check is never applied."""
+    return [finding for finding in findings if finding.rule.startswith("drift")]

@@ -12,6 +12,7 @@ from django.utils import timezone
 from apps.approvals.services import run_refresh
 from apps.core.errors import PortalError
 from apps.doctor.schedule import due_examinations_request
+from apps.drift.schedule import due_checks_request
 from apps.plans.uploads import uploads_expire
 from apps.runs import lifecycle
 from apps.runs.jobs import jobs_abandon_silent, jobs_resend, lease_length
@@ -41,6 +42,7 @@ class Sweeper:
         if now - self._in_touch_since >= self._lease:
             jobs_abandon_silent()
         due_examinations_request()
+        due_checks_request()
         jobs_resend()
         _sweep_scans()
         if now - self._last_refresh >= _REFRESH_EVERY_SECONDS:

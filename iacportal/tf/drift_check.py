@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -112,7 +112,7 @@ def _evidence(found: Consequence, scrubber: Scrubber) -> Evidence:
 
 
 def _showable(path: Path, before: Json, after: Json) -> Iterator[Path]:
-    """Cut at a sensitive value, whose keys are secret too; and split if a whole map came or went."""
+    """Cut at a sensitive value, whose keys are secret too. Split if a whole map came or went."""
     for length in range(1, len(path) + 1):
         sides = [reduce(member, path[:length], side) for side in (before, after)]
         if any(isinstance(side, Sensitive) for side in sides):
@@ -133,7 +133,7 @@ def _attribute(path: Path, scrubber: Scrubber) -> Attribute:
 
 def _traversal(path: Path, scrubber: Scrubber) -> str:
     text = scrubber.text(str(path[0]))
-    for previous, step in zip(path, path[1:], strict=False):
+    for previous, step in pairwise(path):
         if isinstance(step, int):
             text += f"[{step}]"
         elif isinstance(previous, int) and step.isidentifier():

@@ -1,0 +1,155 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from apps.approvals.services import run_refresh
+from apps.audit.models import Event
+from apps.core.errors import Conflict, Forbidden, Invalid
+from apps.drift import services
+from apps.drift.models import IgnoreRule
+from apps.drift.results import CHECKS_KEPT
+from apps.drift.selectors import result_of, standing_of, standings_of
+from apps.plans.models import Change, Comparison
+from apps.runs.jobs import job_abandon
+from apps.runs.services import run_cancel
+from tests.support.drifts import CLEAN, DELETED, checked, checking, edited
+from tests.support.runs import fail, waiting
+
+
+@pytest.fixture
+def incident(cast, stack):
+    checked(cast, stack, edited(delay=5))
+    return stack.incidents.get()
+
+
+def ignore(cast, incident, path="delay", days=30):
+    return services.incident_ignore(
+        actor=cast.requester.actor,
+        incident=incident,
+        note="The scaler sets it.",
+        path=path,
+        expires_at=timezone.now() + timedelta(days=days),
+    )
+
+
+def open_ones(stack):
+    return list(stack.incidents.filter(closed_at=None))
+
+
+def test_repeat_checks_update_one_incident_and_a_clean_one_closes_it(cast, stack, incident):
+    checked(cast, stack, edited(delay=9))
+    (again,) = open_ones(stack)
+    assert (again, again.first_seen_at, again.times_seen) == (incident, incident.first_seen_at, 2)
+    assert again.last_seen_at > incident.last_seen_at
+    assert "delay = 9" in again.evidence.keep_hcl
+
+    clean = checked(cast, stack, CLEAN)
+    assert (open_ones(stack), standing_of(stack).status) == ([], "in_sync")
+    assert not clean.changes.exists()
+    with pytest.raises(Conflict, match="closed"):
+        services.incident_keep(actor=cast.requester.actor, incident=incident, note="Late")
+    checked(cast, stack, DELETED)
+    assert stack.incidents.count() == 2
+
+
+@pytest.mark.parametrize("end", [fail, lambda job: job_abandon(job=job)])
+def test_a_failed_check_closes_nothing_and_a_canceled_one_does_not_hide_it(
+    cast, stack, incident, end
+):
+    end(checking(cast, stack))
+    actor = cast.requester.actor
+    run_cancel(actor=actor, run=services.drift_check_request(actor=actor, stack=stack))
+    standing = standing_of(stack)
+    assert (standing.status, standing.outcome) == ("check_failed", "drifted")
+    assert standing.open_incidents == 1
+
+
+def test_standings_take_one_query(stack, django_assert_num_queries):
+    with django_assert_num_queries(1):
+        assert standings_of([stack])[stack.pk].status == "unknown"
+
+
+def test_old_checks_are_deleted_and_their_incident_stays(cast, stack, incident):
+    for _ in range(CHECKS_KEPT + 1):
+        checked(cast, stack, edited(delay=5))
+    assert stack.runs.count() == CHECKS_KEPT
+    assert Change.objects.count() == 2 * CHECKS_KEPT
+    assert open_ones(stack) == [incident]
+
+
+def test_neither_a_check_nor_a_rule_touches_a_waiting_plan(cast, stack):
+    plan = waiting(cast, stack)
+    checked(cast, stack, edited(delay=5))
+    ignore(cast, stack.incidents.get())
+    run_refresh(plan)
+    plan.refresh_from_db()
+    assert plan.status == "needs_approval"
+    waiting(cast, stack)
+    assert Comparison.objects.get().previous == plan
+
+
+def test_triage_needs_an_operator_and_a_note_and_is_audited(cast, stack, incident):
+    actor = cast.requester.actor
+    with pytest.raises(Forbidden):
+        services.incident_dispute(actor=cast.viewer.actor, incident=incident, note="Mine")
+    for note in (" \n", "x" * 1001, "a\0"):
+        with pytest.raises(Invalid) as refusal:
+            services.incident_revert(actor=actor, incident=incident, note=note)
+        assert refusal.value.field == "note"
+    with pytest.raises(Conflict, match="keep it"):
+        services.incident_refresh(actor=actor, incident=incident)
+    assert not stack.runs.filter(kind="plan").exists()
+
+    services.incident_dispute(actor=actor, incident=incident, note="Two stacks have it.")
+    services.incident_keep(actor=actor, incident=incident, note="It was a fix.")
+    assert services.incident_refresh(actor=actor, incident=incident).mode == "refresh_only"
+    revert = services.incident_revert(actor=actor, incident=incident, note="It was not.")
+    (incident,) = open_ones(stack)
+    assert (incident.triage, incident.plan, revert.mode) == ("revert", revert, "normal")
+    assert [note.triage for note in incident.notes.all()] == [
+        "ownership_conflict",
+        "keep",
+        "revert",
+    ]
+    assert Event.objects.filter(action="incident.triaged").count() == 3
+
+
+def test_only_someone_who_can_see_the_stack_can_own_an_incident(cast, incident):
+    actor = cast.requester.actor
+    with pytest.raises(Invalid, match="outsider"):
+        services.incident_assign(actor=actor, incident=incident, user=cast.outsider)
+    assigned = services.incident_assign(actor=actor, incident=incident, user=cast.viewer)
+    assert assigned.owner_name == "viewer"
+
+
+def test_a_rule_quiets_its_own_attribute_only(cast, stack, incident):
+    assert "ignore_changes = [delay]" in ignore(cast, incident).hcl
+    assert stack.incidents.get().resolution == "ignored"
+    assert result_of(checked(cast, stack, edited(delay=6))).quieted == 1
+    assert (open_ones(stack), standing_of(stack).status) == ([], "drifted")
+    for other in (edited(delay=6, size=2), DELETED):
+        checked(cast, stack, other)
+        assert len(open_ones(stack)) == 1
+
+
+@pytest.mark.parametrize("how", ["expired", "ended"])
+def test_a_rule_that_is_over_stops_quieting(cast, stack, incident, how):
+    rule = ignore(cast, incident)
+    if how == "expired":
+        IgnoreRule.objects.update(expires_at=timezone.now())
+    else:
+        services.ignore_rule_end(actor=cast.requester.actor, rule=rule)
+    checked(cast, stack, edited(delay=5))
+    assert len(open_ones(stack)) == 1
+
+
+def test_there_are_no_blanket_or_endless_rules(cast, stack, incident):
+    for wrong in ({"path": "*"}, {"path": ""}, {"path": "size"}, {"days": -1}, {"days": 366}):
+        with pytest.raises(Invalid):
+            ignore(cast, incident, **wrong)
+    checked(cast, stack, DELETED)
+    with pytest.raises(Invalid, match="gone"):
+        ignore(cast, incident)
+    assert not IgnoreRule.objects.exists()
+    assert not incident.notes.exists()
