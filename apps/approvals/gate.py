@@ -31,6 +31,8 @@ class Rule:
 
 BUNDLE = Rule("bundle", "The sealed plan is the approved one", Status.FAILED)
 EVIDENCE = Rule("evidence", "The plan is complete and was refreshed", Status.FAILED)
+REHEARSAL = Rule("rehearsal", "It does exactly what was rehearsed", Status.FAILED)
+LOCK = Rule("lock", "That very lock is held, and by no running job", Status.STALE)
 ENGINE = Rule("engine", "The engine version is the same", Status.STALE)
 CODE = Rule("code", "The stack's files are unchanged on its branch", Status.STALE)
 STATE = Rule("state", "The state has not moved", Status.STALE)
@@ -41,6 +43,9 @@ FINDINGS = Rule("findings", "No finding blocks it, and the backend locks", Statu
 READY = Rule("ready", "The stack has no unrecovered state or abandoned lock", Status.APPROVED)
 FREEZE = Rule("freeze", "No freeze is in force, or it is an emergency", Status.APPROVED)
 UNUSED = Rule("unused", "It has never been started", Status.FAILED)
+
+PLAN_AGAIN = "Plan again."
+ASK_AGAIN = "Ask for the operation again."
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,10 @@ class Check:
 
 
 def worker_rules(manifest: Manifest) -> list[Rule]:
-    return [*(() if manifest.backend.in_portal else (STATE,)), CODE, ENGINE, BUNDLE, EVIDENCE]
+    on_bundle = [CODE, ENGINE, BUNDLE, REHEARSAL if manifest.operation else EVIDENCE]
+    if _only_unlocks(manifest):
+        return [LOCK, *on_bundle]
+    return on_bundle if manifest.backend.in_portal else [STATE, *on_bundle]
 
 
 def checklist(run: Run, quorum: Quorum | None = None) -> list[Check]:
@@ -79,11 +87,13 @@ def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
     if run.kind != Run.Kind.REPAIR:
         manifest = run.sealed_plan.manifest
         checks.append(Check(INPUTS, _inputs_moved(run, manifest)))
-        if manifest.backend.in_portal:
+        if manifest.backend.in_portal and not _only_unlocks(manifest):
             version = held_version(run.stack)
             mark = StateMark(version.lineage, version.serial) if version else StateMark()
-            checks.append(Check(STATE, state_problem(manifest.state, mark)))
-        checks += [Check(FINDINGS, _blocked(run, manifest)), Check(READY, _needs_recovery(run))]
+            checks.append(Check(STATE, state_problem(manifest.state, mark, again=_again(run))))
+        checks.append(Check(FINDINGS, _blocked(run, manifest)))
+        if not _only_unlocks(manifest):
+            checks.append(Check(READY, _needs_recovery(run, manifest)))
     checks.append(Check(FREEZE, _frozen(run)))
     started = run.jobs.filter(apply_started_at__isnull=False).exists()
     checks.append(Check(UNUSED, "It was started before. Plan again." if started else ""))
@@ -99,15 +109,24 @@ def decisive_failure(checks: list[Check]) -> Check | None:
 
 def inputs_problem(manifest: Manifest, current: dict[str, str]) -> str:
     changed = changed_inputs(manifest.fingerprints, current)
-    return f"Since this plan, {' and '.join(changed)} changed. Plan again." if changed else ""
+    what, again = ("rehearsal", ASK_AGAIN) if manifest.operation else ("plan", PLAN_AGAIN)
+    return f"Since this {what}, {' and '.join(changed)} changed. {again}" if changed else ""
 
 
-def state_problem(planned: StateMark, current: StateMark) -> str:
+def state_problem(planned: StateMark, current: StateMark, *, again: str = PLAN_AGAIN) -> str:
     if planned == current:
         return ""
     if planned.lineage and planned.lineage != current.lineage:
-        return "The state has been replaced by one with another lineage. Plan again."
-    return f"The state moved from serial {planned.serial} to {current.serial}. Plan again."
+        return f"The state has been replaced by one with another lineage. {again}"
+    return f"The state moved from serial {planned.serial} to {current.serial}. {again}"
+
+
+def _again(run: Run) -> str:
+    return ASK_AGAIN if run.kind == Run.Kind.STATE else PLAN_AGAIN
+
+
+def _only_unlocks(manifest: Manifest) -> bool:
+    return manifest.operation is not None and manifest.operation.only_unlocks
 
 
 def _inputs_moved(run: Run, manifest: Manifest) -> str:
@@ -126,16 +145,19 @@ def superseded_by(newer: Run) -> str:
 def _superseded(run: Run) -> str:
     if run.stack.archived_at:
         return "The stack has been archived."
-    if run.kind != Run.Kind.REPAIR and (newer := newer_plan(run)):
+    if run.kind == Run.Kind.PLAN and (newer := newer_plan(run)):
         return superseded_by(newer)
     hours = run.stack.environment.plan_lifetime_hours
     if run.ready_at is None or timezone.now() - run.ready_at > timedelta(hours=hours):
-        return f"It is older than the {hours} h that {run.stack.environment} allows. Plan again."
+        return f"It is older than the {hours} h that {run.stack.environment} allows. {_again(run)}"
     return ""
 
 
 def _blocked(run: Run, manifest: Manifest) -> str:
-    if rules := rules_at(run, Finding.Level.BLOCK):
+    if manifest.operation and manifest.operation.leaves_backend:
+        return ""
+    # The plan that would follow an operation is never applied.
+    if not manifest.operation and (rules := rules_at(run, Finding.Level.BLOCK)):
         return f"Blocked by {', '.join(rules)}. Fix the cause and plan again."
     return "" if manifest.backend.locks else "The backend does not lock its state."
 
@@ -149,13 +171,14 @@ def _frozen(run: Run) -> str:
     )
 
 
-def _needs_recovery(run: Run) -> str:
-    if job := unrecovered_jobs(run.stack).first():
+def _needs_recovery(run: Run, manifest: Manifest) -> str:
+    repaired = manifest.operation.recovers if manifest.operation else []
+    if job := unrecovered_jobs(run.stack).exclude(pk__in=repaired).first():
         return (
             f"The state may not hold all that run {job.run_id} did. "
             "Recover it from the stack's page first."
         )
-    if (lock := lock_of(run.stack)) and lock.holder_is_dead:
+    if (lock := lock_of(run.stack)) and lock.holder_is_dead and lock.job_id not in repaired:
         return (
             f"Run {lock.job.run_id} ended without releasing the state lock. "
             "Release it from the stack's page first."

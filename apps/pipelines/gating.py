@@ -24,8 +24,24 @@ from iacportal.tf.state import parse_state
 
 def open_and_check(context: JobContext) -> StackEngine:
     """Returns an engine that is ready to apply, or raises `Refused`."""
+    manifest, binary = open_bundle(context)
+    with checking(context, gate.EVIDENCE) as problems:
+        engine = engine_on_bundle(context, binary)
+        problems += _evidence_problems(engine, manifest)
+    check_code(context, manifest)
+    backend = manifest.backend
+    engine.connect_state(in_portal=backend.in_portal, backend_type=backend.type)
+    if not backend.in_portal:
+        with checking(context, gate.STATE) as problems:
+            pulled = engine.pull_state()
+            current = mark_of(parse_state(pulled) if pulled else None)
+            problems.append(gate.state_problem(manifest.state, current))
+    return engine
+
+
+def open_bundle(context: JobContext) -> tuple[Manifest, tools.Engine]:
     run, stack, folder = context.run, context.stack, context.folder
-    with _checking(context, gate.BUNDLE) as problems:
+    with checking(context, gate.BUNDLE) as problems:
         try:
             bundle_unpack(plan=run.sealed_plan, workdir=folder.workdir.path, scratch=folder.scratch)
         except BundleError as error:
@@ -37,25 +53,25 @@ def open_and_check(context: JobContext) -> StackEngine:
     if problem := gate.inputs_problem(manifest, inputs):
         raise Refused(gate.INPUTS, problem)
 
-    with _checking(context, gate.ENGINE):
+    with checking(context, gate.ENGINE):
         binary = tools.find_engine(manifest.engine, manifest.engine_version)
-    with _checking(context, gate.EVIDENCE) as problems:
-        engine = StackEngine(context, RootModule(folder.workdir, stack), binary)
-        problems += _evidence_problems(engine, manifest)
-    with _checking(context, gate.CODE) as problems:
-        problems += _code_problems(context, manifest)
-    backend = manifest.backend
-    engine.connect_state(in_portal=backend.in_portal, backend_type=backend.type)
-    if not backend.in_portal:
-        with _checking(context, gate.STATE) as problems:
-            pulled = engine.pull_state()
-            current = mark_of(parse_state(pulled) if pulled else None)
-            problems.append(gate.state_problem(manifest.state, current))
+    return manifest, binary
+
+
+def engine_on_bundle(context: JobContext, binary: tools.Engine) -> StackEngine:
+    engine = StackEngine(context, RootModule(context.folder.workdir, context.stack), binary)
+    backend = initialised_backend(engine.root.read(BACKEND_RECORD) or b"{}")
+    context.scrubber.inject(backend.secrets())
     return engine
 
 
+def check_code(context: JobContext, manifest: Manifest) -> None:
+    with checking(context, gate.CODE) as problems:
+        problems += _code_problems(context, manifest)
+
+
 @contextmanager
-def _checking(context: JobContext, rule: gate.Rule) -> Iterator[list[str]]:
+def checking(context: JobContext, rule: gate.Rule) -> Iterator[list[str]]:
     """A check that cannot be made refuses too, but leaves the plan for another try."""
     problems: list[str] = []
     try:
@@ -70,7 +86,6 @@ def _checking(context: JobContext, rule: gate.Rule) -> Iterator[list[str]]:
 
 def _evidence_problems(engine: StackEngine, manifest: Manifest) -> list[str]:
     scrubber = engine.context.scrubber
-    scrubber.inject(initialised_backend(engine.root.read(BACKEND_RECORD) or b"{}").secrets())
     engine.restore_providers()
     plan = parse_plan(engine.show_plan())
     scrubber.add(plan_secrets(plan))
@@ -90,7 +105,8 @@ def _code_problems(context: JobContext, manifest: Manifest) -> list[str]:
     if not changed:
         return []
     places = ", ".join("the repository's root" if p == "." else p for p in changed[:5])
+    again = gate.ASK_AGAIN if manifest.operation else gate.PLAN_AGAIN
     return [
         f"Since this plan, files changed in {places} on {context.stack.branch}, "
-        f"which is now at {head.id[:8]}. Plan again."
+        f"which is now at {head.id[:8]}. {again}"
     ]

@@ -1,5 +1,6 @@
 """From a stack's settings to an initialised workdir whose backend is known."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from apps.pipelines import host, output
@@ -62,16 +63,9 @@ def fetch_root(context: JobContext, remote: git.Remote) -> tuple[RootModule, lis
 
 
 def initialise(engine: StackEngine) -> tuple[Backend, list[Finding]]:
-    context, init = engine.context, run_init(engine)
-    result, actual = init.result, init.backend
-    if result.exit_code != 0:
-        diagnostics = output.release(context, result, output.events_of(result))
-        raise output.failure("Initialising", result, diagnostics)
-    lines = (event.text.removeprefix("- ") for event in output.events_of(result))
-    context.log(*(line for line in lines if line.startswith(("Installed ", "Downloading "))))
-    if (workspace := context.stack.workspace) != "default":
-        select = ["workspace", "select", "-no-color", "-or-create", *engine.early_var_args()]
-        engine.output_of(engine.run(*select, workspace), f"select the workspace {workspace}")
+    init = _successful_init(engine)
+    actual = init.backend
+    _select_workspace(engine, "-or-create")
     address = state_address_record(engine, init)
     backend = Backend(init.in_portal, actual.type, address, locks=actual.locks(engine.env))
     message = (
@@ -79,6 +73,51 @@ def initialise(engine: StackEngine) -> tuple[Backend, list[Finding]]:
         "could corrupt it. Turn locking on (for S3, `use_lockfile = true`) and plan again."
     )
     return backend, [] if backend.locks else [Finding("backend-unlocked", "block", "", message)]
+
+
+def open_backend(engine: StackEngine, *, despite_providers: bool) -> Backend:
+    """For a state operation. It creates no workspace, and needs no engine for the portal's state.
+
+    `despite_providers` is for a state that names a provider which cannot be installed.
+    """
+    root = engine.root
+    if root.keeps_state_in_portal:
+        root.point_at_portal_if_due()
+        return Backend(True, "http", _address_record(engine, None), locks=True)
+    if despite_providers:
+        # The failed `init` below would lock none of the configuration's own.
+        with suppress(tools.ToolError):
+            engine.init(in_portal=False, with_backend=False)
+    try:
+        actual = _successful_init(engine).backend
+    except (JobFailed, tools.ToolError):
+        actual = initialised_backend(root.read(BACKEND_RECORD) or b"{}")
+        engine.context.scrubber.inject(actual.secrets())
+        is_set_up = actual.type == root.module.backends[-1].type != "local"
+        if not (despite_providers and is_set_up):
+            raise
+        engine.context.raise_if_stopped()
+        engine.restore_providers()
+    _select_workspace(engine)
+    address = _address_record(engine, actual)
+    return Backend(False, actual.type, address, locks=actual.locks(engine.env))
+
+
+def _successful_init(engine: StackEngine) -> Init:
+    context, init = engine.context, run_init(engine)
+    result = init.result
+    if result.exit_code != 0:
+        diagnostics = output.release(context, result, output.events_of(result))
+        raise output.failure("Initialising", result, diagnostics)
+    lines = (event.text.removeprefix("- ") for event in output.events_of(result))
+    context.log(*(line for line in lines if line.startswith(("Installed ", "Downloading "))))
+    return init
+
+
+def _select_workspace(engine: StackEngine, *flags: str) -> None:
+    if (workspace := engine.context.stack.workspace) != "default":
+        select = ["workspace", "select", "-no-color", *flags, *engine.early_var_args()]
+        engine.output_of(engine.run(*select, workspace), f"select the workspace {workspace}")
 
 
 def run_init(engine: StackEngine) -> Init:
@@ -99,8 +138,12 @@ def run_init(engine: StackEngine) -> Init:
 
 
 def state_address_record(engine: StackEngine, init: Init) -> str:
+    return _address_record(engine, None if init.in_portal else init.backend)
+
+
+def _address_record(engine: StackEngine, own: InitialisedBackend | None) -> str:
     context, stack = engine.context, engine.context.stack
-    address = f"portal://{stack.slug}" if init.in_portal else init.backend.address(engine.env)
+    address = own.address(engine.env) if own else f"portal://{stack.slug}"
     if stack.workspace != "default":
         address += f" (workspace {stack.workspace})"
     context.run.state_address = context.scrubber.text(address)[:500]

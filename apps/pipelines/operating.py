@@ -1,11 +1,165 @@
+"""A state operation's second job: the gate, then the approved content and nothing else."""
+
+import json
 from collections.abc import Callable
+from functools import partial
 
+from django.db import transaction
+
+from apps.approvals import gate
+from apps.core.actor import WORKER
+from apps.inventory.services import inventory_replace
+from apps.pipelines import gating, own_lock
 from apps.pipelines.context import JobContext
+from apps.pipelines.engine import StackEngine
+from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
+from apps.pipelines.rehearsing import rehearse
+from apps.pipelines.reporter import persistently
+from apps.pipelines.state_edits import complaint, mark_in
+from apps.plans.manifest import Manifest, StateMark
+from apps.repairs import performing
+from apps.repairs.models import OperationState, StateOperation
+from apps.runs.jobs import apply_exit_record, job_end, job_lock
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job
+from apps.runs.transitions import run_transition
+from apps.states.versions import snapshot_keep
+from iacportal.sandbox import Process
+from iacportal.tf import surgery
+from iacportal.tf.state import parse_state
 
+__all__ = ["perform", "rehearse"]
 
-def rehearse(context: JobContext) -> Callable[[], None]:
-    raise NotImplementedError
+_PUSHED_FILE = ".terraform/iacportal.tfstate"
+_READ_BACK_SECONDS = 900
+_UNCERTAIN = (
+    "Compare the backend with the stack's state history, which has the backup. The stack takes no "
+    "applies until its state is confirmed from its page."
+)
 
 
 def perform(context: JobContext) -> Callable[[], None]:
-    raise NotImplementedError
+    operation = context.run.state_operation
+    with context.step("Pass the gate"):
+        engine, content, found = _open_and_check(context, operation)
+    manifest = context.run.sealed_plan.manifest
+    in_portal = manifest.backend.in_portal
+    with context.step(str(operation)):
+        if in_portal and not operation.writes_state:
+            _unless_called_off(performing.held_lock_release(context.job, operation))
+        elif not operation.writes_state:
+            _unlock(engine, operation, manifest)
+        elif in_portal or operation.kind in operation.ADOPTIONS:
+            _unless_called_off(performing.held_state_write(context.job, operation, content))
+        else:
+            _push(engine, operation, content, found)
+    if operation.written:
+        with context.step("Take stock"):
+            context.log(f"The state is at serial {operation.written.serial}.")
+            context.scrubber.add(json.loads(operation.secrets_json))
+            state = parse_state(operation.written.read())
+            inventory_replace(stack=context.stack, state=state, scrubber=context.scrubber)
+    return partial(_conclude, context.job)
+
+
+def _open_and_check(
+    context: JobContext, operation: StateOperation
+) -> tuple[StackEngine, bytes, bytes]:
+    """An engine, the approved content, and what an own backend holds now."""
+    manifest, binary = gating.open_bundle(context)
+    sealed, backend = manifest.operation, manifest.backend
+    assert sealed is not None
+    with gating.checking(context, gate.REHEARSAL) as problems:
+        content = performing.stored_state(operation, OperationState.Purpose.REHEARSED)
+        if performing.result_fingerprint(operation, content) != sealed.result:
+            problems.append("What is stored is not what was approved. Tell an administrator.")
+        engine = gating.engine_on_bundle(context, binary)
+        if not backend.in_portal:
+            engine.restore_providers()
+    gating.check_code(context, manifest)
+    if backend.in_portal:
+        return engine, content, b""
+    engine.connect_state(in_portal=False, backend_type=backend.type)
+    if not operation.writes_state:
+        with gating.checking(context, gate.LOCK) as problems:
+            lock = own_lock.lock_now(engine, backend)
+            problem = own_lock.lock_problem(lock, backend, operation.lock_id)
+            problems.append(context.scrubber.text(problem))
+        return engine, content, b""
+    with gating.checking(context, gate.STATE) as problems:
+        found = engine.pull_state()
+        if problem := gate.state_problem(manifest.state, mark_in(found), again=gate.ASK_AGAIN):
+            problems.append(problem)
+        elif performing.contents_fingerprint(found) != sealed.found:
+            problems.append(f"The state was overwritten under the same serial. {gate.ASK_AGAIN}")
+    return engine, content, found
+
+
+def _push(engine: StackEngine, operation: StateOperation, content: bytes, found: bytes) -> None:
+    """Until it is known what the backend holds, no exit is recorded, and that blocks the stack."""
+    context, job, prior = engine.context, engine.context.job, mark_in(found)
+    if prior != StateMark():
+        operation.backup = snapshot_keep(run=context.run, content=found)
+        operation.save(update_fields=["backup"])
+    engine.root.workdir.write(engine.root.path(_PUSHED_FILE), content)
+    _unless_called_off(performing.operation_start(job, operation))
+    context.limit_time(context.stack.apply_timeout_seconds)
+    wait = f"-lock-timeout={context.stack.lock_timeout_seconds}s"
+    args = ["state", "push", "-no-color", wait, *engine.early_var_args(), _PUSHED_FILE]
+    result = engine.run(*args, watch=partial(context.follow, writes_state=True))
+    try:
+        now = engine.pull_state(watch=_wait_out)
+        mark, holds = mark_in(now), surgery.contents_of(now)
+    except EXPLAINED as error:
+        raise JobFailed(f"The push could not be verified. {error} {_UNCERTAIN}") from None
+    is_same_line = mark.lineage == prior.lineage or not prior.lineage
+    if holds == surgery.contents_of(content) and is_same_line and mark.serial > prior.serial:
+        written = persistently(partial(snapshot_keep, run=context.run, content=now))
+        persistently(partial(performing.operation_done, job, operation, written))
+    elif result.exit_code == 1:
+        persistently(partial(apply_exit_record, actor=WORKER, job=job, exit_code=1))
+        said = complaint(engine, result, operation)
+        raise JobFailed(
+            f"The backend did not take the state, and is at serial {mark.serial}. {said}"
+        )
+    else:
+        raise JobFailed(f"After the push, the backend holds other content. {_UNCERTAIN}")
+
+
+def _unlock(engine: StackEngine, operation: StateOperation, manifest: Manifest) -> None:
+    job, lock_id = engine.context.job, operation.lock_id
+    _unless_called_off(performing.operation_start(job, operation))
+    try:
+        args = ["force-unlock", "-no-color", "-force", *engine.early_var_args(), "--", lock_id]
+        result = engine.run(*args, watch=_wait_out)
+        if result.exit_code != 0:
+            raise JobFailed(f"The lock was not released. {complaint(engine, result, operation)}")
+        lock = own_lock.lock_now(engine, manifest.backend, watch=_wait_out)
+        if lock.held and lock.id == lock_id:
+            raise JobFailed("The backend still holds the lock. Release it at the backend itself.")
+    except EXPLAINED:
+        # No state was written, so the stack needs no recovery.
+        persistently(partial(apply_exit_record, actor=WORKER, job=job, exit_code=1))
+        raise
+    persistently(partial(performing.operation_done, job, operation, None))
+
+
+def _wait_out(process: Process) -> int:
+    """A cancel that comes this late must not hide what has happened."""
+    if (exit_code := process.wait(_READ_BACK_SECONDS)) is None:
+        process.kill()
+        raise JobFailed("The backend did not answer in time.")
+    return exit_code
+
+
+def _unless_called_off(started: bool) -> None:
+    if not started:
+        raise JobCanceled
+
+
+@transaction.atomic
+def _conclude(job: Job) -> None:
+    job = job_lock(job)
+    if job.state == Job.State.RUNNING:
+        job_end(job, Job.State.SUCCEEDED)
+        run_transition(actor=WORKER, run=job.run, to=Status.APPLIED)

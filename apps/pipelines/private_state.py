@@ -30,6 +30,8 @@ class PrivateState:
     """Making one turns the engine away from the live backend for the rest of the job."""
 
     def __init__(self, engine: StackEngine, workspace: str) -> None:
+        if "TF_WORKSPACE" in engine.env:
+            raise JobFailed("Delete the variable TF_WORKSPACE, and set the stack's workspace.")
         self._engine = engine
         root = engine.root
         folder = "" if workspace == "default" else f"terraform.tfstate.d/{workspace}/"

@@ -37,6 +37,8 @@ class RootModule:
     def __init__(self, workdir: Workdir, stack: Stack) -> None:
         self.workdir = workdir
         self.stack = stack
+        # Whatever the stack's settings say: to read the state that is to be adopted.
+        self.uses_declared_backend = False
 
     def path(self, name: str) -> str:
         return posixpath.join(self.stack.path, name)
@@ -61,7 +63,8 @@ class RootModule:
 
     @property
     def keeps_state_in_portal(self) -> bool:
-        return not self.module.backends or self.stack.state_mode == Stack.StateMode.PORTAL
+        is_told_to = self.stack.state_mode == Stack.StateMode.PORTAL
+        return not self.module.backends or (is_told_to and not self.uses_declared_backend)
 
     def require_configuration(self) -> None:
         stack = self.stack

@@ -23,6 +23,20 @@ class StateMark(msgspec.Struct, frozen=True):
     serial: int = 0
 
 
+class SealedOperation(msgspec.Struct, frozen=True, kw_only=True):
+    """A state operation, which has its rehearsal in place of a plan."""
+
+    kind: str
+    # Keyed fingerprints: of the state that it found, and of the request with what it will write.
+    found: str
+    result: str
+    # The jobs whose block on the stack it repairs.
+    recovers: list[int]
+    only_unlocks: bool
+    # It reads `backend`, and writes to the portal's.
+    leaves_backend: bool
+
+
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT_VERSION
     run: int
@@ -44,6 +58,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     watch_roots: list[str]
     ephemeral_variables: list[str]
     bundle_sha256: str
+    operation: SealedOperation | None = None
 
     @property
     def is_targeted(self) -> bool:

@@ -86,7 +86,7 @@ def _require_no_running_job(operation: StateOperation, stack: Stack) -> None:
     running = Job.objects.filter(shares_state, state=Job.State.RUNNING)
     if job := running.exclude(run=operation.run_id).first():
         raise Conflict(
-            f"Run {job.run_id} is working on this state, and may hold the lock. Wait for it to end.",
+            f"Run {job.run_id} is working on this state, and may hold the lock. Let it end first.",
             code="holder_alive",
         )
 

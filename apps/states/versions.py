@@ -9,7 +9,7 @@ from apps.runs.models import Run
 from apps.runs.transitions import run_lock, run_record
 from apps.stacks.models import Stack
 from apps.states.models import StateVersion
-from iacportal.tf import state
+from iacportal.tf import state, surgery
 from iacportal.tf.errors import TfError
 
 
@@ -68,6 +68,20 @@ def snapshot_store(*, run: Run, content: bytes) -> None:
         last = versions_of(run.stack).values_list("is_snapshot", "lineage", "serial").first()
         if last != (True, version.lineage, version.serial):
             _save(actor=WORKER, action="state.snapshot_taken", run=run, version=version)
+
+
+def snapshot_keep(*, run: Run, content: bytes) -> StateVersion:
+    """The snapshot with just this content, for a write to rest on. Serials alone can mislead."""
+    version = version_prepare(run=run, content=content)
+    version.is_snapshot = True
+    last = versions_of(run.stack).first()
+    header = (True, version.lineage, version.serial)
+    is_alike = last and (last.is_snapshot, last.lineage, last.serial) == header
+    if last and is_alike and surgery.contents_of(last.read()) == surgery.contents_of(content):
+        return last
+    with transaction.atomic():
+        _save(actor=WORKER, action="state.snapshot_taken", run=run_lock(run), version=version)
+    return version
 
 
 def _save(*, actor: Actor, action: str, run: Run, version: StateVersion) -> None:

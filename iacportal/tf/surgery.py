@@ -22,6 +22,7 @@ _RESOURCE = rf"(?!module\.|data\.){_NAME}\.{_NAME}(?:{_KEY})?"
 _MANAGED = re.compile(rf"(?:{_MODULE}\.)*{_RESOURCE}")
 _ADDRESS = re.compile(rf"(?:{_MODULE}\.)*(?:{_MODULE}|(?:data\.)?{_RESOURCE})")
 _PROVIDER = re.compile(r"(?:\w[\w.-]*(?::\d+)?/[\w-]+|\w[\w-]*)/\w[\w-]*")
+_KEEP_THE_OBJECT = "  lifecycle {\n    destroy = false\n  }\n"
 
 
 class Effect(Struct, frozen=True):
@@ -117,7 +118,7 @@ def _removed_blocks(addresses: Sequence[str]) -> Iterator[str]:
     for address in addresses:
         # The block cannot name one instance, nor a data source.
         if "[" not in address and "data" not in address.split(".")[::2]:
-            yield f"removed {{\n  from = {address}\n\n  lifecycle {{\n    destroy = false\n  }}\n}}\n"
+            yield f"removed {{\n  from = {address}\n\n{_KEEP_THE_OBJECT}}}\n"
 
 
 def _matching(pattern: re.Pattern[str], text: str, wanted: str) -> str:
