@@ -1,4 +1,4 @@
-"""The apply job: the gate, then the approved plan file and nothing else."""
+"""The apply job: the gate, the approved plan file and nothing else, then the proof."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,13 +9,13 @@ from django.db import transaction
 
 from apps.approvals.starting import apply_start
 from apps.core.actor import WORKER
-from apps.pipelines import gating, output, readback
+from apps.pipelines import gating, output, readback, verifying
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
 from apps.pipelines.folder import APPLY_RECORD
 from apps.pipelines.reporter import persistently
-from apps.pipelines.root import ERRORED_STATE, PLAN_FILE
+from apps.pipelines.root import ERRORED_STATE, PLAN_FILE, RootModule
 from apps.pipelines.salvage import apply_collect
 from apps.plans.manifest import Manifest
 from apps.repairs.services import repair_perform
@@ -25,6 +25,9 @@ from apps.runs.models import Job
 from apps.runs.transitions import run_transition
 from apps.stacks.services.variables import secrets_remember
 from apps.states.recovery import ORDERLY_EXIT_CODES
+from apps.verification.applied import state_only_changes_confirm
+from apps.verification.report import Report
+from apps.verification.services import verification_record
 from iacportal.sandbox import Process
 from iacportal.tf import varfiles
 from iacportal.tf.engine import Result
@@ -43,6 +46,7 @@ def apply(context: JobContext) -> Callable[[], None]:
         engine = gating.open_and_check(context)
         manifest = context.run.sealed_plan.manifest
         secrets_remember(context.stack, context.variables)
+        var_files = _take_auto_var_files(engine.root)
         if not apply_start(context.job):
             raise JobCanceled
     with context.step("Apply"):
@@ -50,8 +54,9 @@ def apply(context: JobContext) -> Callable[[], None]:
         if result.exit_code != 0:
             _fail(engine, manifest, result, said, rescued=rescued)
     with context.step("Read the state back"):
-        diagnostics = _read_back(engine, manifest, result, said)
-    return partial(_conclude, context.job, diagnostics)
+        diagnostics, state_is_read = _read_back(engine, manifest, result, said)
+    report = verifying.verify(engine, var_files=var_files, state_is_read=state_is_read)
+    return partial(_conclude, context.job, diagnostics, report)
 
 
 def repair(context: JobContext) -> Callable[[], None]:
@@ -62,11 +67,18 @@ def repair(context: JobContext) -> Callable[[], None]:
     return partial(_conclude, context.job, [])
 
 
-def _run_apply(engine: StackEngine, manifest: Manifest) -> tuple[Result, list[Event], bool]:
-    context, root = engine.context, engine.root
-    # OpenTofu would let these change a variable that was at its default when it planned.
-    for name in (*varfiles.auto_var_files(root.names), ERRORED_STATE):
+def _take_auto_var_files(root: RootModule) -> dict[str, bytes]:
+    """OpenTofu would let these change a variable that was at its default when it planned."""
+    names = varfiles.auto_var_files(root.names)
+    contents = {n: root.read(n) or b"" for n in names if not root.workdir.is_dir(root.path(n))}
+    for name in names:
         root.remove(name)
+    return contents
+
+
+def _run_apply(engine: StackEngine, manifest: Manifest) -> tuple[Result, list[Event], bool]:
+    context = engine.context
+    engine.root.remove(ERRORED_STATE)
     ephemeral = [engine.values[n] for n in manifest.ephemeral_variables if n in engine.values]
     said: list[Event] = []
     progress = Progress()
@@ -100,9 +112,15 @@ def _fail(
     context = engine.context
     # Now, because reading back takes time, and a later cancel did not cause this failure.
     canceled, out_of_time = context.reporter.cancel_requested, context.out_of_time
-    diagnostics = _read_back(engine, manifest, result, said)
+    diagnostics, state_is_read = _read_back(engine, manifest, result, said)
     if rescued:
         raise JobFailed(_RESCUED, diagnostics)
+    if state_is_read:
+        progress = Progress()
+        for event in said:
+            progress.update(event)
+        persistently(partial(state_only_changes_confirm, context.run, progress))
+        _report(context, progress)
     if canceled:
         raise JobCanceled
     if out_of_time:
@@ -127,8 +145,8 @@ def _report(context: JobContext, progress: Progress) -> None:
 
 def _read_back(
     engine: StackEngine, manifest: Manifest, result: Result, said: list[Event]
-) -> list[Diagnostic]:
-    """Nothing that goes wrong here changes the apply's own result."""
+) -> tuple[list[Diagnostic], bool]:
+    """Also tells whether it worked. Nothing that goes wrong here changes the apply's result."""
     context = engine.context
 
     def watch(process: Process) -> int:
@@ -138,24 +156,27 @@ def _read_back(
             raise JobFailed("The backend did not answer in time.")
         return exit_code
 
-    diagnostics = None
+    diagnostics, state_is_read = None, False
     try:
         readback.learn_applied_secrets(engine, watch=watch)
         if result.exit_code in ORDERLY_EXIT_CODES:
             diagnostics = output.release(context, result, said)
         persistently(partial(readback.take_stock, engine, manifest.backend, watch=watch))
+        state_is_read = True
     except EXPLAINED as error:
         context.log(f"{error} The next plan will bring the inventory up to date.")
     if diagnostics is None:
         context.log("The engine's output is withheld: without its state, secrets cannot be told.")
-    return diagnostics or []
+    return diagnostics or [], state_is_read
 
 
 @transaction.atomic
-def _conclude(job: Job, diagnostics: list[Diagnostic]) -> None:
+def _conclude(job: Job, diagnostics: list[Diagnostic], report: Report | None = None) -> None:
     job = job_lock(job)
     if job.state == Job.State.RUNNING:
         job.run.diagnostics = msgspec.to_builtins(diagnostics)
         job.run.save(update_fields=["diagnostics"])
         job_end(job, Job.State.SUCCEEDED)
+        if report:
+            verification_record(run=job.run, report=report)
         run_transition(actor=WORKER, run=job.run, to=Status.APPLIED)

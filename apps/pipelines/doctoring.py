@@ -19,10 +19,11 @@ from apps.policies.policy import policy_of
 from apps.runs.checks import check_finish
 from apps.stacks.models import Variable
 from apps.stacks.services.variables import variables_for
+from apps.verification.selectors import last_probe_results
 from iacportal import tools
 from iacportal.sandbox import SandboxError
 from iacportal.tf.doctor import Facts, examine, outputs
-from iacportal.tf.doctor.facts import EngineFact, Unknown
+from iacportal.tf.doctor.facts import EngineFact, Probe, Unknown
 from iacportal.tf.doctor.folder import Folder
 from iacportal.tf.doctor.report import Check, Evidence, Report
 from iacportal.tf.errors import TfError
@@ -59,6 +60,7 @@ class _Visit:
             last_seen=records.last_seen(stack),
             last_plan=records.last_plan(stack),
             last_apply=records.last_apply(stack),
+            probes=[Probe(p.name, p.passed, p.detail) for p in last_probe_results(stack)],
             variables_set=set(self._variable_names()),
             var_files=stack.var_files,
             generated_files=PORTAL_FILES,

@@ -10,11 +10,12 @@ from apps.pipelines.context import JobContext
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.root import PLAN_FILE, RootModule
 from apps.plans.manifest import StateMark
+from apps.runs.models import Job
 from apps.stacks.models import Variable
 from apps.stacks.services.variables import variables_for
 from apps.states.tokens import job_token_create
 from iacportal import git
-from iacportal.sandbox import Mount
+from iacportal.sandbox import Mount, remove_tree
 from iacportal.tf import varfiles
 from iacportal.tf.engine import EngineSession, Result, Watch
 from iacportal.tf.secrets import config_secrets
@@ -34,12 +35,8 @@ class StackEngine:
         self.root = root
         self.engine = engine
         self._sandbox = host.sandbox()
-        self._variables = variables_for(context.variables, context.job.phase)
-        # Outside the workdir, so that none of it is sealed into the bundle.
-        self._inputs = self._private_mount("inputs")
-        self.env = {v.name: v.value for v in self._of_kind(Kind.ENV)} | {
-            v.name: self._write_input(f"file-{v.name}", v.value) for v in self._of_kind(Kind.FILE)
-        }
+        self._state_env: dict[str, str] = {}
+        self._take_credentials(context.job.phase)
         self._session = EngineSession(
             engine=engine,
             sandbox=self._sandbox,
@@ -74,16 +71,22 @@ class StackEngine:
             return
         token = job_token_create(self.context.job)
         self.context.scrubber.inject([token])
-        self.env = {name: v for name, v in self.env.items() if not name.startswith("TF_HTTP_")}
-        self.env |= {
+        self._state_env = {
             "TF_HTTP_USERNAME": "job",
             "TF_HTTP_PASSWORD": token,
-            "TF_HTTP_RETRY_MAX": str(_RETRIES[self.context.job.phase]),
             "TF_HTTP_RETRY_WAIT_MAX": str(_RETRY_WAIT_SECONDS),
         }
         if in_portal:
             names = ("TF_HTTP_ADDRESS", "TF_HTTP_LOCK_ADDRESS", "TF_HTTP_UNLOCK_ADDRESS")
-            self.env |= dict.fromkeys(names, f"{settings.STATE_URL}/state/{stack.slug}")
+            self._state_env |= dict.fromkeys(names, f"{settings.STATE_URL}/state/{stack.slug}")
+        self._add_state_env(self.context.job.phase)
+
+    def drop_to_plan_credentials(self) -> None:
+        """From here on, an apply's job gives the engine only what a plan would get."""
+        remove_tree(self._inputs.source)
+        self._take_credentials(Job.Phase.PLAN)
+        if self._state_env:
+            self._add_state_env(Job.Phase.PLAN)
 
     def var_args(self) -> list[str]:
         """The portal's variables come last, so they beat the repository's."""
@@ -147,6 +150,18 @@ class StackEngine:
     def pull_state(self, *, watch: Watch | None = None) -> bytes:
         pulled = self.run("state", "pull", "-no-color", *self.early_var_args(), watch=watch)
         return self.output_of(pulled, "read the state").strip()
+
+    def _take_credentials(self, phase: str) -> None:
+        self._variables = variables_for(self.context.variables, phase)
+        # Outside the workdir, so that none of it is sealed into the bundle.
+        self._inputs = self._private_mount("inputs")
+        self.env = {v.name: v.value for v in self._of_kind(Kind.ENV)} | {
+            v.name: self._write_input(f"file-{v.name}", v.value) for v in self._of_kind(Kind.FILE)
+        }
+
+    def _add_state_env(self, phase: str) -> None:
+        self.env = {name: v for name, v in self.env.items() if not name.startswith("TF_HTTP_")}
+        self.env |= {**self._state_env, "TF_HTTP_RETRY_MAX": str(_RETRIES[phase])}
 
     def _registry_tokens(self) -> Mapping[str, str]:
         return {

@@ -9,15 +9,18 @@ from apps.runs.models import Job
 from apps.stacks.models import Stack
 from apps.states.models import StateLock
 
+# Once an apply has succeeded, its job only plans.
+_OF_UNFINISHED_APPLY = Q(job__phase=Job.Phase.APPLY) & ~Q(job__exit_code=0)
+
 
 def lock_of(stack: Stack) -> StateLock | None:
     """A plan's lock ends with its job. An apply's stays until its engine or people release it."""
-    alive = Q(job__state=Job.State.RUNNING) | Q(job__phase=Job.Phase.APPLY)
+    alive = Q(job__state=Job.State.RUNNING) | _OF_UNFINISHED_APPLY
     return StateLock.objects.filter(alive, stack=stack).select_related("job").first()
 
 
 def abandoned_locks() -> QuerySet[StateLock]:
-    applies = StateLock.objects.filter(job__phase=Job.Phase.APPLY)
+    applies = StateLock.objects.filter(_OF_UNFINISHED_APPLY)
     return applies.exclude(job__state=Job.State.RUNNING)
 
 
@@ -35,7 +38,8 @@ def lock_acquire(*, job: Job, lock_id: str) -> StateLock | None:
     now = timezone.now()
     # Kept up to date at each attempt, so that a wait that never ends is counted too.
     refused_at = job.lock_refused_at or (now if held else None)
-    if refused_at:
+    # The plan that verifies an apply is no part of that apply's wait.
+    if refused_at and job.exit_code != 0:
         job.set(lock_refused_at=refused_at, lock_wait_seconds=(now - refused_at).total_seconds())
     if held:
         return held

@@ -18,7 +18,8 @@ def job_of_token(token: str) -> Job | None:
 
 
 def may_write(job: Job) -> bool:
-    return job.apply_started_at is not None and holds_lock(job)
+    """Not after its apply has succeeded: what holds the lock then is the plan that verifies it."""
+    return job.apply_started_at is not None and job.exit_code != 0 and holds_lock(job)
 
 
 def may_read(job: Job) -> bool:

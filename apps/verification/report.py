@@ -22,6 +22,16 @@ class Convergence(Struct, frozen=True):
     unsettled: list[Unsettled] = []  # The first of `count`.
     changing_outputs: list[str] = []
 
+    @property
+    def headline(self) -> str:
+        if self.problem:
+            return "It is not known whether the stack has settled"
+        if self.count:
+            return (
+                f"{self.count} {'resource does' if self.count == 1 else 'resources do'} not settle"
+            )
+        return "A fresh plan would change no resource"
+
 
 class ProbeResult(Struct, frozen=True):
     name: str
@@ -43,6 +53,16 @@ class Probing(Struct, frozen=True):
     def failed(self) -> list[ProbeResult]:
         return [result for result in self.results if not result.passed]
 
+    @property
+    def headline(self) -> str:
+        if self.problem:
+            return "The probes could not be run"
+        if self.skipped_after_destroy:
+            return "Probes are skipped after a destroy"
+        if self.failed:
+            return f"Probes that failed: {len(self.failed)} of {len(self.results)}"
+        return "Every probe passed" if self.results else "The stack has no probes"
+
 
 class Report(Struct, frozen=True):
     convergence: Convergence
@@ -56,25 +76,4 @@ class Report(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        return f"{self._settling} {self._probes}"
-
-    @property
-    def _settling(self) -> str:
-        if self.convergence.problem:
-            return "It is not known whether the stack has settled."
-        if count := self.convergence.count:
-            return f"{count:,} {'resource does' if count == 1 else 'resources do'} not settle."
-        return "A fresh plan would change no resource."
-
-    @property
-    def _probes(self) -> str:
-        probing = self.probing
-        if probing.problem:
-            return "The probes could not be run."
-        if probing.skipped_after_destroy:
-            return "Probes are skipped after a destroy."
-        if not probing.results:
-            return "The stack has no probes, so nothing was checked from outside."
-        if failed := len(probing.failed):
-            return f"Probes failed: {failed} of {len(probing.results)}."
-        return "Every probe passed."
+        return f"{self.convergence.headline}. {self.probing.headline}."

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack
-from apps.verification.models import Verification
+from apps.verification.models import Probe, Verification
 from apps.verification.report import ProbeResult, Report
 
 
@@ -26,10 +26,16 @@ def report_of(run: Run) -> Report | None:
     return stored.report if stored else None
 
 
+def probes_of(stack: Stack) -> list[Probe]:
+    return list(Probe.objects.filter(stack=stack))
+
+
 def last_probe_results(stack: Stack) -> list[ProbeResult]:
     """From the latest apply that ran any, for the probes that the stack still has."""
-    latest = stack.verifications.filter(content__probing__results__0__isnull=False).first()
-    names = set(stack.probes.values_list("name", flat=True))
+    latest = Verification.objects.filter(
+        stack=stack, content__probing__results__0__isnull=False
+    ).first()
+    names = {probe.name for probe in probes_of(stack)}
     return [each for each in latest.report.probing.results if each.name in names] if latest else []
 
 

@@ -1,0 +1,40 @@
+from collections.abc import Iterable
+
+from django import template
+
+from apps.console.looks import Look, outcome_look
+from apps.runs.models import Run
+from apps.verification.applied import tally_of
+from apps.verification.models import Verification
+from apps.verification.selectors import report_of, verdicts_of
+
+Verdict = Verification.Verdict
+
+_VERDICTS: dict[str, Look] = {
+    Verdict.VERIFIED: Look("success", "shield-check", Verdict.VERIFIED.label),
+    Verdict.UNVERIFIED: Look("neutral", "shield-off", Verdict.UNVERIFIED.label),
+    Verdict.FAILED: Look("danger", "shield-x", Verdict.FAILED.label),
+}
+
+register = template.Library()
+register.filter(report_of)
+register.filter(tally_of)
+
+
+@register.filter
+def with_verdicts(runs: Iterable[Run]) -> list[tuple[Run, Look | None]]:
+    runs = list(runs)
+    verdicts = verdicts_of(runs)
+    return [(run, _VERDICTS.get(verdicts.get(run.pk, ""))) for run in runs]
+
+
+@register.filter
+def verdict_look(verdict: str) -> Look:
+    return _VERDICTS[verdict or Verdict.UNVERIFIED]
+
+
+@register.filter
+def applied_look(status: str) -> Look:
+    if status == "unconfirmed":
+        return Look("neutral", "circle-ellipsis", "unconfirmed")
+    return outcome_look(status)

@@ -1,0 +1,70 @@
+"""What was approved against what was applied, resource by resource."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from apps.plans.models import Change
+from apps.runs.models import Run
+from iacportal.tf.events import Progress
+
+TROUBLE_FIRST = ("failed", "cut_short", "not_started", "unconfirmed", "done")
+
+_ONCE_OVER = {"running": "cut_short", "pending": "not_started"}
+# The engine sends no event for these as it applies.
+_STATE_ONLY = ("import", "move", "forget")
+
+
+@dataclass(frozen=True)
+class Applied:
+    address: str
+    action: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Tally:
+    resources: list[Applied]
+    # The engine's end was not seen, so it may have come further than its last report.
+    is_last_report: bool
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(resource.status for resource in self.resources)
+        return {status: counted[status] for status in TROUBLE_FIRST}
+
+
+def tally_of(run: Run) -> Tally | None:
+    """None until a plan's apply has started and ended."""
+    if run.kind != Run.Kind.PLAN or run.is_working:
+        return None
+    if (job := run.jobs.exclude(apply_started_at=None).first()) is None:
+        return None
+    reported = {each["address"]: each["status"] for each in job.progress}
+    approved = run.changes.filter(section=Change.Section.RESOURCE).values_list("address", "action")
+    resources = [
+        # The engine exits with 0 only when no change is left, whatever it reported on the way.
+        Applied(
+            address,
+            action,
+            _status(action, reported.get(address)) if job.exit_code != 0 else "done",
+        )
+        for address, action in approved
+    ]
+    resources.sort(key=lambda resource: TROUBLE_FIRST.index(resource.status))
+    return Tally(resources, is_last_report=job.exit_code is None)
+
+
+def state_only_changes_confirm(run: Run, progress: Progress) -> None:
+    """After a failed apply, the inventory that was read back shows which of these took place."""
+    in_state = set(run.stack.resources.values_list("address", flat=True))
+    for address, resource in progress.resources.items():
+        should_be_there = resource.action != "forget"
+        if resource.action in _STATE_ONLY and (address in in_state) == should_be_there:
+            resource.status = "done"
+
+
+def _status(action: str, reported: str | None) -> str:
+    status = reported or "pending"
+    if action in _STATE_ONLY and status == "pending":
+        return "unconfirmed"
+    return _ONCE_OVER.get(status, status)

@@ -1,0 +1,44 @@
+"""Running the boundary probes under the worker's own Python, with nothing else of the worker."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from iacportal import probes
+from iacportal.probes.checks import Spec
+from iacportal.probes.retrying import Outcome
+from iacportal.sandbox import Mount, Process, Sandbox, SandboxError, Workdir
+
+_SPECS = "probes.json"
+
+
+def probe_in_sandbox(
+    sandbox: Sandbox,
+    specs: Sequence[Spec],
+    *,
+    folder: Path,
+    watch: Callable[[Process], int],
+    keep_fds: Sequence[int] = (),
+) -> list[Outcome]:
+    """`folder` is made here, and is no checkout: a repository must not supply the program."""
+    (folder / "program").mkdir(parents=True)
+    workdir = Workdir(folder / "program")
+    for source in Path(probes.__file__).parent.glob("*.py"):
+        workdir.write(f"iacportal/probes/{source.name}", source.read_bytes())
+    workdir.write(_SPECS, msgspec.json.encode(specs))
+    # The installation behind any virtualenv. It keeps its path, by which it finds its libraries.
+    installation = Path(sys.base_prefix)
+    python = installation / "bin" / f"python{sys.version_info.major}.{sys.version_info.minor}"
+    process = sandbox.start(
+        [str(python), "-ESB", "-m", probes.__name__, _SPECS],
+        workdir=workdir.path,
+        mounts=[Mount(installation, str(installation))],
+        record=folder / "record",
+        keep_fds=keep_fds,
+    )
+    if (exit_code := watch(process)) != 0:
+        last_words = "".join(process.stderr.read_text(errors="replace").splitlines()[-1:])
+        raise SandboxError(f"The probes ended with exit code {exit_code}. {last_words}".strip())
+    return msgspec.json.decode(process.stdout.read_bytes(), type=list[Outcome])
