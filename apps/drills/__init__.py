@@ -1,1 +1,1 @@
-"""Rehearsals of restoring a state version, which touch no live state."""
+"""Recovery drills: whether a version of a stack's state would still serve, if it were restored."""

@@ -1,7 +1,50 @@
-from collections.abc import Callable
+"""The recovery drill: an old state, a refresh-only plan, and no word to the live backend."""
 
+from collections.abc import Callable
+from functools import partial
+
+import msgspec
+
+from apps.drills.services import drill_store
+from apps.pipelines import output
 from apps.pipelines.context import JobContext
+from apps.pipelines.initialising import check_out
+from apps.pipelines.plan_command import run_plan
+from apps.pipelines.private_state import use_private_copy
+from apps.runs.checks import check_finish
+from apps.runs.models import Run
+from apps.states.comparing import neighbouring_secrets
+from apps.states.history import version_get
+from iacportal.tf.drill import DrillReport, drill_report
+from iacportal.tf.events import Diagnostic
+from iacportal.tf.plan import parse_plan
+from iacportal.tf.secrets import plan_secrets
+from iacportal.tf.state import parse_state
+from iacportal.tf.state_marks import certain_secrets
 
 
 def drill(context: JobContext) -> Callable[[], None]:
-    raise NotImplementedError
+    version, scrubber = context.run.drill.version, context.scrubber
+    with context.step("Check out"):
+        engine, _ = check_out(context, context.remote())
+    with context.step("Restore a scratch copy"):
+        content = version.read()
+        restored = parse_state(content)
+        current = parse_state(version_get(context.stack, None).read())
+        scrubber.add(certain_secrets(restored) | certain_secrets(current))
+        scrubber.add(neighbouring_secrets(version))
+        context.log(f"State: a scratch copy of serial {version.serial}")
+        backend = use_private_copy(engine, content)
+    with context.step("Compare with reality"):
+        result, said = run_plan(engine, ["-refresh-only"], backend)
+        plan = parse_plan(engine.show_plan())
+        scrubber.add(plan_secrets(plan))
+        diagnostics = output.release(context, result, said)
+        report = drill_report(plan, restored=restored, current=current, scrubber=scrubber)
+    return partial(check_finish, context.job, partial(_store, report, diagnostics))
+
+
+def _store(report: DrillReport, diagnostics: list[Diagnostic], run: Run) -> None:
+    drill_store(run, report=report)
+    run.diagnostics = msgspec.to_builtins(diagnostics)
+    run.save(update_fields=["diagnostics"])

@@ -19,12 +19,15 @@ _MODE_FLAGS = {Run.Mode.DESTROY.value: ["-destroy"], Run.Mode.REFRESH_ONLY.value
 # The gate relies on these before the apply starts, with the apply's credentials at hand.
 _SET_BY_INIT = (BACKEND_RECORD, LOCK_FILE, ".terraform/environment")
 HAS_CHANGES = 2
+# Where no later command takes it for part of the configuration.
+GENERATED_FILE = ".terraform/generated.tf"
 
 
 def plan_flags(run: Run) -> list[str]:
     replace = [f"-replace={address}" for address in run.replace]
     targets = [f"-target={address}" for address in run.targets]
-    return ["-refresh=true", *_MODE_FLAGS.get(run.mode, []), *replace, *targets]
+    generate = [f"-generate-config-out={GENERATED_FILE}"] if run.generates_config else []
+    return ["-refresh=true", *_MODE_FLAGS.get(run.mode, []), *replace, *targets, *generate]
 
 
 def run_plan(engine: StackEngine, flags: list[str], backend: Backend) -> tuple[Result, list[Event]]:

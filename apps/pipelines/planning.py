@@ -15,7 +15,7 @@ from apps.approvals.quorum import demands_record
 from apps.approvals.services import earlier_runs_supersede
 from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
-from apps.pipelines import output, readback, reviewing
+from apps.pipelines import generating, output, readback, reviewing
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine, mark_of
 from apps.pipelines.errors import JobCanceled
@@ -64,7 +64,8 @@ def plan(context: JobContext) -> Callable[[], None]:
             watched = aside.submit(remote.watch, run.commit, watch_roots)
             commits = aside.submit(remote.commits, run.commit, since=since, paths=watch_roots)
             flags = plan_flags(run)
-            result, said = run_plan(engine, flags, backend)
+            with generating.keeping_generated_on_failure(engine):
+                result, said = run_plan(engine, flags, backend)
             findings += [*backend_findings, *formatted.result(), *linted.result()]
     with context.step("Seal and review"), ExitStack() as unless_sealed:
         bundle = None
@@ -77,6 +78,7 @@ def plan(context: JobContext) -> Callable[[], None]:
         replaced = readback.state_replaced_findings(stack, prior)
         judgement = reviewing.judge(engine, policy, [*findings, *replaced], applied)
         diagnostics = output.release(context, result, said)
+        generating.keep_generated(engine)
         if not replaced:
             readback.catch_up(engine, backend, prior)
         if bundle is None:

@@ -1,4 +1,4 @@
-from apps.plans.models import Comparison, Finding, SealedPlan
+from apps.plans.models import Comparison, Finding, GeneratedConfig, SealedPlan
 from apps.runs.models import Run
 
 
@@ -11,6 +11,10 @@ def sealed_plan_of(run: Run) -> SealedPlan | None:
 
 def comparison_of(run: Run) -> Comparison | None:
     return Comparison.objects.filter(run=run).select_related("previous").first()
+
+
+def generated_config_of(run: Run) -> GeneratedConfig | None:
+    return GeneratedConfig.objects.filter(run=run).first()
 
 
 def rules_at(run: Run, level: Finding.Level) -> list[str]:

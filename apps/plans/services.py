@@ -8,7 +8,7 @@ from apps.core import keys
 from apps.plans.bundles import Bundle
 from apps.plans.comparing import comparison_store
 from apps.plans.manifest import Manifest
-from apps.plans.models import SealedPlan
+from apps.plans.models import GeneratedConfig, SealedPlan
 from apps.plans.storing import change_rows, finding_rows, rows_store
 from apps.runs.models import Run
 from iacportal.git import Commit
@@ -21,6 +21,14 @@ def review_store(*, run: Run, review: Review) -> None:
     rows_store(owner=run, changes=changes, findings=finding_rows(review))
     run.summary = msgspec.to_builtins(review.summary)
     run.save(update_fields=["summary"])
+
+
+def generated_config_store(*, run: Run, text: str) -> None:
+    """This alone needs no lock: nothing is decided by it."""
+    kept = text[: GeneratedConfig.MAX_CHARACTERS]
+    GeneratedConfig.objects.update_or_create(
+        run=run, defaults={"text": kept, "is_cut": kept != text}
+    )
 
 
 def plan_seal(*, run: Run, manifest: Manifest, bundle: Bundle, commits: Sequence[Commit]) -> None:

@@ -85,6 +85,19 @@ def rescued(run_id: int) -> None:
         click.echo(rescued_state_export(actor=SERVER_SHELL, run_id=run_id), nl=False)
 
 
+@state.command()
+@click.argument("slug")
+@click.option("--serial", type=click.IntRange(min=0), help="An older version than the newest.")
+@data_dir_option
+def export(slug: str, serial: int | None) -> None:
+    """Print the state of the stack SLUG, exactly as it is stored. It holds secrets."""
+    with django_ready():
+        from apps.core.actor import SERVER_SHELL
+        from apps.states.history import state_export
+
+        click.echo(state_export(actor=SERVER_SHELL, slug=slug, serial=serial), nl=False)
+
+
 def first_admin_link() -> str | None:
     from apps.accounts.passwords import setup_token
 
