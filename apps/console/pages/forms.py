@@ -3,9 +3,10 @@
 from typing import Any
 
 from django import forms
+from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.db.models import QuerySet
 
-from apps.console.manage.forms import ListField, lines
+from apps.console.manage.forms import ListField, line, lines
 from apps.core.errors import Invalid, PortalError
 from apps.runs.models import Run
 
@@ -23,6 +24,27 @@ class Comment(forms.CharField):
 class Addresses(ListField):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(widget=lines(2, "aws_instance.web[0]"), **kwargs)
+
+
+class Verbatim(forms.CharField):
+    """One line that the service insists on. `suggest` names a list of suggestions on the page."""
+
+    def __init__(self, example: str, *, suggest: str = "", **kwargs: Any) -> None:
+        widget = line(example)
+        widget.attrs |= {"class": "mono", "required": True, "list": suggest or False}
+        super().__init__(required=False, widget=widget, **kwargs)
+
+
+class LockId(Verbatim):
+    def __init__(self) -> None:
+        super().__init__("", label="Type the lock's ID", help_text="No other lock is released.")
+
+
+class KeepInMemory(MemoryFileUploadHandler):
+    """Plans and states hold secrets in clear, and Django would spool a large file to disk."""
+
+    def handle_raw_input(self, *args: object, **kwargs: object) -> None:
+        self.activated = True
 
 
 class Emergency(forms.BooleanField):
@@ -75,6 +97,7 @@ class PlanForm(ActionForm):
 
 
 class RepairForm(ActionForm):
+    lock_id = LockId()
     reason = Comment(label="What have you checked?", placeholder="The approvers will read this")
     emergency = Emergency()
 

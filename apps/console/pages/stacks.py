@@ -1,5 +1,6 @@
 """One stack's pages, and starting a run on it."""
 
+from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -70,12 +71,23 @@ def repair(request: ConsoleRequest, slug: str) -> HttpResponse:
     status = Invalid.status
     if form.is_valid():
         try:
-            run = repair_request(actor=request.access.actor, stack=stack, **form.cleaned_data)
-            return redirect("run", run.pk)
+            return redirect("run", _repair_as_typed(request, stack, **form.cleaned_data).pk)
         except (Invalid, Conflict) as refusal:
             form.refuse(refusal)
             status = refusal.status
     return _overview(request, stack, form, status)
+
+
+@transaction.atomic
+def _repair_as_typed(
+    request: ConsoleRequest, stack: Stack, lock_id: str, reason: str, emergency: bool
+) -> Run:
+    """Compared with the repair that was made, so that the lock cannot change in between."""
+    actor = request.access.actor
+    run = repair_request(actor=actor, stack=stack, reason=reason, emergency=emergency)
+    if run.repair.lock_id not in ("", lock_id):
+        raise Invalid("That is not the ID of the lock that is held.", field="lock_id")
+    return run
 
 
 def _overview(

@@ -4,6 +4,7 @@ import msgspec
 from django.urls import reverse
 from msgspec.structs import replace
 
+from apps.approvals.gate import ASK_AGAIN
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.states.locks import lock_of
@@ -16,6 +17,17 @@ _UNHAPPY_ENDS = (Status.FAILED, Status.INTERRUPTED, Status.STALE)
 # The portal's message for these says nothing that the diagnosis does not.
 _FULLY_EXPLAINED = ("state_write_failed", "worker_lost", "worker_stopped")
 _RECOVERED = "The stack has been recovered since. Plan again to see what is left."
+
+_REWORDED = {
+    "Plan again.": ASK_AGAIN,
+    "plan again.": "ask for the operation again.",
+    "a new plan needs": "a new request needs",
+    "this plan must not": "this operation must not",
+}
+_FORCE_UNLOCK = (
+    "Only if you are sure that it has died, ask for a force-unlock. Unlocking a live apply can "
+    "corrupt the state."
+)
 
 _VARIABLES = ("stack-variables", "Open the stack's variables")
 _CREDENTIALS = ("stack-credentials", "Open the stack's credentials")
@@ -59,7 +71,12 @@ def diagnosis_of(run: Run) -> Diagnosis | None:
         diagnosis = replace(diagnosis, steps=[_RECOVERED])
     if diagnosis.cause == "lock_held" and run.state_address.startswith("portal://"):
         diagnosis = _for_portal_lock(diagnosis, _lock_in_the_way(run))
-    return replace(diagnosis, evidence=_without_advice(diagnosis))
+    elif diagnosis.cause == "lock_held":
+        diagnosis = replace(diagnosis, steps=[diagnosis.steps[0], _FORCE_UNLOCK])
+    diagnosis = replace(diagnosis, evidence=_without_advice(diagnosis))
+    if run.kind == Run.Kind.STATE:
+        return _for_operation(diagnosis, is_stale=run.status == Status.STALE)
+    return diagnosis
 
 
 def link_for(run: Run, diagnosis: Diagnosis) -> tuple[str, str] | None:
@@ -67,6 +84,8 @@ def link_for(run: Run, diagnosis: Diagnosis) -> tuple[str, str] | None:
     if diagnosis.cause == "lock_held" and (lock := _lock_in_the_way(run)):
         holder = lock.job.run_id
         return reverse("run", args=[holder]), f"Open run {holder}, which holds the lock"
+    if diagnosis.cause == "lock_held" and not run.state_address.startswith("portal://"):
+        return reverse("stack-state", args=[run.stack.slug]), "See the lock on the State tab"
     if diagnosis.cause not in _PAGES:
         return None
     route, label = _PAGES[diagnosis.cause]
@@ -94,6 +113,29 @@ def _for_portal_lock(diagnosis: Diagnosis, lock: StateLock | None) -> Diagnosis:
     )
     steps = ["Ask for the repair on the stack's page, which releases the lock.", "Plan again."]
     return replace(diagnosis, explanation=explanation, steps=steps)
+
+
+def _for_operation(diagnosis: Diagnosis, *, is_stale: bool) -> Diagnosis:
+    """The causes are written for plans."""
+    if is_stale:
+        diagnosis = replace(
+            diagnosis,
+            title="The rehearsal is out of date",
+            explanation="Only what was approved is done, and what it rests on has moved on.",
+            steps=[f"{ASK_AGAIN} Approvals do not carry over."],
+        )
+    return replace(
+        diagnosis,
+        explanation=_reworded(diagnosis.explanation),
+        evidence=diagnosis.evidence.removesuffix(f" {ASK_AGAIN}"),
+        steps=[_reworded(step) for step in diagnosis.steps],
+    )
+
+
+def _reworded(message: str) -> str:
+    for of_plan, of_operation in _REWORDED.items():
+        message = message.replace(of_plan, of_operation)
+    return message
 
 
 def _without_advice(diagnosis: Diagnosis) -> str:

@@ -184,6 +184,13 @@ class Standing:
         return buttons.why_not_apply(self._access, self.run, self.checks)
 
     @property
+    def final_step(self) -> str:
+        """What the button that carries the run out is called."""
+        if self.run.kind != Run.Kind.STATE:
+            return "Apply"
+        return "Write the state" if self.run.state_operation.writes_state else "Release the lock"
+
+    @property
     def way_to_stop(self) -> str:
         if (job := self.active_job) and job.cancel_requested_at:
             return "" if job.kill_requested_at else "kill"
