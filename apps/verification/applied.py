@@ -1,11 +1,12 @@
 """What was approved against what was applied, resource by resource."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from apps.plans.models import Change
 from apps.runs.models import Run
-from iacportal.tf.events import Progress
+from iacportal.tf.events import Progress, ResourceProgress
 
 TROUBLE_FIRST = ("failed", "cut_short", "not_started", "unconfirmed", "done")
 
@@ -40,7 +41,6 @@ def tally_of(run: Run) -> Tally | None:
     if (job := run.jobs.exclude(apply_started_at=None).first()) is None:
         return None
     reported = {each["address"]: each["status"] for each in job.progress}
-    approved = run.changes.filter(section=Change.Section.RESOURCE).values_list("address", "action")
     resources = [
         # The engine exits with 0 only when no change is left, whatever it reported on the way.
         Applied(
@@ -48,7 +48,7 @@ def tally_of(run: Run) -> Tally | None:
             action,
             _status(action, reported.get(address)) if job.exit_code != 0 else "done",
         )
-        for address, action in approved
+        for address, action in _approved(run)
     ]
     resources.sort(key=lambda resource: TROUBLE_FIRST.index(resource.status))
     return Tally(resources, is_last_report=job.exit_code is None)
@@ -57,10 +57,15 @@ def tally_of(run: Run) -> Tally | None:
 def state_only_changes_confirm(run: Run, progress: Progress) -> None:
     """After a failed apply, the inventory that was read back shows which of these took place."""
     in_state = set(run.stack.resources.values_list("address", flat=True))
-    for address, resource in progress.resources.items():
-        should_be_there = resource.action != "forget"
-        if resource.action in _STATE_ONLY and (address in in_state) == should_be_there:
-            resource.status = "done"
+    for address, action in _approved(run):
+        if action in _STATE_ONLY and (address in in_state) == (action != "forget"):
+            resource = progress.resources.setdefault(address, ResourceProgress(action))
+            if resource.action in _STATE_ONLY:  # Not an old object that is destroyed beside it.
+                resource.status = "done"
+
+
+def _approved(run: Run) -> Iterable[tuple[str, str]]:
+    return run.changes.filter(section=Change.Section.RESOURCE).values_list("address", "action")
 
 
 def _status(action: str, reported: str | None) -> str:

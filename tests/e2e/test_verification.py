@@ -12,7 +12,7 @@ from tests.support.sites import BODY, serve_site
 SHOP = """
 variable "url" {}
 variable "password" { sensitive = true }
-resource "terraform_data" "shop" { input = [var.url, var.password] }
+resource "terraform_data" "shop" { input = var.password }
 resource "terraform_data" "cache" {}
 output "url" { value = var.url }
 output "password" {
@@ -101,7 +101,7 @@ def test_a_fresh_plan_has_plan_credentials_and_its_failure_leaves_the_run_applie
 
     assert (portal.cloud / f"{slug}-planners").read_text().split() == ["planner", "planner"]
     found = verification(portal, run)
-    assert (found["verdict"], run["error"]) == ("unverified", "")
+    assert (found["verdict"], run["error"]) == ("unverified", None)
     assert "The fresh plan failed" in found["convergence"]["problem"]
     assert "refused (sensitive)" in portal.log_of(run)
     assert Run.objects.get(pk=run["id"]).diagnostics == []
