@@ -73,7 +73,9 @@ def test_the_inventory_shows_the_last_run_pending_approvals_and_resources(cast, 
     waiting(cast, stack)
     fail(planning(cast, stack))
     Inventory.objects.create(stack=stack, lineage="a", serial=1, resource_count=12)
-    assert "Failed just now 1 pending 12 resources" in read(cast.viewer, "/stacks/")
+    assert "Failed just now Drift: Not checked 1 pending 12 resources" in read(
+        cast.viewer, "/stacks/"
+    )
 
 
 def test_the_next_page_keeps_the_filters(cast, add_stack):

@@ -6,10 +6,12 @@ from pydantic import field_validator
 
 from apps.approvals.models import EmergencyReview
 from apps.console.pages.run.diagnosis import diagnosis_of
+from apps.drift.models import DriftStatus
 from apps.plans.models import Change
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack, Variable
+from apps.verification.selectors import verification_of
 from iacportal.tf.changes import Action
 from iacportal.tf.diagnosis import Diagnosis
 
@@ -51,8 +53,8 @@ class StackIn(Body):
 
 class StackOut(Schema):
     slug: str
-    environment: str = Field(alias="environment.slug")
-    repository: str = Field(alias="repository.url")
+    environment: str
+    repository: str
     branch: str
     path: str
     engine: Stack.Engine
@@ -65,11 +67,7 @@ class StackOut(Schema):
     state_mode: Stack.StateMode
     tags: list[str]
     archived_at: datetime | None
-    drift: Literal["unknown", "in_sync", "drifted", "unapplied", "check_failed"] = "unknown"
-
-    @staticmethod
-    def resolve_tags(stack: Stack) -> list[str]:
-        return [tag.name for tag in stack.tags.all()]
+    drift: DriftStatus
 
 
 class VariableIn(Body):
@@ -173,7 +171,7 @@ class RunOut(Schema):
     error: str | None
     diagnostics: list[dict[str, Any]]
     diagnosis: DiagnosisOut | None
-    verification: Literal["verified", "unverified", "failed"] | None = None
+    verification: Literal["verified", "unverified", "failed"] | None
     created_at: datetime
     ended_at: datetime | None
 
@@ -192,6 +190,10 @@ class RunOut(Schema):
     @staticmethod
     def resolve_diagnosis(run: Run) -> Diagnosis | None:
         return diagnosis_of(run)
+
+    @staticmethod
+    def resolve_verification(run: Run) -> str | None:
+        return verification_of(run)
 
 
 class ChangesQuery(Schema):

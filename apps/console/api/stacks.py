@@ -1,5 +1,6 @@
+from collections.abc import Collection
+
 from django.db import transaction
-from django.db.models import QuerySet
 from ninja import Router, Status
 
 from apps.accounts.models import Role
@@ -14,6 +15,7 @@ from apps.console.api.schemas import (
     VariableOut,
 )
 from apps.core.errors import Invalid
+from apps.drift.selectors import standings_of
 from apps.governance.metrics import StackMetrics, stack_metrics
 from apps.stacks.models import Environment, Stack, Variable
 from apps.stacks.services.dependencies import dependency_add
@@ -25,13 +27,13 @@ router = Router()
 
 
 @router.get("/stacks", response={200: list[StackOut], **ERRORS})
-def list_stacks(request: ApiRequest) -> QuerySet[Stack]:
+def list_stacks(request: ApiRequest) -> list[dict[str, object]]:
     stacks = request.auth.stacks().select_related("environment", "repository")
-    return stacks.prefetch_related("tags")
+    return _described(list(stacks.prefetch_related("tags")))
 
 
 @router.post("/stacks", response={201: StackOut, **ERRORS})
-def create_stack(request: ApiRequest, body: StackIn) -> Status[Stack]:
+def create_stack(request: ApiRequest, body: StackIn) -> Status[dict[str, object]]:
     actor = request.auth.actor
     if (environment := Environment.objects.filter(slug=body.environment).first()) is None:
         raise Invalid(f"There is no environment named {body.environment}.", field="environment")
@@ -43,12 +45,12 @@ def create_stack(request: ApiRequest, body: StackIn) -> Status[Stack]:
             repository=repository_find_or_add(actor=actor, name_or_url=body.repository),
             **body.model_dump(exclude={"environment", "repository"}),
         )
-    return Status(201, stack)
+    return Status(201, _described([stack])[0])
 
 
 @router.get("/stacks/{slug}", response={200: StackOut, **ERRORS})
-def get_stack(request: ApiRequest, slug: str) -> Stack:
-    return request.auth.stack(slug)
+def get_stack(request: ApiRequest, slug: str) -> dict[str, object]:
+    return _described([request.auth.stack(slug)])[0]
 
 
 @router.put("/stacks/{slug}/dependencies/{upstream}", response={200: DependencyOut, **ERRORS})
@@ -67,3 +69,17 @@ def set_variable(request: ApiRequest, slug: str, name: str, body: VariableIn) ->
 @router.get("/stacks/{slug}/metrics", response={200: MetricsOut, **ERRORS})
 def get_metrics(request: ApiRequest, slug: str) -> StackMetrics:
     return stack_metrics(request.auth.stack(slug))
+
+
+def _described(stacks: Collection[Stack]) -> list[dict[str, object]]:
+    standings = standings_of(stacks)
+    return [
+        {
+            **vars(stack),
+            "environment": stack.environment.slug,
+            "repository": stack.repository.url,
+            "tags": [tag.name for tag in stack.tags.all()],
+            "drift": standings[stack.pk].status,
+        }
+        for stack in stacks
+    ]

@@ -12,6 +12,8 @@ from django.views.decorators.http import require_safe
 from apps.accounts.models import Role
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
+from apps.drift.models import DriftStatus
+from apps.drift.selectors import Standing, standings_of
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack
@@ -35,6 +37,9 @@ class Filters(forms.Form):
         label="Last run",
         required=False,
         choices=[("", "Any"), *Status.choices, (_NEVER_RUN, "Never run")],
+    )
+    drift = forms.ChoiceField(
+        label="Drift", required=False, choices=[("", "Any"), *DriftStatus.choices]
     )
     archived = forms.BooleanField(label="Archived", required=False)
 
@@ -65,6 +70,9 @@ class Filters(forms.Form):
         if status := chosen["status"]:
             wanted = None if status == _NEVER_RUN else status
             stacks = stacks.alias(last_status=_of_last_run("status")).filter(last_status=wanted)
+        if drift := chosen["drift"]:
+            standings = standings_of(stacks).items()
+            stacks = stacks.filter(pk__in=[pk for pk, each in standings if each.status == drift])
         return stacks
 
 
@@ -80,7 +88,7 @@ def stacks(request: ConsoleRequest) -> HttpResponse:
     context = {
         "filters": filters,
         "pager": pager,
-        "rows": _with_runs(list(pager.page)),
+        "rows": _rows(list(pager.page)),
         "may_add": request.access.is_portal_admin
         or request.access.environments(Role.ADMIN).exists(),
     }
@@ -92,11 +100,12 @@ def _of_last_run(column: str) -> Subquery:
     return Subquery(runs.values(column)[:1])
 
 
-def _with_runs(stacks: list[Stack]) -> list[tuple[Stack, Run | None, int]]:
-    """Each stack with its last run, and how many of its runs need approval."""
+def _rows(stacks: list[Stack]) -> list[tuple[Stack, Run | None, int, Standing]]:
+    """Each stack with its last run, how many of its runs need approval, and its drift."""
     listed = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
     newest = listed.values(run=_of_last_run("pk"))
     last = {run.stack_id: run for run in Run.objects.filter(pk__in=newest)}
     waiting = Run.objects.filter(stack__in=listed, status=Status.NEEDS_APPROVAL)
     pending = Counter(waiting.values_list("stack", flat=True))
-    return [(stack, last.get(stack.pk), pending[stack.pk]) for stack in stacks]
+    drift = standings_of(stacks)
+    return [(stack, last.get(stack.pk), pending[stack.pk], drift[stack.pk]) for stack in stacks]

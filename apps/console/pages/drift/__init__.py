@@ -1,0 +1,1 @@
+"""The pages about drift: the fleet, a stack's tab, an incident, and schedules."""

@@ -1,0 +1,18 @@
+from django import template
+
+from apps.console.pages.drift.looks import drift_look
+from apps.drift.models import Incident
+from apps.drift.selectors import result_of, standing_of
+from apps.runs.models import Run
+
+register = template.Library()
+register.filter(drift_look)
+register.filter("drift_result", result_of)
+register.filter("drift_standing", standing_of)
+
+_INCIDENTS_NAMED = 10
+
+
+@register.filter
+def incidents_last_seen(run: Run) -> list[Incident]:
+    return list(Incident.objects.filter(stack=run.stack_id, run=run)[:_INCIDENTS_NAMED])
