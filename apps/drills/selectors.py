@@ -8,7 +8,8 @@ from apps.stacks.models import Stack
 
 def drills_of(stack: Stack) -> QuerySet[Drill]:
     """Newest first."""
-    return stack.drills.select_related("run", "version").defer("version__sealed", "report_json")
+    drills = Drill.objects.filter(stack=stack).select_related("run", "version")
+    return drills.defer("version__sealed", "report_json")
 
 
 def drill_of(run: Run) -> Drill | None:

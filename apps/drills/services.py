@@ -19,7 +19,7 @@ def drill_request(*, actor: Actor, stack: Stack, version_id: int | None = None) 
     """Of the newest version by default. A queued drill of that version stands in for a second."""
     stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
     version = version_get(stack, version_id)
-    if queued := stack.drills.filter(version=version, run__status=Status.QUEUED).first():
+    if queued := Drill.objects.filter(version=version, run__status=Status.QUEUED).first():
         return queued.run
     run = Run(stack=stack, kind=Run.Kind.DRILL, reason=f"Recovery drill of serial {version.serial}")
     run_open(actor=actor, run=run)

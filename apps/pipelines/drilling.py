@@ -5,6 +5,7 @@ from functools import partial
 
 import msgspec
 
+from apps.drills.models import Drill
 from apps.drills.services import drill_store
 from apps.pipelines import output
 from apps.pipelines.context import JobContext
@@ -24,7 +25,7 @@ from iacportal.tf.state_marks import certain_secrets
 
 
 def drill(context: JobContext) -> Callable[[], None]:
-    version, scrubber = context.run.drill.version, context.scrubber
+    version, scrubber = Drill.objects.get(run=context.run).version, context.scrubber
     with context.step("Check out"):
         engine, _ = check_out(context, context.remote())
     with context.step("Restore a scratch copy"):

@@ -25,7 +25,7 @@ def history_of(stack: Stack) -> QuerySet[StateVersion]:
                 lineage=Coalesce(Subquery(earlier.values("lineage")[:1]), "lineage")
             ),
             # A snapshot that a run took before it changed anything is only what it found.
-            written_outside=Q(is_snapshot=True) & ~Exists(applying),
+            written_outside=Q(~Exists(applying), is_snapshot=True),
         )
     )
 

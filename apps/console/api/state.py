@@ -7,6 +7,7 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.console.api.auth import ApiRequest
 from apps.console.api.schemas import ERRORS, Body, RunOut
+from apps.console.pages.paging import Stored
 from apps.core.errors import Conflict
 from apps.drills.models import Drill
 from apps.drills.selectors import drill_of, drills_of
@@ -29,9 +30,8 @@ _LISTED = 100
 class StatePageQuery(Schema):
     page: int = Field(1, ge=1, le=1_000_000)
 
-    @property
-    def rows(self) -> slice:
-        return slice((self.page - 1) * _LISTED, self.page * _LISTED)
+    def cut(self, rows: QuerySet[Stored]) -> QuerySet[Stored]:
+        return rows[(self.page - 1) * _LISTED : self.page * _LISTED]
 
 
 class StateVersionOut(Schema):
@@ -117,7 +117,7 @@ def list_state_versions(
     request: ApiRequest, slug: str, query: Query[StatePageQuery]
 ) -> QuerySet[StateVersion]:
     """Newest first, 100 to a page. Their content is never served."""
-    return history_of(request.auth.stack(slug))[query.rows]
+    return query.cut(history_of(request.auth.stack(slug)))
 
 
 @router.get("/stacks/{slug}/state/comparison", response={200: StateComparisonOut, **ERRORS})
@@ -141,7 +141,7 @@ def compare_state_versions(
 @router.get("/stacks/{slug}/drills", response={200: list[DrillOut], **ERRORS})
 def list_drills(request: ApiRequest, slug: str, query: Query[StatePageQuery]) -> QuerySet[Drill]:
     """Newest first, 100 to a page."""
-    return drills_of(request.auth.stack(slug))[query.rows]
+    return query.cut(drills_of(request.auth.stack(slug)))
 
 
 @router.post("/stacks/{slug}/drills", response={201: RunOut, **ERRORS})
