@@ -33,6 +33,7 @@ class PrivateState:
         if "TF_WORKSPACE" in engine.env:
             raise JobFailed("Delete the variable TF_WORKSPACE, and set the stack's workspace.")
         self._engine = engine
+        self._has_providers = False
         root = engine.root
         folder = "" if workspace == "default" else f"terraform.tfstate.d/{workspace}/"
         self._path = root.path(f"{folder}terraform.tfstate")
@@ -58,14 +59,20 @@ class PrivateState:
 
     def write(self, content: bytes) -> None:
         self._engine.root.workdir.write(self._path, content)
+        self._has_providers = False
 
     def read(self) -> bytes:
         """As the engine writes it."""
         return self._engine.pull_state()
 
     def install_providers(self) -> None:
-        """Also those that only the copy names."""
-        self._require_success(self._engine.init(in_portal=False, with_backend=False))
+        """Also those that only the copy names.
+
+        Once for each `write`: `init` has credentials, so it must not follow a provider's run.
+        """
+        if not self._has_providers:
+            self._require_success(self._engine.init(in_portal=False, with_backend=False))
+            self._has_providers = True
 
     def _require_success(self, result: Result) -> None:
         if result.exit_code != 0:

@@ -207,6 +207,7 @@ def _hide_import_id(
         return
     if operation.import_id in secrets or not marks_are_known:
         scrubber.inject([operation.import_id])
+        secrets.append(operation.import_id)
     else:
         operation.shown_import_id = operation.import_id
 
