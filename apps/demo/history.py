@@ -15,6 +15,7 @@ from apps.demo.aws import NEXT_RELEASE, OPEN_SSH_AND_REPLACE_TABLE
 from apps.demo.locations import cloud_dir, demo_dir
 from apps.demo.repos import repo_edit
 from apps.demo.setup import STACKS
+from apps.drift.services import drift_check_request
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at
 from apps.runs.lifecycle import Status
@@ -122,6 +123,11 @@ def _subnet_goes_missing() -> None:
     _plan("dev-network", "Routine check")
 
 
+def _check(slug: str) -> None:
+    stack = Stack.objects.get(slug=slug)
+    _settled(drift_check_request(actor=_actor("requester"), stack=stack))
+
+
 def _build_on_empty_moto(slug: str, *, undoing: dict[str, str]) -> None:
     _edit(slug, "Go back to the first version", {new: old for old, new in undoing.items()})
     _ship(slug, "Build everything, since moto starts empty")
@@ -148,4 +154,5 @@ _SCENES: list[Callable[[], None]] = [
     _certificate_is_replaced,
     _release_is_rejected_then_approved,
     _subnet_goes_missing,
+    *(partial(_check, slug) for slug in ("dev-network", "prod-network", "prod-web")),
 ]

@@ -12,6 +12,7 @@ from apps.core.errors import Conflict
 from apps.demo.aws import Moto
 from apps.demo.locations import CLOUD_IN_SANDBOX, cloud_dir, demo_dir
 from apps.demo.repos import repo_create
+from apps.drift.services import schedule_set
 from apps.pipelines.host import is_sandboxed
 from apps.stacks.models import Environment, Stack, Variable
 from apps.stacks.services.environments import environment_save
@@ -96,6 +97,8 @@ def _create_stacks(teams: dict[str, Team]) -> None:
         "dev": environment_save(actor=DEMO, slug="dev", required_approvals=1),
         "prod": environment_save(actor=DEMO, slug="prod", is_production=True),
     }
+    for name, cron in (("dev", "0 6 * * MON-FRI"), ("prod", "0 */6 * * *")):
+        schedule_set(actor=DEMO, scope=environments[name], cron=cron, time_zone="UTC")
     repositories = {
         name: repository_save(actor=DEMO, name=name, url=str(repo_create(name)))
         for name in ("platform", "certificates")

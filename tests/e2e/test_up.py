@@ -7,6 +7,7 @@ import subprocess
 
 import requests
 
+from apps.drift.models import Incident, Watch
 from apps.runs.models import Run
 from tests.support import hcl
 from tests.support.portal import Api, Portal, eventually
@@ -16,7 +17,9 @@ def sign_ins(portal):
     return dict(re.findall(r"^  (\w+) +(\S+)$", portal.log.read_text(), re.MULTILINE))
 
 
-def test_the_demo_has_a_real_history_and_the_same_sign_ins_after_a_restart(tmp_path):
+def test_the_demo_has_a_real_history_and_the_same_sign_ins_after_a_restart(
+    tmp_path, django_db_blocker
+):
     portal = Portal(tmp_path)
     (portal.data_dir / "keys.json").unlink()
     portal.start("--demo")
@@ -38,6 +41,10 @@ def test_the_demo_has_a_real_history_and_the_same_sign_ins_after_a_restart(tmp_p
         assert api.ok("GET", "/runs/2")["summary"]["replace"] > 0
         assert api.ok("GET", "/runs/13")["findings"][0]["rule"] == "drift-overwritten"
         assert (portal.data_dir / "demo/cloud/prod/database/orders.json").exists()
+        eventually(lambda: status_of(14) == "finished", "the demo's drift check")
+        with django_db_blocker.unblock(), portal.connected():
+            assert Incident.objects.get().address == 'module.network.local_file.subnet["b"]'
+            assert Watch.objects.get(stack__slug="dev-network").due_at
         second = portal.spawn("up", "--port", "1", output=subprocess.PIPE)
         assert b"already running" in second.communicate()[1]
     finally:
