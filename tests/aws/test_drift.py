@@ -1,0 +1,76 @@
+"""Drift made through moto's API, beside the noise of the real AWS provider."""
+
+from datetime import timedelta
+
+import boto3
+from botocore.config import Config
+from django.utils import timezone
+
+from apps.drift.selectors import result_of
+from apps.drift.services import incident_ignore
+from apps.stacks.models import Stack
+from tests.aws.shop import add_stack_on, running_moto
+from tests.e2e.test_drift import check
+from tests.tools.jobs import requiring
+
+MAIN = """
+provider "aws" {
+  region                      = "us-east-1"
+  skip_credentials_validation = true
+  skip_metadata_api_check     = true
+  skip_requesting_account_id  = true
+}
+
+resource "aws_cloudwatch_log_group" "app" {
+  name              = "/shop/app"
+  retention_in_days = 7
+  %s
+}
+
+resource "aws_cloudwatch_log_group" "untouched" {
+  name = "/shop/untouched"
+}
+"""
+
+
+def logs_client(moto):
+    return boto3.client(
+        "logs",
+        aws_access_key_id=moto.client_env["AWS_ACCESS_KEY_ID"],
+        aws_secret_access_key=moto.client_env["AWS_SECRET_ACCESS_KEY"],
+        region_name="us-east-1",
+        endpoint_url=moto.url,
+        config=Config(proxies={}, defaults_mode="standard"),
+    )
+
+
+def test_a_rule_quiets_one_attribute_and_the_advice_ends_the_drift(
+    running_portal, repo, slug, tmp_path
+):
+    with running_moto(tmp_path) as moto, running_portal("postgres") as portal:
+        repo.commit({"versions.tf": requiring("hashicorp/aws"), "main.tf": MAIN % ""})
+        portal.ship(add_stack_on(moto, portal, slug, repo))
+        stack, logs = Stack.objects.get(slug=slug), logs_client(moto)
+
+        logs.tag_log_group(logGroupName="/shop/app", tags={"Cost centre": "42"})
+        result = result_of(check(portal, stack))
+        assert (result.drifted, result.informational, result.unapplied) == (1, 0, 0)
+        incident = stack.incidents.get()
+        assert [each.path for each in incident.evidence.attributes] == ['tags["Cost centre"]']
+        assert '"Cost centre" = "42"' in incident.evidence.keep_hcl
+        rule = incident_ignore(
+            actor=portal.cast.requester.actor,
+            incident=incident,
+            note="Finance tags these.",
+            path='tags["Cost centre"]',
+            expires_at=timezone.now() + timedelta(days=30),
+        )
+        assert "Cost centre" in str(portal.changes_of(portal.plan(slug)))
+
+        logs.put_retention_policy(logGroupName="/shop/app", retentionInDays=30)
+        check(portal, stack)
+        assert "retention_in_days = 30" in stack.incidents.get(closed_at=None).evidence.keep_hcl
+
+        repo.commit({"main.tf": (MAIN % rule.hcl).replace("= 7", "= 30")})
+        assert result_of(check(portal, stack)).outcome == "informational"
+        assert not stack.incidents.filter(closed_at=None).exists()
