@@ -25,11 +25,11 @@ from tests.support.operations import (
     latest,
     operation_in,
 )
+from tests.support.portal import eventually
 
 PG = 'terraform {\n  backend "pg" {}\n}\n'
 PASSWORD = "-correct-horse-battery-staple"
 ONE, TWO, KEYED = "terraform_data.one", "terraform_data.two", 'terraform_data.many["a b"]'
-BIG = {"address": "terraform_data.big", "import_id": "made-by-hand"}
 THINGS = """
 resource "terraform_data" "one" { input = terraform.workspace }
 resource "terraform_data" "many" { for_each = toset(["a b", "c"]) }
@@ -201,14 +201,16 @@ def test_a_state_overwritten_under_its_serial_is_not_written(portal, backend, re
     assert "the stack's has another" in run["error"]
 
 
-def test_portal_held_state_recovers_from_a_refused_write(own_portal, repo, slug):
-    portal = own_portal(IACPORTAL_MAX_STATE_MB="1")
-    big = 'resource "terraform_data" "big" { input = format("%600000s", "x") }\n'
-    repo.commit({"main.tf": big + hcl.counted(slug)})
-    failed = portal.ship(portal.add_stack(slug, repo), expect="failed")
+def test_portal_held_state_recovers_from_a_refused_write(portal, repo, slug):
+    repo.commit({"main.tf": hcl.paused(slug)})
+    failed = portal.start_apply(portal.approve(portal.plan(portal.add_stack(slug, repo))))
+    eventually((portal.cloud / f"{slug}.started").exists)
     stack, job = Stack.objects.get(slug=slug), Job.objects.filter(run=failed["id"]).last()
+    # The backend refuses a write that names another lock than the one that is held.
+    StateLock.objects.filter(stack=stack).update(lock_id="left-behind")
+    (portal.cloud / f"{slug}.go").touch()
+    assert "rescued" in portal.expect(failed, "failed")["error"]
 
-    StateLock.objects.create(stack=stack, job=job, lock_id="left-behind")
     with pytest.raises(Invalid, match="not the ID"):
         ask(portal, slug, operations.force_unlock_request, lock_id="another")
     carry_out(portal, slug, operations.force_unlock_request, lock_id="left-behind")
@@ -216,7 +218,7 @@ def test_portal_held_state_recovers_from_a_refused_write(own_portal, repo, slug)
     assert repair_needed(stack)
 
     StateLock.objects.create(stack=stack, job=job, lock_id="left-behind")
-    blocked = portal.approve(ask(portal, slug, operations.import_request, **BIG))
+    blocked = portal.approve(portal.plan(slug))
     reply = portal.requester.call("POST", f"/runs/{blocked['id']}/apply", digest=blocked["digest"])
     assert reply.json()["code"] == "gate_ready"
 
@@ -226,5 +228,6 @@ def test_portal_held_state_recovers_from_a_refused_write(own_portal, repo, slug)
     portal.approver1.ok("POST", f"/runs/{run['id']}/approvals", **body)
     portal.apply(run)
     assert (lock_of(stack), repair_needed(stack)) == (None, None)
+    assert portal.run(blocked)["status"] == "stale"
     portal.plan(slug, expect="no_changes")
     assert (portal.cloud / slug).read_text() == "ran\n"
