@@ -217,8 +217,8 @@ def test_portal_held_state_recovers_from_a_refused_write(portal, repo, slug):
     assert lock_of(stack) is None
     assert repair_needed(stack)
 
-    StateLock.objects.create(stack=stack, job=job, lock_id="left-behind")
     blocked = portal.approve(portal.plan(slug))
+    StateLock.objects.create(stack=stack, job=job, lock_id="left-behind")
     reply = portal.requester.call("POST", f"/runs/{blocked['id']}/apply", digest=blocked["digest"])
     assert reply.json()["code"] == "gate_ready"
 
