@@ -231,7 +231,15 @@ def test_no_step_of_an_operation_reads_like_a_plan(cast, stack, rehearsed):
     job_end(job, Job.State.SUCCEEDED)
     run_transition(actor=WORKER, run=Run.objects.get(pk=run.pk), to=Status.APPLIED)
     assert "What was written" in page()
-    assert f"kept as version {backup.pk}, serial 2. To go back, restore serial 2" in page()
+    assert f"kept as serial 2 (version ID {backup.pk}). To go back, restore serial 2" in page()
+
+
+def test_a_failed_rehearsal_gives_the_engines_words(cast, stack):
+    asked = {"source": "a.typo", "destination": "a.new", "reason": "Renamed"}
+    job = claim(move_request(actor=cast.requester.actor, stack=stack, **asked))
+    text = read(cast.requester, f"/runs/{fail(job, 'Cannot move a.typo.').pk}/")
+    assert "could not be done This is what stopped it. Cannot move a.typo." in text
+    assert not PLAN_WORDS.search(text)
 
 
 def test_a_stale_operation_leads_back_to_its_form(operator, rehearsed):

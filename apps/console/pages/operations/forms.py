@@ -90,7 +90,7 @@ class RemoveForm(OperationForm):
 
     addresses = Addresses(
         label="Addresses",
-        help_text=f"One a line, up to {operations.MAX_ADDRESSES}. A module's covers all in it.",
+        help_text=f"One a line, up to {operations.MAX_ADDRESSES}. A module counts as one.",
     )
 
 
@@ -132,6 +132,7 @@ class StateFile(forms.FileField):
     def __init__(self) -> None:
         super().__init__(
             label="State file",
+            widget=forms.FileInput,
             allow_empty_file=True,
             error_messages={"required": "Choose the state file."},
         )

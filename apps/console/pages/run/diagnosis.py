@@ -19,8 +19,8 @@ _FULLY_EXPLAINED = ("state_write_failed", "worker_lost", "worker_stopped")
 _RECOVERED = "The stack has been recovered since. Plan again to see what is left."
 
 _REWORDED = {
-    "Plan again.": ASK_AGAIN,
-    "plan again.": "ask for the operation again.",
+    "Plan again": "Ask for the operation again",
+    "plan again": "ask for the operation again",
     "a new plan needs": "a new request needs",
     "this plan must not": "this operation must not",
 }
@@ -123,6 +123,13 @@ def _for_operation(diagnosis: Diagnosis, *, is_stale: bool) -> Diagnosis:
             title="The rehearsal is out of date",
             explanation="Only what was approved is done, and what it rests on has moved on.",
             steps=[f"{ASK_AGAIN} Approvals do not carry over."],
+        )
+    elif diagnosis.cause == "unknown":
+        diagnosis = replace(
+            diagnosis,
+            title="The operation could not be done",
+            explanation="This is what stopped it.",
+            steps=["Correct what the message names, and ask for the operation again."],
         )
     return replace(
         diagnosis,
