@@ -115,7 +115,7 @@ class Incident(models.Model):
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     times_seen = models.PositiveIntegerField(default=1)
-    # The check that last saw it, for as long as that is kept.
+    # The check that last saw it.
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
     closed_at = models.DateTimeField(null=True, db_index=True)
     resolution = models.CharField(max_length=10, choices=Resolution, blank=True)

@@ -7,16 +7,15 @@ from django.utils import timezone
 from apps.drift.incidents import incidents_update
 from apps.drift.models import CheckResult
 from apps.drift.schedule import GRACE, next_start_of, watch_of
+from apps.plans.models import Change, Finding
 from apps.plans.storing import change_rows, finding_rows, rows_store
-from apps.runs import lifecycle
-from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
 from iacportal.tf.drift_check import Verdict
 from iacportal.tf.review import Review
 
-CHECKS_KEPT = 30
+DIFFS_KEPT = 30
 
 
 @transaction.atomic
@@ -26,7 +25,7 @@ def check_begin(run: Run) -> None:
     watch = watch_of(stack)
     watch.unsettled_at = timezone.now()
     watch.save()
-    _old_checks_delete(stack)
+    _old_diffs_delete(stack)
 
 
 def result_store(run: Run, *, verdict: Verdict, review: Review) -> None:
@@ -53,9 +52,10 @@ def result_store(run: Run, *, verdict: Verdict, review: Review) -> None:
     )
 
 
-def _old_checks_delete(stack: Stack) -> None:
-    """Canceled ones are counted apart, so that they cannot push out the last that told anything."""
-    ended = stack.runs.filter(kind=Run.Kind.DRIFT, status__in=lifecycle.ENDED)
-    for checks in (ended.exclude(status=Status.CANCELED), ended.filter(status=Status.CANCELED)):
-        older = checks.values_list("pk", flat=True)[CHECKS_KEPT - 1 :]
-        Run.objects.filter(pk__in=list(older)).delete()
+def _old_diffs_delete(stack: Stack) -> None:
+    """Lasting drift would store the same diff at each check. The runs stay, for the figures."""
+    with_diff = stack.runs.filter(kind=Run.Kind.DRIFT, summary__isnull=False)
+    if older := list(with_diff.values_list("pk", flat=True)[DIFFS_KEPT - 1 :]):
+        Change.objects.filter(run__in=older).delete()
+        Finding.objects.filter(run__in=older).delete()
+        Run.objects.filter(pk__in=older).update(summary=None)

@@ -6,9 +6,8 @@ from django.utils import timezone
 from apps.approvals.services import run_refresh
 from apps.audit.models import Event
 from apps.core.errors import Conflict, Forbidden, Invalid
-from apps.drift import services
+from apps.drift import results, services
 from apps.drift.models import IgnoreRule
-from apps.drift.results import CHECKS_KEPT
 from apps.drift.selectors import result_of, standing_of, standings_of
 from apps.plans.models import Change, Comparison
 from apps.runs.jobs import job_abandon
@@ -70,11 +69,12 @@ def test_standings_take_one_query(stack, django_assert_num_queries):
         assert standings_of([stack])[stack.pk].status == "unknown"
 
 
-def test_old_checks_are_deleted_and_their_incident_stays(cast, stack, incident):
-    for _ in range(CHECKS_KEPT + 1):
+def test_old_checks_lose_their_diff_and_nothing_else(cast, stack, incident, monkeypatch):
+    monkeypatch.setattr(results, "DIFFS_KEPT", 3)
+    for _ in range(4):
         checked(cast, stack, edited(delay=5))
-    assert stack.runs.count() == CHECKS_KEPT
-    assert Change.objects.count() == 2 * CHECKS_KEPT
+    assert stack.runs.count() == 5
+    assert Change.objects.count() == 2 * 3
     assert open_ones(stack) == [incident]
 
 
