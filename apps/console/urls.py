@@ -66,4 +66,8 @@ urlpatterns = [
     path("", include("apps.console.pages.verification.urls")),
     path("", include("apps.console.pages.state.urls")),
     path("", include("apps.console.pages.operations.urls")),
+    path("", include("apps.console.pages.governance.urls")),
+    path("", include("apps.console.pages.fleet.urls")),
+    path("", include("apps.console.pages.audit.urls")),
+    path("", include("apps.console.pages.receipts.urls")),
 ]

@@ -5,7 +5,20 @@ from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from apps.console.api import doctor, drift, freezes, operations, runs, stacks, state, verification
+from apps.console.api import (
+    audit,
+    doctor,
+    drift,
+    fleet,
+    freezes,
+    governance,
+    operations,
+    receipts,
+    runs,
+    stacks,
+    state,
+    verification,
+)
 from apps.console.api.auth import TokenAuth
 from apps.core.errors import Invalid, PortalError
 
@@ -18,6 +31,10 @@ api.add_router("", verification.router, tags=["verification"])
 api.add_router("", state.router, tags=["state"])
 api.add_router("", operations.router, tags=["state"])
 api.add_router("", freezes.router, tags=["freezes"])
+api.add_router("", governance.router, tags=["governance"])
+api.add_router("", fleet.router, tags=["fleet"])
+api.add_router("", audit.router, tags=["audit"])
+api.add_router("", receipts.router, tags=["receipts"])
 
 
 def error_response(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:

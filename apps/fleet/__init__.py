@@ -1,0 +1,1 @@
+"""What runs where across all stacks, and how ready each one is."""

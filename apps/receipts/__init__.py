@@ -1,0 +1,1 @@
+"""The signed record with which each apply and state operation ends."""
