@@ -28,6 +28,11 @@ class Event(models.Model):
 
     class Meta:
         ordering = ["sequence"]
+        # Each filter of the log's page reads its newest events straight off one of these.
+        indexes = [
+            models.Index(fields=[name, "sequence"], name=f"event_by_{name}")
+            for name in ("stack", "action", "actor_name", "actor_user_id")
+        ]
 
     def __str__(self) -> str:
         return f"{self.sequence} {self.action} {self.subject}"
@@ -55,3 +60,14 @@ class Event(models.Model):
                 ]
             )
         )
+
+
+class SigningKey(models.Model):
+    """The portal's one Ed25519 key. No public half is stored, since that could be swapped."""
+
+    format = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
+    wrapped = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return "the portal's signing key"

@@ -24,12 +24,7 @@ def event_record(
 
     The chain stays locked until that commits, so take row locks before calling this.
     """
-    if connection.vendor == "postgresql":  # SQLite has one writer at a time anyway.
-        # Checking a foreign key locks the row that it names. Left until the commit, that would
-        # come after the chain's lock, and deadlock with whoever is changing that row.
-        connection.check_constraints()
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_CHAIN_LOCK])
+    chain_lock()
     sequence, previous_hash = Event.objects.values_list("sequence", "hash").last() or (0, "")
     event = Event(
         sequence=sequence + 1,
@@ -47,6 +42,16 @@ def event_record(
     event.hash = event.computed_hash()
     event.save(force_insert=True)
     return event
+
+
+def chain_lock() -> None:
+    """Held until the caller's transaction ends."""
+    if connection.vendor == "postgresql":  # SQLite has one writer at a time anyway.
+        # Checking a foreign key locks the row that it names. Left until the commit, that would
+        # come after the chain's lock, and deadlock with whoever is changing that row.
+        connection.check_constraints()
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_CHAIN_LOCK])
 
 
 def changes_between(
