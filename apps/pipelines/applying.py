@@ -28,12 +28,10 @@ from apps.states.recovery import ORDERLY_EXIT_CODES
 from apps.verification.applied import state_only_changes_confirm
 from apps.verification.report import Report
 from apps.verification.services import verification_record
-from iacportal.sandbox import Process
 from iacportal.tf import varfiles
 from iacportal.tf.engine import Result
 from iacportal.tf.events import Diagnostic, Event, Progress
 
-_READ_BACK_SECONDS = 900
 _RESCUED = (
     "The backend did not take the new state. The portal has rescued it, and this stack takes no "
     "applies until it is recovered from the stack's page."
@@ -56,7 +54,7 @@ def apply(context: JobContext) -> Callable[[], None]:
     with context.step("Read the state back"):
         diagnostics, state_is_read = _read_back(engine, manifest, result, said)
     report = verifying.verify(engine, var_files=var_files, state_is_read=state_is_read)
-    return partial(_conclude, context.job, diagnostics, report)
+    return partial(conclude, context.job, diagnostics, report)
 
 
 def repair(context: JobContext) -> Callable[[], None]:
@@ -64,7 +62,7 @@ def repair(context: JobContext) -> Callable[[], None]:
         if not repair_perform(context.job):
             raise JobCanceled
         context.log(str(context.run.repair))
-    return partial(_conclude, context.job, [])
+    return partial(conclude, context.job, [])
 
 
 def _take_auto_var_files(root: RootModule) -> dict[str, bytes]:
@@ -148,20 +146,14 @@ def _read_back(
 ) -> tuple[list[Diagnostic], bool]:
     """Also tells whether it worked. Nothing that goes wrong here changes the apply's result."""
     context = engine.context
-
-    def watch(process: Process) -> int:
-        """A cancel was meant for the apply, and must not cost the snapshot."""
-        if (exit_code := process.wait(_READ_BACK_SECONDS)) is None:
-            process.kill()
-            raise JobFailed("The backend did not answer in time.")
-        return exit_code
-
     diagnostics, state_is_read = None, False
     try:
-        readback.learn_applied_secrets(engine, watch=watch)
+        readback.learn_applied_secrets(engine, watch=readback.wait_out)
         if result.exit_code in ORDERLY_EXIT_CODES:
             diagnostics = output.release(context, result, said)
-        persistently(partial(readback.take_stock, engine, manifest.backend, watch=watch))
+        persistently(
+            partial(readback.take_stock, engine, manifest.backend, watch=readback.wait_out)
+        )
         state_is_read = True
     except EXPLAINED as error:
         context.log(f"{error} The next plan will bring the inventory up to date.")
@@ -171,7 +163,7 @@ def _read_back(
 
 
 @transaction.atomic
-def _conclude(job: Job, diagnostics: list[Diagnostic], report: Report | None = None) -> None:
+def conclude(job: Job, diagnostics: list[Diagnostic], report: Report | None = None) -> None:
     job = job_lock(job)
     if job.state == Job.State.RUNNING:
         job.run.diagnostics = msgspec.to_builtins(diagnostics)

@@ -8,6 +8,7 @@ from apps.doctor import records
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine
 from apps.pipelines.initialising import Init, run_init, state_address_record
+from apps.pipelines.own_lock import PLANS_REMOTELY, TRY_THE_LOCK
 from apps.pipelines.root import BACKEND_RECORD
 from apps.states.versions import held_version
 from iacportal.tf.doctor import Facts, outputs
@@ -20,10 +21,6 @@ _BAD_STATE = re.compile(r"state file format|state file could not be|state snapsh
 _NO_WORKSPACE = re.compile(r"Workspace \S+ doesn't exist")
 # The engine warns of this because its providers come from the portal's store.
 _OUR_DOING = "Incomplete lock file information"
-# A plan on these would start a run at the service.
-_PLANS_REMOTELY = ("cloud", "remote")
-# A plan of nothing takes the lock and lets it go, and starts no data source.
-_TRY_THE_LOCK = ("-refresh=false", "-lock-timeout=0s", "-target=terraform_data.zz_iacportal")
 
 
 def gather_from_init(engine: StackEngine, facts: Facts) -> None:
@@ -102,9 +99,9 @@ def _note_no_state(facts: Facts, failure: Step) -> None:
 def _try_lock(engine: StackEngine, backend: BackendFact) -> Lock | Unknown:
     if not backend.locks:
         return Unknown("the backend does not lock")
-    if backend.type in _PLANS_REMOTELY:
+    if backend.type in PLANS_REMOTELY:
         return Unknown("only the service that keeps the state can tell")
-    result = engine.run("plan", "-json", "-input=false", *_TRY_THE_LOCK, *engine.var_args())
+    result = engine.run("plan", "-json", "-input=false", *TRY_THE_LOCK, *engine.var_args())
     return outputs.lock_fact(_step_of(result))
 
 

@@ -16,8 +16,6 @@ from iacportal.tf.findings import Finding
 from iacportal.tf.plan import parse_plan
 from iacportal.tf.review import review_plan
 
-# Nobody watches a check, so it must never hold up a writer, or die and leave a lock behind.
-_UNLOCKED = "-lock=false"
 _STATE_REPLACED = (
     "The backend does not hold the state that this stack's resources are in, so they could not be "
     "checked. Check the backend, its settings and the workspace."
@@ -32,7 +30,7 @@ def check(context: JobContext) -> Callable[[], None]:
     with context.step("Initialise"):
         backend, _ = initialise(engine)
     with context.step("Plan"):
-        result, said = run_plan(engine, [*plan_flags(context.run), _UNLOCKED], backend)
+        result, said = run_plan(engine, plan_flags(context.run), backend)
     with context.step("Compare"):
         plan = parse_plan(engine.show_plan())
         review = review_plan(plan, scrubber=context.scrubber, adjust=_about_drift)

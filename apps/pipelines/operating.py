@@ -4,34 +4,25 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from django.db import transaction
-
 from apps.approvals import gate
 from apps.core.actor import WORKER
 from apps.inventory.services import inventory_replace
-from apps.pipelines import gating, own_lock
+from apps.pipelines import applying, gating, own_lock, readback
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
-from apps.pipelines.rehearsing import rehearse
+from apps.pipelines.rehearsing import rehearse as rehearse
 from apps.pipelines.reporter import persistently
 from apps.pipelines.state_edits import complaint, mark_in
 from apps.plans.manifest import Manifest, StateMark
 from apps.repairs import performing
 from apps.repairs.models import OperationState, StateOperation
-from apps.runs.jobs import apply_exit_record, job_end, job_lock
-from apps.runs.lifecycle import Status
-from apps.runs.models import Job
-from apps.runs.transitions import run_transition
+from apps.runs.jobs import apply_exit_record
 from apps.states.versions import snapshot_keep
-from iacportal.sandbox import Process
 from iacportal.tf import surgery
 from iacportal.tf.state import parse_state
 
-__all__ = ["perform", "rehearse"]
-
 _PUSHED_FILE = ".terraform/iacportal.tfstate"
-_READ_BACK_SECONDS = 900
 _UNCERTAIN = (
     "Compare the backend with the stack's state history, which has the backup. The stack takes no "
     "applies until its state is confirmed from its page."
@@ -59,7 +50,7 @@ def perform(context: JobContext) -> Callable[[], None]:
             context.scrubber.add(json.loads(operation.secrets_json))
             state = parse_state(operation.written.read())
             inventory_replace(stack=context.stack, state=state, scrubber=context.scrubber)
-    return partial(_conclude, context.job)
+    return partial(applying.conclude, context.job, [])
 
 
 def _open_and_check(
@@ -108,7 +99,7 @@ def _push(engine: StackEngine, operation: StateOperation, content: bytes, found:
     args = ["state", "push", "-no-color", wait, *engine.early_var_args(), _PUSHED_FILE]
     result = engine.run(*args, watch=partial(context.follow, writes_state=True))
     try:
-        now = engine.pull_state(watch=_wait_out)
+        now = engine.pull_state(watch=readback.wait_out)
         mark, holds = mark_in(now), surgery.contents_of(now)
     except EXPLAINED as error:
         raise JobFailed(f"The push could not be verified. {error} {_UNCERTAIN}") from None
@@ -131,10 +122,10 @@ def _unlock(engine: StackEngine, operation: StateOperation, manifest: Manifest) 
     _unless_called_off(performing.operation_start(job, operation))
     try:
         args = ["force-unlock", "-no-color", "-force", *engine.early_var_args(), "--", lock_id]
-        result = engine.run(*args, watch=_wait_out)
+        result = engine.run(*args, watch=readback.wait_out)
         if result.exit_code != 0:
             raise JobFailed(f"The lock was not released. {complaint(engine, result, operation)}")
-        lock = own_lock.lock_now(engine, manifest.backend, watch=_wait_out)
+        lock = own_lock.lock_now(engine, manifest.backend, watch=readback.wait_out)
         if lock.held and lock.id == lock_id:
             raise JobFailed("The backend still holds the lock. Release it at the backend itself.")
     except EXPLAINED:
@@ -144,22 +135,6 @@ def _unlock(engine: StackEngine, operation: StateOperation, manifest: Manifest) 
     persistently(partial(performing.operation_done, job, operation, None))
 
 
-def _wait_out(process: Process) -> int:
-    """A cancel that comes this late must not hide what has happened."""
-    if (exit_code := process.wait(_READ_BACK_SECONDS)) is None:
-        process.kill()
-        raise JobFailed("The backend did not answer in time.")
-    return exit_code
-
-
 def _unless_called_off(started: bool) -> None:
     if not started:
         raise JobCanceled
-
-
-@transaction.atomic
-def _conclude(job: Job) -> None:
-    job = job_lock(job)
-    if job.state == Job.State.RUNNING:
-        job_end(job, Job.State.SUCCEEDED)
-        run_transition(actor=WORKER, run=job.run, to=Status.APPLIED)

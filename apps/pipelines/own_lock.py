@@ -8,15 +8,15 @@ from iacportal.tf.doctor.facts import Lock
 from iacportal.tf.engine import Watch
 
 # A plan on these would start a run at the service.
-_PLANS_REMOTELY = ("cloud", "remote")
+PLANS_REMOTELY = ("cloud", "remote")
 # A plan of nothing takes the lock and lets it go, and starts no data source.
-_TRY_THE_LOCK = ("-refresh=false", "-lock-timeout=0s", "-target=terraform_data.zz_iacportal")
+TRY_THE_LOCK = ("-refresh=false", "-lock-timeout=0s", "-target=terraform_data.zz_iacportal")
 
 
 def lock_now(engine: StackEngine, backend: Backend, *, watch: Watch | None = None) -> Lock:
-    if backend.type in _PLANS_REMOTELY:
+    if backend.type in PLANS_REMOTELY:
         raise JobFailed("Only the service that keeps this state knows its lock. Unlock it there.")
-    args = ["plan", "-json", "-input=false", *_TRY_THE_LOCK, *engine.var_args()]
+    args = ["plan", "-json", "-input=false", *TRY_THE_LOCK, *engine.var_args()]
     result = engine.run(*args, watch=watch)
     printed = result.stdout.read_bytes(), result.stderr.read_bytes()
     lock = outputs.lock_fact(outputs.command_step(result.exit_code, *printed))

@@ -4,15 +4,27 @@ from apps.inventory.models import Inventory
 from apps.inventory.services import inventory_is_from, inventory_replace
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine, mark_of
+from apps.pipelines.errors import JobFailed
 from apps.pipelines.root import ERRORED_STATE
 from apps.plans.manifest import Backend, StateMark
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.states.versions import held_version, snapshot_store, versions_of
+from iacportal.sandbox import Process
 from iacportal.tf.engine import Watch
 from iacportal.tf.findings import Finding
 from iacportal.tf.secrets import shown_state_secrets, state_secrets
 from iacportal.tf.state import parse_state
+
+_PATIENCE_SECONDS = 900
+
+
+def wait_out(process: Process) -> int:
+    """A cancel that comes this late was meant for the write, and must not hide what it did."""
+    if (exit_code := process.wait(_PATIENCE_SECONDS)) is None:
+        process.kill()
+        raise JobFailed("The backend did not answer in time.")
+    return exit_code
 
 
 def learn_stored_secrets(context: JobContext) -> None:

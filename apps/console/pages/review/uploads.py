@@ -1,12 +1,12 @@
 """Reading a plan that was made elsewhere."""
 
 from django.contrib import messages
-from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
+from apps.console.pages.forms import KeepInMemory
 from apps.console.pages.review.diff import Diff
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import Invalid
@@ -21,20 +21,13 @@ _TOO_LARGE = (
 )
 
 
-class _KeepInMemory(MemoryFileUploadHandler):
-    """A plan holds secrets in clear, and Django would spool a large one to disk."""
-
-    def handle_raw_input(self, *args: object, **kwargs: object) -> None:
-        self.activated = True
-
-
 # The CSRF check reads the body, so it has to wait for the size check and the handler.
 @csrf_exempt
 @require_http_methods(["GET", "HEAD", "POST"])
 def index(request: ConsoleRequest) -> HttpResponse:
     if int(request.META.get("CONTENT_LENGTH") or 0) > _MAX_BYTES + _BYTES_AROUND_THE_FILE:
         return _index(request, _TOO_LARGE, status=413)
-    request.upload_handlers = [_KeepInMemory(request)]
+    request.upload_handlers = [KeepInMemory(request)]
     return _receive(request) if request.method == "POST" else _index(request)
 
 
