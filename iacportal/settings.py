@@ -96,7 +96,6 @@ MAX_BUNDLE_BYTES = env.int("MAX_BUNDLE_MB", 1024) * 2**20
 
 PORTAL_URL = env.str("URL", "http://127.0.0.1:8000").rstrip("/")
 STATE_URL = env.str("STATE_URL", PORTAL_URL).rstrip("/")
-METRICS_TOKEN = env.str("METRICS_TOKEN", "")
 DEBUG = False
 ALLOWED_HOSTS = [
     "localhost",

@@ -3,6 +3,7 @@ from django.urls import URLPattern, include, path
 
 from apps.console.api import api
 from apps.console.health import healthz
+from apps.console.prometheus import metrics
 from apps.states.views import state_backend
 
 api_urls = api.urls
@@ -13,6 +14,7 @@ for pattern in api_urls[0]:
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
+    path("metrics", metrics, name="metrics"),
     path("state/<slug:slug>", state_backend, name="state-backend"),
     path("api/v1/", api_urls),
     path("", include("apps.console.urls")),

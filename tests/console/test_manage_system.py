@@ -7,7 +7,9 @@ import redis
 import time_machine
 from django.utils import timezone
 
+from apps.accounts.tokens import token_create
 from apps.console.system import system_checks
+from apps.core.actor import SERVER_SHELL
 from apps.pipelines.announcing import host_now
 from apps.runs.models import Job
 from apps.runs.services import plan_request
@@ -49,11 +51,14 @@ def test_without_a_broker_nothing_is_claimed_about_workers(cast):
     assert "Start Redis" in read(cast.admin, "/admin/system/")
 
 
-def test_a_worker_that_reports_passes_and_one_that_fell_silent_fails(stack, broker):
+def test_a_worker_that_reports_passes_and_one_that_fell_silent_fails(cast, stack, broker, client):
     presence.announce(broker, "worker", host_now())
     found = statuses()
     assert {found[name] for name in ("broker", "workers", "sandbox", "engines")} == {"pass"}
     assert found["scheduler"] == "fail"
+    token = token_create(actor=SERVER_SHELL, user=cast.viewer, name="prometheus")
+    scraped = client.get("/metrics", headers={"Authorization": f"Bearer {token}"}).text
+    assert 'iacportal_processes{role="worker"} 1.0' in scraped
     with time_machine.travel(timedelta(minutes=2)):
         assert statuses()["workers"] == "fail"
     presence.withdraw(broker)

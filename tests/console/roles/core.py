@@ -10,7 +10,7 @@ from tests.console.roles import (
 )
 
 PUBLIC = {"healthz", "sign-in", "setup", "password-link", "state-backend", "sign-out"}
-PUBLIC |= {"account-token-revoke"}
+PUBLIC |= {"account-token-revoke", "metrics"}
 
 PAGES = {
     **rows("home approvals stacks", GET=SIGNED_IN),
