@@ -2,7 +2,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, Count, F, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models.lookups import In
 from django.utils import timezone
 
 from apps.core.errors import NotFound
@@ -13,8 +14,9 @@ from apps.stacks.models import Environment, Stack
 from apps.stacks.permissions import Access
 from iacportal.tf.drift_check import Attribute
 
+_UNFINISHED = (Status.FAILED, Status.INTERRUPTED)
 # A canceled check says nothing either way.
-_TELLING = (Status.FINISHED, Status.FAILED, Status.INTERRUPTED)
+_TELLING = (Status.FINISHED, *_UNFINISHED)
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,31 @@ class Standing:
     open_incidents: int
 
 
+def with_drift_status(stacks: QuerySet[Stack]) -> QuerySet[Stack]:
+    """Annotates each with its `drift`."""
+    ending = Subquery(_telling_checks().values("status")[:1])
+    return stacks.annotate(
+        drift=Case(
+            When(In(ending, _UNFINISHED), then=Value(DriftStatus.CHECK_FAILED)),
+            When(drift_watch__outcome=Outcome.INFORMATIONAL, then=Value(DriftStatus.IN_SYNC)),
+            When(drift_watch__outcome__gt="", then="drift_watch__outcome"),
+            default=Value(DriftStatus.UNKNOWN),
+        )
+    )
+
+
+def _telling_checks() -> QuerySet[Run]:
+    return Run.objects.filter(stack=OuterRef("pk"), kind=Run.Kind.DRIFT, status__in=_TELLING)
+
+
 def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
     """By the stack's ID, in one query."""
-    checks = Run.objects.filter(stack=OuterRef("pk"), kind=Run.Kind.DRIFT, status__in=_TELLING)
     incidents = Incident.objects.filter(stack=OuterRef("pk"), closed_at=None).order_by()
-    rows = Stack.objects.filter(pk__in=[stack.pk for stack in stacks]).values_list(
+    listed = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
+    rows = with_drift_status(listed).values_list(
         "pk",
-        Subquery(checks.values("pk")[:1]),
-        Subquery(checks.values("status")[:1]),
+        Subquery(_telling_checks().values("pk")[:1]),
+        F("drift"),
         Subquery(incidents.values("stack").annotate(count=Count("pk")).values("count")),
         "drift_watch__outcome",
         "drift_watch__checked_at",
@@ -47,7 +66,7 @@ def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
     now = timezone.now()
     return {
         pk: Standing(
-            status=_status(ending, outcome),
+            status=DriftStatus(status),
             run_id=run_id,
             outcome=outcome or "",
             checked_at=checked_at,
@@ -55,20 +74,12 @@ def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
             is_overdue=overdue_at is not None and overdue_at <= now,
             open_incidents=count or 0,
         )
-        for pk, run_id, ending, count, outcome, checked_at, due_at, overdue_at in rows
+        for pk, run_id, status, count, outcome, checked_at, due_at, overdue_at in rows
     }
 
 
 def standing_of(stack: Stack) -> Standing:
     return standings_of([stack])[stack.pk]
-
-
-def _status(ending: str | None, outcome: str | None) -> DriftStatus:
-    if ending in (Status.FAILED, Status.INTERRUPTED):
-        return DriftStatus.CHECK_FAILED
-    if outcome == Outcome.INFORMATIONAL:
-        return DriftStatus.IN_SYNC
-    return DriftStatus(outcome or DriftStatus.UNKNOWN)
 
 
 def result_of(run: Run) -> CheckResult | None:

@@ -30,3 +30,11 @@ def request_to_diff(portal, slug):
     while Run.objects.filter(pk=run["id"], status__in=lifecycle.WORKING).exists():
         time.sleep(0.01)
     assert portal.changes_of(run)["changes"]
+
+
+def timings(action, *, rounds):
+    """The median and the 95th percentile, once every process of the server has answered."""
+    for _ in range(8):
+        action()
+    taken = [seconds(action) for _ in range(rounds)]
+    return statistics.median(taken), statistics.quantiles(taken, n=20, method="inclusive")[-1]

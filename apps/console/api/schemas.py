@@ -70,6 +70,14 @@ class StackOut(Schema):
     drift: DriftStatus
 
 
+class StacksQuery(Body):
+    environment: str = ""
+    team: str = ""
+    tag: str = ""
+    page: int | None = Field(None, ge=1, le=1_000_000)
+    per_page: int | None = Field(None, ge=1, le=1000)
+
+
 class VariableIn(Body):
     value: str
     kind: Variable.Kind = Variable.Kind.TERRAFORM

@@ -1,7 +1,10 @@
-from collections.abc import Collection
+
+from collections import defaultdict
 
 from django.db import transaction
-from ninja import Router, Status
+from django.db.models import QuerySet
+from django.http import HttpResponse, JsonResponse
+from ninja import Query, Router, Status
 
 from apps.accounts.models import Role
 from apps.console.api.auth import ApiRequest
@@ -11,11 +14,12 @@ from apps.console.api.schemas import (
     MetricsOut,
     StackIn,
     StackOut,
+    StacksQuery,
     VariableIn,
     VariableOut,
 )
 from apps.core.errors import Invalid
-from apps.drift.selectors import standings_of
+from apps.drift.selectors import with_drift_status
 from apps.governance.metrics import StackMetrics, stack_metrics
 from apps.stacks.models import Environment, Stack, Variable
 from apps.stacks.services.dependencies import dependency_add
@@ -25,11 +29,31 @@ from apps.stacks.services.variables import variable_set
 
 router = Router()
 
+_DEFAULT_PER_PAGE = 50
+_FILTERS = {"environment": "environment__slug", "team": "owner_team__name", "tag": "tags__name"}
+_COLUMNS = {
+    **{name: name for name in StackOut.model_fields if name != "tags"},
+    "environment": "environment__slug",
+    "repository": "repository__url",
+}
+
 
 @router.get("/stacks", response={200: list[StackOut], **ERRORS})
-def list_stacks(request: ApiRequest) -> list[dict[str, object]]:
-    stacks = request.auth.stacks().select_related("environment", "repository")
-    return _described(list(stacks.prefetch_related("tags")))
+def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
+    """By name. It is complete unless it is paged; then a `Link` header names the next page."""
+    chosen = {lookup: value for name, lookup in _FILTERS.items() if (value := getattr(query, name))}
+    stacks = request.auth.stacks().filter(**chosen)
+    if not (query.page or query.per_page):
+        return _reply(_described(stacks))
+    page, size = query.page or 1, query.per_page or _DEFAULT_PER_PAGE
+    # One more than was asked for tells whether there is a next page.
+    found = _described(stacks, slice((page - 1) * size, page * size + 1))
+    reply = _reply(found[:size])
+    if len(found) > size:
+        following = request.GET.copy()
+        following["page"] = str(page + 1)
+        reply["Link"] = f'<{request.path}?{following.urlencode()}>; rel="next"'
+    return reply
 
 
 @router.post("/stacks", response={201: StackOut, **ERRORS})
@@ -45,12 +69,12 @@ def create_stack(request: ApiRequest, body: StackIn) -> Status[dict[str, object]
             repository=repository_find_or_add(actor=actor, name_or_url=body.repository),
             **body.model_dump(exclude={"environment", "repository"}),
         )
-    return Status(201, _described([stack])[0])
+    return Status(201, _one(stack))
 
 
 @router.get("/stacks/{slug}", response={200: StackOut, **ERRORS})
 def get_stack(request: ApiRequest, slug: str) -> dict[str, object]:
-    return _described([request.auth.stack(slug)])[0]
+    return _one(request.auth.stack(slug))
 
 
 @router.put("/stacks/{slug}/dependencies/{upstream}", response={200: DependencyOut, **ERRORS})
@@ -71,15 +95,22 @@ def get_metrics(request: ApiRequest, slug: str) -> StackMetrics:
     return stack_metrics(request.auth.stack(slug))
 
 
-def _described(stacks: Collection[Stack]) -> list[dict[str, object]]:
-    standings = standings_of(stacks)
+def _described(stacks: QuerySet[Stack], part: slice = slice(None)) -> list[dict[str, object]]:
+    """From bare columns: making models and validating them would take most of the time."""
+    rows = list(with_drift_status(stacks).values_list("pk", *_COLUMNS.values())[part])
+    tagged = Stack.tags.through.objects.filter(stack__in=[row[0] for row in rows])
+    tags = defaultdict(list)
+    for stack_id, name in tagged.values_list("stack", "tag__name"):
+        tags[stack_id].append(name)
     return [
-        {
-            **vars(stack),
-            "environment": stack.environment.slug,
-            "repository": stack.repository.url,
-            "tags": [tag.name for tag in stack.tags.all()],
-            "drift": standings[stack.pk].status,
-        }
-        for stack in stacks
+        {**dict(zip(_COLUMNS, values, strict=True)), "tags": sorted(tags[pk])}
+        for pk, *values in rows
     ]
+
+
+def _one(stack: Stack) -> dict[str, object]:
+    return _described(Stack.objects.filter(pk=stack.pk))[0]
+
+
+def _reply(stacks: list[dict[str, object]]) -> HttpResponse:
+    return JsonResponse(stacks, safe=False)

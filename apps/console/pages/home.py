@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from django.db.models import Exists, Func, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone
 from django.views.decorators.http import require_safe
@@ -12,6 +13,7 @@ from apps.accounts.models import Role, User
 from apps.approvals.emergencies import emergencies_open
 from apps.approvals.models import Decision
 from apps.approvals.selectors import runs_to_apply, runs_to_approve
+from apps.console.pages import exports
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
 from apps.policies.freezes import freezes_visible, windows_of
@@ -48,9 +50,11 @@ def home(request: ConsoleRequest) -> HttpResponse:
 
 
 @require_safe
-def approvals(request: ConsoleRequest) -> HttpResponse:
+def approvals(request: ConsoleRequest) -> HttpResponseBase:
     access = request.access
     waiting = runs_visible(access).filter(status__in=lifecycle.WAITING)
+    if exports.wants_csv(request):
+        return exports.columns_as_csv("waiting-runs", waiting, exports.RUNS)
     mine_first = _with_approvals(waiting).annotate(
         is_mine_to_approve=Exists(runs_to_approve(access).filter(pk=OuterRef("pk")))
     )

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 
 from django import forms
 from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.http import HttpResponse, QueryDict
+from django.http import QueryDict
+from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role
+from apps.console.pages import exports
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
 from apps.drift.models import DriftStatus
-from apps.drift.selectors import Standing, standings_of
+from apps.drift.selectors import Standing, standings_of, with_drift_status
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack
@@ -71,14 +73,18 @@ class Filters(forms.Form):
             wanted = None if status == _NEVER_RUN else status
             stacks = stacks.alias(last_status=_of_last_run("status")).filter(last_status=wanted)
         if drift := chosen["drift"]:
-            standings = standings_of(stacks).items()
-            stacks = stacks.filter(pk__in=[pk for pk, each in standings if each.status == drift])
+            stacks = stacks.filter(
+                pk__in=with_drift_status(stacks).filter(Q(drift=drift)).values("pk")
+            )
         return stacks
 
 
 @require_safe
-def stacks(request: ConsoleRequest) -> HttpResponse:
+def stacks(request: ConsoleRequest) -> HttpResponseBase:
     filters = Filters(request.GET, request.access.stacks())
+    if exports.wants_csv(request):
+        listed = with_drift_status(filters.matches()).annotate(last_run=_of_last_run("status"))
+        return exports.columns_as_csv("stacks", listed, exports.STACKS)
     pager = paged(
         filters.matches()
         .select_related("environment", "repository", "owner_team", "inventory")

@@ -27,6 +27,12 @@ class Pager(Generic[Item]):
     def next_url(self) -> str:
         return self._url(self.page.number + 1) if self.page.has_next() else ""
 
+    @property
+    def csv_url(self) -> str:
+        query = self.query.copy()
+        query["format"] = "csv"
+        return f"{self.path}?{query.urlencode()}"
+
     def _url(self, number: int) -> str:
         query = self.query.copy()
         query[self.key] = str(number)

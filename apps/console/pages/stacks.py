@@ -3,10 +3,12 @@
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.accounts.models import Role
+from apps.console.pages import exports
 from apps.console.pages.forms import PlanForm, RepairForm, RunKindForm, SearchForm
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
@@ -30,20 +32,25 @@ def overview(request: ConsoleRequest, slug: str) -> HttpResponse:
 
 
 @require_safe
-def runs(request: ConsoleRequest, slug: str) -> HttpResponse:
+def runs(request: ConsoleRequest, slug: str) -> HttpResponseBase:
     stack, kinds = request.access.stack(slug), RunKindForm(request.GET)
-    pager = paged(kinds.matches(stack.runs.all()), request.GET, 25)
+    found = kinds.matches(stack.runs.all())
+    if exports.wants_csv(request):
+        return exports.columns_as_csv(f"{stack}-runs", found, exports.RUNS)
+    pager = paged(found, request.GET, 25)
     context = {"stack": stack, "kinds": kinds, "pager": pager}
     return render(request, "console/stack/runs.html", context)
 
 
 @require_safe
-def resources(request: ConsoleRequest, slug: str) -> HttpResponse:
+def resources(request: ConsoleRequest, slug: str) -> HttpResponseBase:
     stack, search = request.access.stack(slug), SearchForm(request.GET)
     found = stack.resources.none()
     if search.is_valid():
         text = search.cleaned_data["q"]
         found = stack.resources.filter(Q(address__icontains=text) | Q(provider_id__icontains=text))
+    if exports.wants_csv(request):
+        return exports.columns_as_csv(f"{stack}-resources", found, exports.RESOURCES)
     context = {"stack": stack, "search": search, "pager": paged(found, request.GET, 100)}
     return render(request, "console/stack/resources.html", context)
 

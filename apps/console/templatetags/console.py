@@ -1,23 +1,22 @@
 import re
-from datetime import datetime
-from functools import cache
 from itertools import zip_longest
 
 from django import template
 from django.conf import settings
-from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
-from lucide.templatetags.lucide import lucide
 
 from apps.approvals.quorum import approvals_required
 from apps.approvals.selectors import runs_to_approve
-from apps.console import looks
+from apps.console import looks, marks
+from apps.console.marks import ago, icon
 from apps.console.pages.buttons import why_not_plan
 from apps.console.pages.review.lines import diff_lines
 from apps.doctor.selectors import examination_of
-from apps.runs.models import Job
+from apps.runs.models import Job, Run
 from apps.stacks.permissions import Access
+
+_LONGEST_TITLE = 90
 
 register = template.Library()
 register.filter(looks.status_look)
@@ -25,21 +24,21 @@ register.filter(looks.action_look)
 register.filter(looks.outcome_look)
 register.filter(looks.check_look)
 register.filter(looks.health_look)
-register.filter(looks.kind_icon)
 register.filter(looks.level_look)
 register.filter(looks.since_look)
 register.filter(looks.rule_title)
 register.filter(approvals_required)
 register.filter(diff_lines)
 register.filter(examination_of)
+register.filter("ago", ago, expects_localtime=True)
+register.filter(marks.count_marks)
+register.filter(marks.environment_mark)
+register.filter(marks.kind_marks)
+register.filter(marks.pill)
+register.filter(marks.status_mark)
+register.filter(marks.time_mark)
+register.simple_tag(icon)
 register.simple_tag(why_not_plan)
-
-
-@register.simple_tag
-@cache
-def icon(name: str) -> str:
-    """Lucide builds the SVG anew at each call, and a long page has a hundred of them."""
-    return lucide(name, size=24, aria_hidden="true", **{"class": f"icon icon-{name}"})
 
 
 @register.simple_tag
@@ -56,20 +55,6 @@ def sandbox_is_off() -> bool:
     recent = Job.objects.exclude(claimed_at=None).order_by("-pk")[:20]
     claims = list(recent.values_list("claimed_at", "sandboxed"))
     return bool(claims) and not max(claims)[1]
-
-
-@register.filter(expects_localtime=True)
-def ago(moment: datetime) -> str:
-    minutes = int((timezone.now() - moment).total_seconds() // 60)
-    if minutes < 1:
-        return "just now"
-    if minutes < 60:
-        return f"{minutes} min ago"
-    if minutes < 48 * 60:
-        return f"{minutes // 60} h ago"
-    if minutes < 14 * 24 * 60:
-        return f"{minutes // (24 * 60)} days ago"
-    return dateformat.format(moment, "j M Y")
 
 
 @register.filter
@@ -89,11 +74,6 @@ def percent(share: float) -> str:
 
 
 @register.filter
-def counts(summary: dict[str, int]) -> list[tuple[looks.Look, int]]:
-    return [(look, summary[name]) for name, look in looks.ACTIONS.items() if summary.get(name)]
-
-
-@register.filter
 def authors(commits: list[dict[str, str]]) -> list[str]:
     return list(dict.fromkeys(commit["author_name"] for commit in commits))
 
@@ -110,3 +90,9 @@ def with_code(message: str) -> SafeString:
             for text, code in zip_longest(parts[::2], parts[1::2])
         ),
     )
+
+
+@register.filter
+def title_of(run: Run) -> str:
+    title = run.reason or run.commit_subject or run.noun.capitalize()
+    return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"

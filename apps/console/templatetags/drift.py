@@ -1,8 +1,11 @@
 from django import template
+from django.utils.safestring import SafeString
 
+from apps.console.looks import Look
+from apps.console.marks import pill
 from apps.console.pages.drift.looks import drift_look
 from apps.drift.models import Incident
-from apps.drift.selectors import result_of, standing_of
+from apps.drift.selectors import Standing, result_of, standing_of
 from apps.runs.models import Run
 
 register = template.Library()
@@ -11,6 +14,13 @@ register.filter("drift_result", result_of)
 register.filter("drift_standing", standing_of)
 
 _INCIDENTS_NAMED = 10
+_OVERDUE = Look("warning", "clock-alert", "Overdue")
+
+
+@register.filter
+def drift_marks(standing: Standing) -> SafeString:
+    overdue = pill(_OVERDUE) if standing.is_overdue else ""
+    return SafeString(f"{pill(drift_look(standing.status))} {overdue}")
 
 
 @register.filter

@@ -2,10 +2,12 @@
 
 from django import forms
 from django.db.models import QuerySet
-from django.http import HttpResponse, QueryDict
+from django.http import QueryDict
+from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from apps.console.pages import exports
 from apps.console.pages.drift.search import LOOKUPS, UNTRIAGED, incidents_matching
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
@@ -52,14 +54,17 @@ class Filters(forms.Form):
 
 
 @require_safe
-def index(request: ConsoleRequest) -> HttpResponse:
+def index(request: ConsoleRequest) -> HttpResponseBase:
     filters = Filters(request.GET, request.access)
+    if exports.wants_csv(request):
+        return exports.columns_as_csv("incidents", filters.matches(), exports.INCIDENTS)
     stacks = request.access.stacks().filter(archived_at=None)
     standings = standings_of(stacks)
     rows = [(stack, standings[stack.pk]) for stack in stacks]
     by_status = {status: [row for row in rows if row[1].status == status] for status in _COUNTED}
     context = {
         "filters": filters,
+        "has_csv": True,
         "pager": paged(filters.matches(), request.GET),
         "counts": [(status, len(found)) for status, found in by_status.items()],
         "failed": by_status[DriftStatus.CHECK_FAILED],
