@@ -133,16 +133,13 @@ def _approvals(run: Run) -> list[receipt.Approval]:
 
 
 def _rules(run: Run, approvals: list[receipt.Approval]) -> list[receipt.Rule]:
-    counts = (
-        run.findings.values_list("rule", "level").annotate(count=Count("pk")).order_by(Min("pk"))
-    )
+    by_rule = run.findings.values_list("rule", "level").annotate(count=Count("pk"))
+    counts = by_rule.alias(first=Min("pk")).order_by("first")
     notice = Q(level=Finding.Level.NOTICE)
+    listed = [*counts.exclude(notice), *counts.filter(notice)[:MAX_NOTICE_RULES]]
     return [
         receipt.Rule(rule, level, count, [a.name for a in approvals if rule in a.acknowledged])
-        for rule, level, count in [
-            *counts.exclude(notice),
-            *counts.filter(notice)[:MAX_NOTICE_RULES],
-        ]
+        for rule, level, count in listed
     ]
 
 
