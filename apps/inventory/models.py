@@ -1,6 +1,9 @@
 from django.db import models
+from django.db.models.functions import Concat, Lower
 
 from apps.stacks.models import Stack
+
+_BREAK = models.Value("\n")
 
 
 class Inventory(models.Model):
@@ -29,6 +32,24 @@ class Resource(models.Model):
     provider_id = models.TextField(blank=True)
     # "", "tainted" or "deposed"
     status = models.CharField(max_length=10, blank=True)
+    arn = models.TextField(blank=True, db_default="")
+    # One column to scan in place of three, with each part between two line breaks.
+    search_text = models.GeneratedField(
+        expression=Lower(
+            Concat(
+                _BREAK,
+                "address",
+                _BREAK,
+                "provider_id",
+                _BREAK,
+                "arn",
+                _BREAK,
+                output_field=models.TextField(),
+            )
+        ),
+        output_field=models.TextField(),
+        db_persist=True,
+    )
 
     class Meta:
         ordering = ["pk"]

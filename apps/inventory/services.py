@@ -6,7 +6,7 @@ from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
 from iacportal.tf import jsontext
 from iacportal.tf.secrets import Scrubber
-from iacportal.tf.state import State
+from iacportal.tf.state import State, StoredInstance
 
 
 def inventory_is_from(stack: Stack, *, lineage: str, serial: int) -> bool:
@@ -28,8 +28,10 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
             provider=instance.provider,
             provider_id=shown(instance.id or ""),
             status=instance.status,
+            arn=shown(_arn(stored)),
         )
-        for instance in state.instances()
+        for resource in state.resources
+        for instance, stored in zip(resource.described_instances(), resource.instances, strict=True)
     ]
     outputs = [
         Output(
@@ -51,6 +53,11 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
             stack=stack,
             defaults={"lineage": state.lineage, "serial": state.serial, "resource_count": count},
         )
+
+
+def _arn(stored: StoredInstance) -> str:
+    arn = (stored.attributes or stored.attributes_flat or {}).get("arn")
+    return arn if isinstance(arn, str) else ""
 
 
 def _json(value: object) -> str:
