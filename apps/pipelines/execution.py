@@ -18,6 +18,7 @@ from apps.pipelines.context import JobContext
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
 from apps.pipelines.folder import JobFolder
 from apps.pipelines.reporter import Reporter, persistently
+from apps.receipts.services import receipt_try_issue
 from apps.runs.jobs import job_claim, job_end, job_enqueue, job_lock
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -48,6 +49,12 @@ def job_execute(job_id: int) -> None:
     job = job_claim(job_id=job_id, worker=worker, sandboxed=host.is_sandboxed())
     if job is None:
         return
+    _see_through(job)
+    if job.phase == Job.Phase.APPLY:
+        receipt_try_issue(actor=WORKER, run=job.run)
+
+
+def _see_through(job: Job) -> None:
     scrubber = Scrubber()
     with Reporter(job) as reporter:
         try:

@@ -85,8 +85,9 @@ def receipts_catch_up() -> None:
     batch = list(endings.values_list("sequence", "run_id")[:BATCH_RUNS])
     if len(batch) == BATCH_RUNS:
         done = batch[-1][0]
+    runs = Run.objects.in_bulk([run_id for _, run_id in batch])
     for sequence, run_id in batch:
-        if not receipt_try_issue(actor=PORTAL, run=Run.objects.get(pk=run_id)):
+        if not receipt_try_issue(actor=PORTAL, run=runs[run_id]):
             done = min(done, sequence - 1)
     bookmark.sequence = done
     bookmark.save()

@@ -140,6 +140,22 @@ def review(flags: Flags, plan: str, markdown: bool, policy: Path | None) -> Repl
     return run_review(plan, policy=policy, as_markdown=markdown)
 
 
+@tfops.command()
+@click.argument("receipt", type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--key", metavar="PUBLIC_KEY", required=True, help="The portal's public key, or its file."
+)
+@global_flags
+def verify(receipt: Path, key: str) -> Reply:
+    """Check a change receipt from the portal, offline.
+
+    Exits with 2 if this key did not sign exactly this, and with 1 if the input cannot be read.
+    """
+    from iacportal.tfops.verifying import run_verify
+
+    return run_verify(receipt, key)
+
+
 def _preview(flags: Flags, save_as: str | None) -> Reply:
     if flags.state is not None:
         from iacportal.tfops.states import run_state_summary
