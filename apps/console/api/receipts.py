@@ -1,3 +1,60 @@
-from ninja import Router
+from datetime import date
+
+from django.http import FileResponse, HttpResponse
+from ninja import Field, Query, Router, Schema
+
+from apps.console.api.auth import ApiRequest
+from apps.console.api.schemas import ERRORS, Body
+from apps.console.pages.receipts.downloads import archive_response, receipt_response
+from apps.console.pages.receipts.listing import ReceiptRow
+from apps.receipts.selectors import Selection
+from apps.receipts.services import receipt_fetch
+from apps.runs.selectors import run_get
 
 router = Router()
+
+
+class ReceiptFilters(Body):
+    since: date | None = Field(None, description="The first day, in the portal's time zone")
+    until: date | None = Field(None, description="The last day, which counts in full")
+    environment: str = ""
+    team: str = ""
+    stack: str = ""
+
+
+class ReceiptsQuery(ReceiptFilters):
+    page: int = Field(1, ge=1, le=1_000_000)
+    per_page: int = Field(50, ge=1, le=200)
+
+
+class ReceiptsOut(Schema):
+    receipts: list[ReceiptRow]
+    total: int = Field(description="Those that pass the filters, on all pages")
+    next_page: int | None
+    pending: int = Field(description="Runs that pass the filters, and still wait for a receipt")
+
+
+@router.get("/runs/{run_id}/receipt", response={200: dict[str, object], **ERRORS})
+def get_receipt(request: ApiRequest, run_id: int, number: int | None = None) -> HttpResponse:
+    """The signed file for `tfops verify`: the latest, unless `number` names an earlier one."""
+    return receipt_response(receipt_fetch(run=run_get(request.auth, run_id), number=number))
+
+
+@router.get("/receipts", response={200: ReceiptsOut, **ERRORS})
+def list_receipts(request: ApiRequest, query: Query[ReceiptsQuery]) -> dict[str, object]:
+    """Latest first, by the time at which the run ended."""
+    selection = Selection(access=request.auth, **query.model_dump(exclude={"page", "per_page"}))
+    found = selection.receipts()
+    total, end = found.count(), query.page * query.per_page
+    return {
+        "receipts": [ReceiptRow.of(receipt) for receipt in found[end - query.per_page : end]],
+        "total": total,
+        "next_page": query.page + 1 if end < total else None,
+        "pending": selection.owed().count(),
+    }
+
+
+@router.get("/receipts/archive", response={200: bytes, **ERRORS})
+def get_receipts_archive(request: ApiRequest, query: Query[ReceiptFilters]) -> FileResponse:
+    """A zip of the receipts, with an index and the public key."""
+    return archive_response(Selection(access=request.auth, **query.model_dump()))
