@@ -96,7 +96,8 @@ FIGURES: tuple[Figure, ...] = (
     ),
     *_spread(
         "queue_wait", "Waiting", "Queue wait", "jobs",
-        "From queued to started, for the plans and applies that a worker took in the period.",
+        "From queued to started, for the jobs that ended in the period. Checks that the portal "
+        "starts by itself are left out, because nobody waits for them.",
     ),
     *_spread(
         "approval_wait", "Waiting", "Approval wait", "runs",

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Max, Q, Sum
 
-from apps.runs.models import Job, Run
+from apps.governance.sources import APPLY, BROKE_OFF, PLAN, SUCCEEDED, WAITED_FOR_LOCK
 from apps.stacks.models import Stack
 
-_SUCCEEDED = Q(state=Job.State.SUCCEEDED)
-_CONCLUDED = Q(state__in=[Job.State.SUCCEEDED, Job.State.FAILED, Job.State.INTERRUPTED])
-_PLAN = Q(phase=Job.Phase.PLAN, run__kind=Run.Kind.PLAN)
-# An apply that the gate refused never ran, so it neither succeeded nor failed.
-_APPLY = Q(apply_started_at__isnull=False, run__kind=Run.Kind.PLAN)
+_CONCLUDED = SUCCEEDED | BROKE_OFF
 
 
 @dataclass(frozen=True)
@@ -41,15 +37,14 @@ class StackMetrics:
 
 
 def stack_metrics(stack: Stack) -> StackMetrics:
-    waited = Q(lock_wait_seconds__gt=0) | Q(lock_timed_out=True)
     row = stack.jobs.aggregate(
-        good_plans=Count("pk", filter=_PLAN & _SUCCEEDED),
-        plans=Count("pk", filter=_PLAN & _CONCLUDED),
-        good_applies=Count("pk", filter=_APPLY & _SUCCEEDED),
-        applies=Count("pk", filter=_APPLY & _CONCLUDED),
+        good_plans=Count("pk", filter=PLAN & SUCCEEDED),
+        plans=Count("pk", filter=PLAN & _CONCLUDED),
+        good_applies=Count("pk", filter=APPLY & SUCCEEDED),
+        applies=Count("pk", filter=APPLY & _CONCLUDED),
         wait=Sum("lock_wait_seconds", default=0),
         longest_wait=Max("lock_wait_seconds", default=0),
-        waits=Count("pk", filter=waited),
+        waits=Count("pk", filter=WAITED_FOR_LOCK),
         timeouts=Count("pk", filter=Q(lock_timed_out=True)),
         estimates=Count("pk", filter=Q(lock_wait_is_estimate=True)),
         replaces=Sum("replaces_applied", default=0),

@@ -13,7 +13,10 @@ from apps.approvals.services import run_refresh
 from apps.core.errors import PortalError
 from apps.doctor.schedule import due_examinations_request
 from apps.drift.schedule import due_checks_request
+from apps.governance.punctuality import punctuality_sample
+from apps.governance.rollups import rollups_are_worthwhile, rollups_update
 from apps.plans.uploads import uploads_expire
+from apps.receipts.services import receipts_catch_up
 from apps.runs import lifecycle
 from apps.runs.jobs import jobs_abandon_silent, jobs_resend, lease_length
 from apps.runs.models import Run
@@ -33,6 +36,7 @@ class Sweeper:
         self._lease = lease_length().total_seconds()
         self._last_sweep = self._last_refresh = float("-inf")
         self._in_touch_since = 0.0
+        self._rollups_are_due = False
 
     def sweep(self, now: float) -> None:
         started = time.monotonic()
@@ -48,11 +52,16 @@ class Sweeper:
         if now - self._last_refresh >= _REFRESH_EVERY_SECONDS:
             self._last_refresh = now
             uploads_expire()
+            punctuality_sample()
+            self._rollups_are_due = rollups_are_worthwhile()
             for run in Run.objects.filter(status__in=lifecycle.WAITING):
                 try:
                     run_refresh(run)
                 except PortalError as error:
                     logger.warning("Run %s could not be checked: %s", run.pk, error)
+        if self._rollups_are_due:
+            self._rollups_are_due = not rollups_update()
+        receipts_catch_up()
         # From its end: a sweep that is slow because Redis is away is no outage of the database.
         self._last_sweep = now + time.monotonic() - started
 

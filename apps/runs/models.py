@@ -75,6 +75,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["stack", "-id"], name="run_by_stack"),
             models.Index(fields=["id"], condition=Q(is_emergency=True), name="emergency_runs"),
+            models.Index(fields=["ended_at"], name="run_by_end"),
         ]
 
     def __str__(self) -> str:
@@ -113,6 +114,9 @@ class Transition(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [
+            models.Index(fields=["time"], condition=Q(status="approved"), name="quorum_by_time")
+        ]
 
     def __str__(self) -> str:
         return f"{self.run} became {self.status}"
@@ -178,6 +182,14 @@ class Job(models.Model):
 
     class Meta:
         ordering = ["pk"]
+        indexes = [
+            models.Index(fields=["ended_at"], name="job_by_end"),
+            models.Index(
+                fields=["stack", "ended_at"],
+                condition=Q(apply_started_at__isnull=False),
+                name="apply_by_stack",
+            ),
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["stack"], condition=Q(state="running"), name="one_running_job_per_stack"

@@ -1,0 +1,99 @@
+"""All that a report is worked out from, in a number of queries that no amount of data changes."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from apps.governance.packing import Packed, facts_in, pack
+from apps.governance.periods import Period
+from apps.governance.punctuality import Punctuality, punctuality_at, punctuality_column
+from apps.governance.rollups import fleet_facts, rolled_up_at
+from apps.governance.standing import (
+    emergency_applies,
+    incidents_not_closed_by,
+    not_reviewed_by,
+    unrecovered_failures,
+)
+from apps.stacks.models import Stack
+
+
+class Member(NamedTuple):
+    id: int
+    slug: str
+    environment: str
+    team: str | None
+    archived_at: datetime | None
+    punctuality: str
+
+
+class Spell(NamedTuple):
+    """An incident until it is closed, or an emergency until it is reviewed."""
+
+    stack: int
+    record: int
+    since: datetime
+    until: datetime | None
+
+
+class Failure(NamedTuple):
+    stack: int
+    run: int
+    state: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Only `members` is limited to the stacks that were asked for. The rest may hold others."""
+
+    period: Period
+    now: datetime
+    members: list[Member]
+    packs: list[Packed]
+    rolled_up_at: datetime | None
+    # Those closed within the two periods are among the facts.
+    incidents: list[Spell]
+    emergencies: list[Spell]
+    failures: list[Failure]
+    # By the end of the period, of the one before, and of each bucket.
+    punctuality: dict[datetime, Punctuality]
+
+
+def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = None) -> Scope:
+    now, start, end = timezone.now(), period.previous.start, period.end
+    own = Q(stack=only) if only else Q()
+    packs = [pack(facts_in([(start, end)], only.pk))] if only else fleet_facts(start, end)
+    named = ("pk", "slug", "environment__slug", "owner_team__name", "archived_at")
+    rows = stacks.order_by("slug").values_list(*named, punctuality_column(now))
+    members = list(map(Member._make, rows))
+
+    incidents = incidents_not_closed_by(end).filter(own).order_by()
+    emergencies = emergency_applies().filter(own, not_reviewed_by(start)).order_by()
+    reviewed_at = "run__emergency_review__created_at"
+
+    ends = [period.start, *(bucket.end for bucket in period.buckets)]
+    present = Punctuality.of((member.id, member.punctuality) for member in members)
+    return Scope(
+        period=period,
+        now=now,
+        members=members,
+        packs=packs,
+        rolled_up_at=None if only else rolled_up_at(),
+        incidents=[
+            Spell(*row)
+            for row in incidents.values_list("stack", "pk", "first_seen_at", "closed_at")
+        ],
+        emergencies=[
+            Spell(*row)
+            for row in emergencies.values_list("stack", "run", "apply_started_at", reviewed_at)
+        ],
+        failures=[
+            Failure(*row)
+            for failures in unrecovered_failures()
+            for row in failures.filter(own).values_list("stack", "run", "state", "ended_at")
+        ],
+        punctuality=punctuality_at(ends) | {moment: present for moment in ends if moment > now},
+    )
