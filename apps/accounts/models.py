@@ -78,6 +78,12 @@ class Grant(models.Model):
     def __str__(self) -> str:
         return f"{self.role} for {self.holder}"
 
+    def change(self, *, held: bool) -> dict[str, object]:
+        """For the audit log: the role before and after this was granted, or revoked."""
+        return {
+            "role": {"before": None if held else self.role, "after": self.role if held else None}
+        }
+
     @property
     def holder(self) -> str:
         return f"team {self.team}" if self.team_id else str(self.user)

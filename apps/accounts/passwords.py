@@ -69,5 +69,6 @@ def password_set(*, user: User, password: str) -> None:
 
 def password_change(*, user: User, old_password: str, password: str) -> None:
     if not user.check_password(old_password):
+        event_record(actor=user.actor, action="user.password_refused", subject=user.username)
         raise Invalid("This is not your current password.", field="old_password")
     password_set(user=user, password=password)

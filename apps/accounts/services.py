@@ -95,7 +95,8 @@ def global_grant_create(
     if existing := GlobalGrant.objects.filter(role=role, user=user, team=team).first():
         return existing
     grant.save()
-    event_record(actor=actor, action="role.granted", subject=str(grant), details={"on": "portal"})
+    details = {"on": "portal", **grant.change(held=True)}
+    event_record(actor=actor, action="role.granted", subject=str(grant), details=details)
     return grant
 
 
@@ -105,7 +106,8 @@ def global_grant_revoke(*, actor: Actor, grant: GlobalGrant) -> None:
     _lock_administrators()
     grant.delete()
     _require_an_administrator()
-    event_record(actor=actor, action="role.revoked", subject=str(grant), details={"on": "portal"})
+    details = {"on": "portal", **grant.change(held=False)}
+    event_record(actor=actor, action="role.revoked", subject=str(grant), details=details)
 
 
 def _lock_administrators() -> bool:

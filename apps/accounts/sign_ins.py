@@ -10,6 +10,10 @@ def sign_in_record(*, user: User, method: str) -> None:
     event_record(actor=user.actor, action="user.signed_in", subject=user.username, details=details)
 
 
+def sign_out_record(*, user: User) -> None:
+    event_record(actor=user.actor, action="user.signed_out", subject=user.username)
+
+
 def sign_in_failure_record(*, username: str) -> None:
     """An unknown name is left out: it is often a password typed into the wrong box."""
     user = User.objects.filter(username__iexact=username).first()

@@ -3,6 +3,7 @@ from collections.abc import Mapping
 from django.db import connection, transaction
 from django.utils import timezone
 
+from apps.audit.chain import Broken, chain_verify
 from apps.audit.models import Event
 from apps.core import keys
 from apps.core.actor import Actor
@@ -66,13 +67,8 @@ def changes_between(
 
 def chain_first_break() -> int | None:
     """The first sequence number that is missing, altered or out of place."""
-    previous_hash = ""
-    for expected, event in enumerate(Event.objects.iterator(), start=1):
-        if (
-            event.sequence != expected
-            or event.previous_hash != previous_hash
-            or event.hash != event.computed_hash()
-        ):
-            return expected
-        previous_hash = event.hash
+    try:
+        chain_verify({})
+    except Broken as error:
+        return error.sequence
     return None

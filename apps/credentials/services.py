@@ -28,10 +28,12 @@ def module_credential_set(
     )
     if not (row.token or row.ssh_key):
         raise Invalid("Give a token or an SSH key.", field="token")
+    old = stack.module_credentials.filter(host=row.host).first()
     stack.module_credentials.filter(host=row.host).delete()
     validate(row)
     row.save()
-    details = {"host": row.host, "kind": row.auth_kind}
+    change = {"before": f"({old.auth_kind})" if old else None, "after": f"(a new {row.auth_kind})"}
+    details = {"host": row.host, "kind": row.auth_kind, "credential": change}
     stack_record(actor=actor, action="module_credential.set", stack=stack, details=details)
     return row
 
@@ -40,7 +42,7 @@ def module_credential_set(
 def module_credential_delete(*, actor: Actor, credential: ModuleCredential) -> None:
     stack = stack_lock_as(actor=actor, role=Role.ADMIN, stack=credential.stack)
     credential.delete()
-    details = {"host": credential.host}
+    details = {"host": credential.host, "kind": credential.auth_kind}
     stack_record(actor=actor, action="module_credential.deleted", stack=stack, details=details)
 
 

@@ -164,9 +164,10 @@ def exemption_grant(
 def exemption_end(*, actor: Actor, exemption: Exemption) -> None:
     stack = _lock_for_exemptions(actor, exemption.stack)
     if exemption.is_active:
+        before = _exemption(exemption)
         exemption.expires_at = timezone.now()
         exemption.save(update_fields=["expires_at"])
-        details = _exemption(exemption)
+        details = {**before, **changes_between(before, _exemption(exemption))}
         stack_record(actor=actor, action="exemption.ended", stack=stack, details=details)
 
 

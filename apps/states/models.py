@@ -85,6 +85,19 @@ class StateLock(models.Model):
         return self.job.state != Job.State.RUNNING
 
 
+class StateRead(models.Model):
+    """This job's reading of this stack's state is in the audit log already."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="+", db_index=False)
+    stack = models.ForeignKey(Stack, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "stack"], name="one_read_per_job")]
+
+    def __str__(self) -> str:
+        return f"{self.stack} read by the {self.job}"
+
+
 class JobToken(models.Model):
     job = models.OneToOneField(Job, models.CASCADE, related_name="+")
     hash = models.CharField(max_length=64, unique=True)

@@ -22,7 +22,8 @@ from apps.core.errors import Conflict, Forbidden, Invalid, PortalError
 from apps.runs.jobs import job_lock
 from apps.runs.models import Job
 from apps.runs.transitions import run_record
-from apps.states import locks, tokens, versions
+from apps.stacks.models import Stack
+from apps.states import locks, reads, tokens, versions
 
 logger = logging.getLogger(__name__)
 
@@ -65,10 +66,10 @@ def _answer(request: HttpRequest, slug: str) -> HttpResponse:
         upstream = stack.upstreams.filter(slug=slug).first()
         if upstream is None or request.method != "GET":
             raise Forbidden(f"{stack} may only read the outputs of its declared upstreams.")
-        return _state_response(versions.shared_outputs(upstream))
+        return _state_response(job, upstream, versions.shared_outputs(upstream))
     if request.method == "GET":
         version = versions.held_version(stack)
-        return _state_response(version.read() if version else None)
+        return _state_response(job, stack, version.read() if version else None)
     if request.method == "POST":
         _write(request, job)
     elif request.method == "UNLOCK":
@@ -117,9 +118,10 @@ def _state_body(request: HttpRequest) -> bytes:
     return content
 
 
-def _state_response(content: bytes | None) -> HttpResponse:
+def _state_response(job: Job, stack: Stack, content: bytes | None) -> HttpResponse:
     if content is None:
         return HttpResponse(status=404)
+    reads.read_record(job, stack)
     return HttpResponse(content, content_type="application/json")
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from iacportal.cli import admin, processes, up
+from iacportal.cli import admin, audit, processes, up
 from iacportal.tools.cli import tools
 
 
@@ -21,6 +21,7 @@ for command in (
     admin.setup_link,
     admin.password_link,
     admin.state,
+    audit.audit,
     processes.web,
     processes.worker,
     processes.scheduler,

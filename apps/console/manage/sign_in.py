@@ -7,13 +7,13 @@ from django.contrib import messages
 from django.contrib.auth import login
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.views import LoginView
+from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from apps.accounts import passwords
 from apps.accounts.models import User
-from apps.accounts.sign_ins import sign_in_failure_record, sign_in_record
+from apps.accounts.sign_ins import sign_in_failure_record, sign_in_record, sign_out_record
 from apps.console.manage.forms import VERBATIM, Form, form_page, posted
 
 
@@ -40,6 +40,13 @@ class SignIn(LoginView):
         if form.non_field_errors():
             sign_in_failure_record(username=form.cleaned_data["username"])
         return super().form_invalid(form)
+
+
+class SignOut(LogoutView):
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if isinstance(request.user, User):
+            sign_out_record(user=request.user)
+        return super().post(request, *args, **kwargs)
 
 
 class NewPasswordForm(Form):

@@ -1,4 +1,3 @@
-from django.contrib.auth.views import LogoutView
 from django.urls import URLPattern, URLResolver, include, path
 
 from apps.console.manage import (
@@ -24,7 +23,7 @@ from apps.console.manage import (
 accounts = [
     path("", account.account, name="account"),
     path("login/", sign_in.SignIn.as_view(), name="sign-in"),
-    path("logout/", LogoutView.as_view(), name="sign-out"),
+    path("logout/", sign_in.SignOut.as_view(), name="sign-out"),
     path("setup/<str:token>/", sign_in.setup, name="setup"),
     path("password/", account.password, name="account-password"),
     path("password/<int:user_id>/<str:token>/", sign_in.password_link, name="password-link"),

@@ -46,5 +46,5 @@ def _record(actor: Actor, action: str, grant: ScopedGrant) -> None:
         action=action,
         subject=str(grant),
         stack=grant.stack.slug if grant.stack else "",
-        details={"on": grant.scope},
+        details={"on": grant.scope, **grant.change(held=action == "role.granted")},
     )

@@ -10,6 +10,7 @@ from apps.core.actor import Actor
 from apps.core.errors import Invalid, validate
 from apps.stacks.models import Stack, Variable
 from apps.stacks.services.stacks import stack_lock_as, stack_record
+from apps.stacks.services.variable_events import LOOKS_SECRET, described
 from iacportal.tf import varfiles
 from iacportal.tf.errors import TfError
 
@@ -31,9 +32,6 @@ _RESERVED_ENV = re.compile(
     r"PATH|HOME|TMPDIR|LD_\w+|TF_CLI_\w+|TF_LOG\w*|TF_PLUGIN_CACHE\w*|TF_VAR_\w*|TF_DATA_DIR"
     r"|TF_WORKSPACE|TF_INPUT|TF_IN_AUTOMATION|TF_ENCRYPTION|TF_REATTACH_PROVIDERS|TERRAFORM_CONFIG"
 )
-_LOOKS_SECRET = re.compile(
-    r"secret|passw|token|credential|private_?key|api_?key|access_?key|conn_str", re.IGNORECASE
-)
 
 
 @transaction.atomic
@@ -47,18 +45,19 @@ def variable_set(
     secret: bool = False,
     hcl: bool = False,
     phase: str = Phase.BOTH,
+    is_new_value: bool = True,
 ) -> Variable:
     """Create or replace the variable of this kind, name and phase."""
     stack = stack_lock_as(actor=actor, role=Role.ADMIN, stack=stack)
     kind, name = _stored_as(kind, name)
     _check(name=name, value=value, kind=kind, hcl=hcl, phase=phase)
     old = stack.variables.filter(kind=kind, name=name, phase=phase).first()
-    before = _described(old) if old else None
+    before = described(old, hide=secret) if old else None
     variable = old or Variable(stack=stack, kind=kind, name=name, phase=phase)
     variable.value, variable.secret, variable.hcl = value, secret, hcl
     validate(variable)
     variable.save()
-    details = {"name": name, "before": before, "after": _described(variable)}
+    details = {"name": name, "before": before, "after": described(variable, is_new=is_new_value)}
     stack_record(actor=actor, action="variable.set", stack=stack, details=details)
     return variable
 
@@ -80,7 +79,8 @@ def variable_save(
     stack = stack_lock_as(actor=actor, role=Role.ADMIN, stack=stack)
     kind, name = _stored_as(kind, name)
     old = stack.variables.filter(pk=variable.pk).first() if variable else None
-    if old and old.secret and not value:
+    keeps_secret = old is not None and old.secret and not value
+    if old and keeps_secret:
         if not secret:
             raise Invalid("A secret is never shown. Give a new value to unmark it.", field="value")
         value = old.value
@@ -90,7 +90,11 @@ def variable_save(
     if namesake and namesake != old:
         raise Invalid(f"{name} is already set. Edit it, or choose another name.", field="name")
     if old and not namesake:
-        variable_delete(actor=actor, variable=old)
+        details = {"name": old.name, "before": described(old, hide=secret)}
+        if name != old.name:
+            details["renamed_to"] = name
+        old.delete()
+        stack_record(actor=actor, action="variable.deleted", stack=stack, details=details)
     return variable_set(
         actor=actor,
         stack=stack,
@@ -100,6 +104,7 @@ def variable_save(
         secret=secret,
         hcl=hcl,
         phase=phase,
+        is_new_value=not keeps_secret,
     )
 
 
@@ -107,7 +112,7 @@ def variable_save(
 def variable_delete(*, actor: Actor, variable: Variable) -> None:
     stack = stack_lock_as(actor=actor, role=Role.ADMIN, stack=variable.stack)
     variable.delete()
-    details = {"name": variable.name, "before": _described(variable)}
+    details = {"name": variable.name, "before": described(variable)}
     stack_record(actor=actor, action="variable.deleted", stack=stack, details=details)
 
 
@@ -139,7 +144,7 @@ def variables_paste(
                 value=entry.value,
                 kind=kind,
                 hcl=entry.hcl,
-                secret=secret or was_secret or bool(_LOOKS_SECRET.search(entry.name)),
+                secret=secret or was_secret or bool(LOOKS_SECRET.search(entry.name)),
             )
         except Invalid as error:
             raise Invalid(f"{entry.name}: {error.detail}", field="text") from None
@@ -149,7 +154,7 @@ def variables_paste(
 
 def paste_may_hold_secrets(stack: Stack, text: str) -> bool:
     secret_names = stack.variables.filter(secret=True).values_list("name", flat=True)
-    return bool(_LOOKS_SECRET.search(text)) or any(name in text for name in secret_names)
+    return bool(LOOKS_SECRET.search(text)) or any(name in text for name in secret_names)
 
 
 def secrets_remember(stack: Stack, variables: Iterable[Variable]) -> None:
@@ -206,13 +211,3 @@ def _check(*, name: str, value: str, kind: str, hcl: bool, phase: str) -> None:
             varfiles.check_hcl_value(value)
         except TfError as error:
             raise Invalid(str(error), field="value") from None
-
-
-def _described(variable: Variable) -> dict[str, object]:
-    # No value: the log is permanent and unencrypted, and one may be marked secret only later.
-    return {
-        "kind": variable.kind,
-        "phase": variable.phase,
-        "secret": variable.secret,
-        "hcl": variable.hcl,
-    }

@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from apps.console.pages.audit import views
+
+urlpatterns = [
+    path("audit/", views.index, name="audit"),
+    path("audit/events.csv", views.table, name="audit-csv"),
+    path("audit/checkpoint/", views.checkpoint, name="audit-checkpoint"),
+    path("audit/key/", views.signing_key, name="signing-key"),
+]
