@@ -1,0 +1,1 @@
+"""Whether a stack is run as production should be: each item judged from evidence."""

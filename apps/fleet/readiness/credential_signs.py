@@ -1,0 +1,104 @@
+"""What a stack's variables tell of its cloud credentials. No value leaves this module."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.db.models import Case, F, Q, QuerySet, Value, When
+from django.db.models.functions import Upper
+
+from apps.core.fields import EncryptedTextField
+from apps.stacks.models import Stack, Variable
+
+AWS_KEY = frozenset(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
+AWS_SESSION = "AWS_SESSION_TOKEN"
+
+_STATIC = AWS_KEY | {
+    "ALICLOUD_SECRET_KEY",
+    "ARM_ACCESS_KEY",
+    "ARM_CLIENT_CERTIFICATE",
+    "ARM_CLIENT_CERTIFICATE_PATH",
+    "ARM_CLIENT_SECRET",
+    "ARM_CLIENT_SECRET_FILE_PATH",
+    "AWS_ACCESS_KEY",
+    "AWS_SECRET_KEY",
+    "AZURE_CLIENT_SECRET",
+    "CLOUDFLARE_API_KEY",
+    "CLOUDFLARE_API_TOKEN",
+    "DIGITALOCEAN_ACCESS_TOKEN",
+    "DIGITALOCEAN_TOKEN",
+    "DO_TOKEN",
+    "HCLOUD_TOKEN",
+    "LINODE_TOKEN",
+    "OCI_PRIVATE_KEY",
+    "OS_APPLICATION_CREDENTIAL_SECRET",
+    "OS_PASSWORD",
+    "SCW_SECRET_KEY",
+    "TENCENTCLOUD_SECRET_KEY",
+}
+# In a Terraform variable, these names could mean anything.
+_STATIC_IN_BACKEND = {"ACCESS_KEY", "CLIENT_SECRET", "SECRET_KEY"}
+_SHORT_LIVED = {
+    AWS_SESSION,
+    "ALIBABA_CLOUD_OIDC_TOKEN_FILE",
+    "ARM_OIDC_TOKEN",
+    "ARM_OIDC_TOKEN_FILE_PATH",
+    "AWS_ROLE_ARN",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AZURE_FEDERATED_TOKEN_FILE",
+    "GOOGLE_IMPERSONATE_SERVICE_ACCOUNT",
+    "GOOGLE_OAUTH_ACCESS_TOKEN",
+}
+_SWITCHES = {"ARM_USE_AKS_WORKLOAD_IDENTITY", "ARM_USE_MSI", "ARM_USE_OIDC"}
+# These can hold either kind, or a path on the worker's host, which tells nothing.
+_DOCUMENTS = {
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "CREDENTIALS",
+    "GCLOUD_KEYFILE_JSON",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "GOOGLE_BACKEND_CREDENTIALS",
+    "GOOGLE_CLOUD_KEYFILE_JSON",
+    "GOOGLE_CREDENTIALS",
+}
+_HOLDS_KEY = re.compile(r'"(private_key|refresh_token)"|^\s*aws_secret_access_key\s*=', re.I | re.M)
+_FEDERATES = re.compile(r'"external_account"|^\s*(role_arn|web_identity_token_file)\s*=', re.M)
+
+
+@dataclass(frozen=True)
+class Sign:
+    name: str
+    is_static: bool
+    phases: frozenset[str]
+
+
+def signs_of(stacks: QuerySet[Stack]) -> Iterator[tuple[int, Sign]]:
+    """By the stack's ID. Only the values that decide something are decrypted."""
+    to_read = _SWITCHES | _DOCUMENTS
+    text = Case(
+        When(key__in=to_read, then=F("value")), default=Value(""), output_field=EncryptedTextField()
+    )
+    variables = (
+        Variable.objects.filter(stack__in=stacks)
+        .exclude(value="")
+        .annotate(key=Upper("name"), text=text)
+        .filter(
+            Q(key__in=_STATIC | _SHORT_LIVED | to_read)
+            | Q(key__in=_STATIC_IN_BACKEND, kind=Variable.Kind.BACKEND)
+        )
+    )
+    for stack_id, name, kind, phase, value in variables.values_list(
+        "stack", "name", "kind", "phase", "text"
+    ):
+        phases = frozenset(("plan", "apply") if phase == Variable.Phase.BOTH else (phase,))
+        if name.upper() in _STATIC | _STATIC_IN_BACKEND or _HOLDS_KEY.search(value):
+            yield stack_id, Sign(name, True, phases)
+        # Providers read only the environment by themselves, and there only these exact names.
+        elif kind in (Variable.Kind.ENV, Variable.Kind.FILE) and _is_short_lived(name, value):
+            yield stack_id, Sign(name, False, phases)
+
+
+def _is_short_lived(name: str, value: str) -> bool:
+    if name in _SWITCHES:
+        return value.strip().lower() in ("true", "1")
+    return name in _SHORT_LIVED or (name in _DOCUMENTS and bool(_FEDERATES.search(value)))

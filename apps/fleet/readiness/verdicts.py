@@ -1,0 +1,51 @@
+"""The ways in which an item can come out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import TextChoices
+from django.utils import timezone
+
+_MOST_NAMED = 5
+
+
+class Verdict(TextChoices):
+    PASS = "pass", "Pass"
+    FAIL = "fail", "Fail"
+    UNKNOWN = "unknown", "Unknown"
+    NOT_APPLICABLE = "not_applicable", "Does not apply"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    evidence: str
+    fix: str = ""
+
+
+def passed(evidence: str) -> Judgement:
+    return Judgement(Verdict.PASS, evidence)
+
+
+def failed(evidence: str, fix: str) -> Judgement:
+    return Judgement(Verdict.FAIL, evidence, fix)
+
+
+def unknown(evidence: str, fix: str) -> Judgement:
+    return Judgement(Verdict.UNKNOWN, evidence, fix)
+
+
+def not_applicable(evidence: str) -> Judgement:
+    return Judgement(Verdict.NOT_APPLICABLE, evidence)
+
+
+def day(moment: datetime) -> str:
+    local = timezone.localtime(moment)
+    return f"{local.day} {local:%b %Y}"
+
+
+def some_of(names: Iterable[str], joint: str = ", ") -> str:
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - _MOST_NAMED
+    return joint.join(distinct[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,112 @@
+"""The engine, providers and modules that one stack uses, and whether each is pinned."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from apps.fleet.naming import exact_version, module_name, provider_name
+from apps.fleet.survey import Examined
+from apps.plans.manifest import Manifest
+from apps.stacks.models import Stack
+from iacportal.tf.doctor import sources
+from iacportal.tf.doctor.versions import has_ceiling
+from iacportal.tf.toolchain import Toolchain
+
+Kind = Literal["engine", "provider", "module"]
+
+
+@dataclass(frozen=True)
+class Pin:
+    holds: bool | None  # None if the portal cannot tell.
+    how: str
+
+
+@dataclass(frozen=True)
+class Use:
+    stack: Stack
+    kind: Kind
+    name: str
+    version: str  # Empty if it is not known.
+    pin: Pin
+    seen_by: Literal["doctor", "plan"]
+    seen_at: datetime
+    # False for a module that only a plan has seen, since a plan does not keep its source.
+    is_identified: bool = True
+
+
+_UNSEEN = Pin(None, "the doctor has not read the stack's code")
+
+
+def uses_of(stack: Stack, examined: Examined | None, plan: Manifest | None) -> Iterator[Use]:
+    """The doctor's word counts, and the latest plan fills its gaps."""
+    code = examined if examined and examined.read_the_code else None
+    pin = engine_pin(stack, code)
+    if examined and examined.health.engine:
+        engine, version = Stack.Engine(examined.health.engine), examined.health.engine_version
+        yield Use(stack, "engine", engine.label, version, pin, "doctor", examined.at)
+    elif plan:
+        engine, version = Stack.Engine(plan.engine), plan.engine_version
+        yield Use(stack, "engine", engine.label, version, pin, "plan", plan.planned_at)
+    if code:
+        planned = plan.toolchain if plan else Toolchain()
+        yield from providers_of(stack, code, planned)
+        yield from modules_of(stack, code, planned)
+    elif plan:
+        yield from _planned(stack, plan)
+
+
+def engine_pin(stack: Stack, code: Examined | None) -> Pin:
+    if stack.engine_version:
+        return Pin(True, f"the stack's settings name version {stack.engine_version}")
+    if code is None:
+        return _UNSEEN
+    required = ", ".join(code.inventory.required_versions)
+    if has_ceiling(required):
+        return Pin(True, f"`required_version` is {required}")
+    if required:
+        return Pin(False, f"`required_version` takes any newer version ({required})")
+    return Pin(False, "neither the stack's settings nor `required_version` name a version")
+
+
+def providers_of(stack: Stack, code: Examined, planned: Toolchain) -> Iterator[Use]:
+    installed = {provider_name(address): each for address, each in planned.providers.items()}
+    for provider in code.inventory.providers:
+        name, exact = provider_name(provider.source), exact_version(provider.constraints)
+        if provider.locked:
+            pin = Pin(True, "is in the lock file")
+        elif exact:
+            pin = Pin(True, "has an exact version")
+        else:
+            allowed = ", ".join(provider.constraints) or "any version"
+            pin = Pin(False, f"is not in a lock file, and takes {allowed}")
+        version = provider.locked or exact or installed.get(name, "")
+        yield Use(stack, "provider", name, version, pin, "doctor", code.at)
+
+
+def modules_of(stack: Stack, code: Examined, planned: Toolchain) -> Iterator[Use]:
+    """Local modules are the stack's own code. Calls that are alike are one use."""
+    # The inventory cannot tell a `version` that is an expression from none. The check can.
+    all_hold = code.status_of("hygiene.module-versions") == "pass"
+    found: dict[tuple[str, str, Pin], None] = {}
+    for module in code.inventory.modules:
+        if module.kind == "local":
+            continue
+        is_registry = module.kind == "registry"
+        asked = exact_version([module.constraint]) if is_registry else module.constraint
+        version = module.version or asked or planned.modules.get(module.address, "")
+        moves = "" if all_hold else sources.why_it_moves(module.source, module.constraint)
+        held = f"asks for {module.constraint}" if module.constraint else "has a fixed source"
+        found[module_name(module.source), version, Pin(not moves, moves or held)] = None
+    for name, version, pin in found:
+        yield Use(stack, "module", name, version, pin, "doctor", code.at)
+
+
+def _planned(stack: Stack, plan: Manifest) -> Iterator[Use]:
+    at, toolchain = plan.planned_at, plan.toolchain
+    providers = {provider_name(address): each for address, each in toolchain.providers.items()}
+    for name, version in providers.items():
+        yield Use(stack, "provider", name, version, _UNSEEN, "plan", at)
+    for address, version in toolchain.modules.items():
+        name = f"{address} (source not known)"
+        yield Use(stack, "module", name, version, _UNSEEN, "plan", at, is_identified=False)
