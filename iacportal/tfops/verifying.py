@@ -68,7 +68,8 @@ def _facts(content: Content) -> Iterator[tuple[str, str]]:
     yield "Time", f"{_time(content.started_at)} to {_time(content.ended_at)}"
     yield "Commit", content.commit
     yield "Digest", f"{content.digest} (matches the manifest)"
-    yield "Planned", ", ".join(f"{n:,} to {act}" for act, n in (content.summary or {}).items() if n)
+    counts = [f"{count:,} to {act}" for act, count in (content.summary or {}).items() if count]
+    yield "Planned" if content.kind == "plan" else "Next plan", ", ".join(counts)
     yield "State before", _state(content.state_before)
     yield "State after", _state(content.state_after)
     requester = content.requester
