@@ -327,7 +327,8 @@ def _insert(model, rows, **expressions):
     others = [
         field
         for field in model._meta.concrete_fields
-        if field.column not in expressions and not (field.primary_key or field.generated)
+        if field.column not in expressions
+        and not (field.primary_key or field.generated or field.has_db_default())
     ]
     columns = ", ".join(f'"{name}"' for name in [*expressions, *(each.column for each in others)])
     given = ", ".join(map(str, expressions.values())).replace("%", "%%")
