@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Q, QuerySet, Value, When
-from django.db.models.expressions import Combinable
+from django.db.models import Case, Expression, F, Q, QuerySet, Value, When
 
 # From a moment up to, but not including, another.
 Span = tuple[datetime, datetime]
@@ -26,12 +25,12 @@ class Series:
     """A row gives a fact if it meets the condition and its value is not null."""
 
     when: Q
-    value: Combinable | None = None
+    value: Expression | F | None = None
     # For what SQL cannot count on every database. A count of 0 is no fact.
     count: Callable[[Any], int] | None = None
 
     @property
-    def column(self) -> Combinable:
+    def column(self) -> Expression | F:
         value = Value(1) if self.value is None else self.value
         return Case(When(self.when, then=value)) if self.when else value
 
@@ -73,7 +72,8 @@ class Source:
         if series.count:
             counted = [pk for pk, raw in rows.values_list("pk", "raw") if series.count(raw)]
             rows = rows.filter(pk__in=counted)
-        return rows.values(self.record)
+        ids: QuerySet[Any] = rows.values(self.record)
+        return ids
 
     @cached_property
     def _selection(self) -> QuerySet[Any]:

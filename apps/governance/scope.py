@@ -91,7 +91,7 @@ def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = No
             for row in emergencies.values_list("stack", "run", "apply_started_at", reviewed_at)
         ],
         failures=[
-            Failure(*row)
+            Failure._make(row)
             for failures in unrecovered_failures()
             for row in failures.filter(own).values_list("stack", "run", "state", "ended_at")
         ],

@@ -9,6 +9,7 @@ from typing import Any
 from django.db.models import (
     DurationField,
     Exists,
+    Expression,
     ExpressionWrapper,
     F,
     IntegerField,
@@ -17,8 +18,7 @@ from django.db.models import (
     Subquery,
     Value,
 )
-from django.db.models.expressions import Combinable
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, Coalesce
 
 from apps.approvals.models import Decision
@@ -49,15 +49,15 @@ _ALWAYS = Q()
 _LONG_AGO = Value(datetime(1970, 1, 1, tzinfo=UTC))
 
 
-def _time(start: str | Combinable, end: str) -> Combinable:
+def _time(start: str | Subquery, end: str) -> Expression:
     return ExpressionWrapper(
         F(end) - (F(start) if isinstance(start, str) else start), DurationField()
     )
 
 
 def _in_summary(when: Q, action: str) -> Series:
-    key = f"run__summary__{action}"
-    return Series(when & Q(**{f"{key}__gt": 0}), Cast(KT(key), IntegerField()))
+    count = Cast(KeyTextTransform(action, "run__summary"), IntegerField())
+    return Series(when & Q(**{f"run__summary__{action}__gt": 0}), count)
 
 
 def _destroys_done(progress: list[dict[str, Any]]) -> int:
@@ -159,10 +159,11 @@ _APPROVALS = Source(
 )
 
 _FINDING = {"rule": F("run__findings__rule"), "level": F("run__findings__level")}
-
 # No approval counts unless it acknowledges every finding at this level.
+_FOR_REVIEW = Q(level=Finding.Level.REVIEW)
+
 _ACKNOWLEDGEMENTS = Source(
-    FIRST_QUORUMS.annotate(**_FINDING).filter(level=Finding.Level.REVIEW).distinct(),
+    FIRST_QUORUMS.annotate(**_FINDING).filter(_FOR_REVIEW).distinct(),
     at="time",
     stack="run__stack_id",
     label="rule",
