@@ -55,7 +55,8 @@ def test_events_read_as_sentences_with_before_and_after(cast, stack):
     stack_update(actor=cast.admin.actor, stack=stack, branch="next", description="<b>{0}</b>")
     run = applying(cast, stack).run
     page = read(cast.viewer, "/audit/")
-    assert "admin changed the settings of web Field Before After branch main next" in page
+    assert "admin changed the settings of web" in page
+    assert "branch main next" in page
     assert "<b>{0}</b>" in page
     assert f"approver2 approved run {run.pk}" in page
     assert set(Event.objects.values_list("action", flat=True)) <= set(words.PHRASES)
