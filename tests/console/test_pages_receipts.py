@@ -91,7 +91,7 @@ def test_an_archive_explains_itself_and_keeps_users_text_as_text(cast, stack):
     viewer = as_user(cast.viewer)
     archive = unzipped(viewer.get(ZIP))
 
-    key = signed.parse_public_key(archive.read("public-key.pem").decode())
+    key = signed.parse_public_key(archive.read("iacportal.pub").decode())
     rows, index = table(archive.read("index.csv")), archive.read("index.html").decode()
     results = [(row["result"], row["superseded"]) for row in rows]
     assert results == [("applied", "no"), ("interrupted", "yes")]

@@ -69,4 +69,4 @@ def _fill(archive: ZipFile, selection: Selection) -> None:
     archive.writestr("index.html", render_to_string("console/receipts/index.html", context))
     archive.writestr("index.csv", "".join(csv_text(COLUMNS, (row.cells() for row in rows))))
     archive.writestr("README.txt", render_to_string("console/receipts/readme.txt", context))
-    archive.writestr("public-key.pem", signing.public_key_pem())
+    archive.writestr("iacportal.pub", signing.public_key_pem())
