@@ -13,9 +13,7 @@ resource "random_id" "suffix" {
 """
 
 
-def test_the_fleet_pages_read_a_real_stack(each_portal, repo, slug):
-    portal = each_portal
-
+def test_the_fleet_pages_read_a_real_stack(portal, repo, slug):
     def readiness():
         results = portal.viewer.ok("GET", f"/stacks/{slug}/readiness")["results"]
         return {each["item"]: each["verdict"] for each in results}
