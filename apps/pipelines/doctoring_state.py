@@ -10,6 +10,7 @@ from apps.pipelines.engine import StackEngine
 from apps.pipelines.initialising import Init, run_init, state_address_record
 from apps.pipelines.own_lock import PLANS_REMOTELY, TRY_THE_LOCK
 from apps.pipelines.root import BACKEND_RECORD
+from apps.states.reads import read_record
 from apps.states.versions import held_version
 from iacportal.tf.doctor import Facts, outputs
 from iacportal.tf.doctor.facts import BackendFact, Lock, NoState, Step, Unknown, UnreadableState
@@ -45,6 +46,7 @@ def gather_from_portal(context: JobContext, facts: Facts) -> None:
     """What the portal keeps can be examined even if no engine got as far as asking for it."""
     if facts.backend and facts.backend.managed:
         version = held_version(context.stack)
+        read_record(context.job, context.stack, version)
         facts.lock = records.portal_lock(context.stack)
         facts.state = outputs.state_fact(version.read()) if version else NoState()
     if isinstance(facts.state, State):

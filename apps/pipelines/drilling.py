@@ -16,6 +16,7 @@ from apps.runs.checks import check_finish
 from apps.runs.models import Run
 from apps.states.comparing import neighbouring_secrets
 from apps.states.history import version_get
+from apps.states.reads import read_record
 from iacportal.tf.drill import DrillReport, drill_report
 from iacportal.tf.events import Diagnostic
 from iacportal.tf.plan import parse_plan
@@ -29,6 +30,7 @@ def drill(context: JobContext) -> Callable[[], None]:
     with context.step("Check out"):
         engine, _ = check_out(context, context.remote())
     with context.step("Restore a scratch copy"):
+        read_record(context.job, context.stack, version)
         content = version.read()
         restored = parse_state(content)
         current = parse_state(version_get(context.stack, None).read())

@@ -34,8 +34,9 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Job
 from apps.runs.selectors import last_applied
 from apps.runs.transitions import run_transition
-from apps.stacks.models import Stack, Variable
+from apps.stacks.models import Variable
 from apps.stacks.services.stacks import files_in_repository
+from apps.states.reads import read_record
 from apps.states.versions import held_version, version_prepare
 from iacportal.tf import surgery
 from iacportal.tf.events import Diagnostic
@@ -147,8 +148,8 @@ def _rehearse_write(
     context, stack = engine.context, engine.context.stack
     moves_in = operation.kind == Kind.ADOPT_REMOTE
     with context.step("Rehearse on a private copy"):
-        found = _held_state(stack) if backend.in_portal else engine.pull_state()
-        before = _held_state(stack) if moves_in else found
+        found = _held_state(context) if backend.in_portal else engine.pull_state()
+        before = _held_state(context) if moves_in else found
         if found:
             context.scrubber.add(state_secrets(parse_state(found)))
         if operation.job:
@@ -182,8 +183,9 @@ def _rehearse_write(
     return rehearsal
 
 
-def _held_state(stack: Stack) -> bytes:
-    version = held_version(stack)
+def _held_state(context: JobContext) -> bytes:
+    version = held_version(context.stack)
+    read_record(context.job, context.stack, version)
     return version.read() if version else b""
 
 

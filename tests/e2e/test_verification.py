@@ -60,7 +60,9 @@ def test_an_apply_is_verified_by_a_fresh_plan_and_probes(portal, repo, slug, eng
         )
         assert BODY not in kept
         assert PASSWORD not in kept
-        actions = Event.objects.filter(run_id=second["id"]).values_list("action", flat=True)
+        # The receipt is issued a moment after the run has ended.
+        events = Event.objects.filter(run_id=second["id"]).exclude(action="receipt.issued")
+        actions = events.values_list("action", flat=True)
         assert list(actions)[-2:] == ["verification.failed", "run.applied"]
 
         if engine == "tofu":

@@ -85,7 +85,11 @@ class Portal:
             assert self.process.poll() is None, self.log.read_text()
             return "Ready" in self.log.read_text()
 
-        eventually(is_ready, "the portal")
+        try:
+            eventually(is_ready, "the portal")
+        except BaseException:
+            self.process.terminate()
+            raise
         return self
 
     def spawn(self, *args, output=None):
@@ -143,6 +147,8 @@ class Portal:
     def page(self, path):
         """As the administrator sees it."""
         client = Client()
+        # A sign-in at a browser rehashes the password, which a session is tied to.
+        self.cast.admin.refresh_from_db()
         client.force_login(self.cast.admin)
         cookies = {name: cookie.value for name, cookie in client.cookies.items()}
         reply = requests.get(self.url + path, cookies=cookies, allow_redirects=False, timeout=60)
