@@ -54,6 +54,7 @@ def test_a_chart_has_a_title_and_labels_on_both_axes():
     [
         ("plan_success_rate", 0.9, 0.8, "Better: up from 80%"),
         ("lead_time_median", 600, 120, "Worse: up from 2 min"),
+        ("lead_time_median", 60, 2334, "Better: down from 39 min"),
         ("drift_open", 0, 3, "Better: down from 3"),
         ("previews", 2, 1200, "Down from 1,200"),
         ("plan_success_rate", 0.901, 0.9, "Same as the period before"),

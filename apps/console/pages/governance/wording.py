@@ -14,6 +14,7 @@ from apps.governance.results import Reading
 NO_DATA = SafeString('<span class="muted">no data</span>')
 
 _SECONDS_IN_DAY = 86400
+_WHOLE_MINUTES_FROM = 600
 _VERDICTS = {True: ("success", "Better"), False: ("danger", "Worse")}
 
 
@@ -26,6 +27,8 @@ def amount(value: float | None, unit: Unit) -> str:
         return f"{value:,.0f}"
     if value >= 2 * _SECONDS_IN_DAY:
         return f"{round(value / _SECONDS_IN_DAY, 1):g} days"
+    if value >= _WHOLE_MINUTES_FROM:
+        value = round(value / 60) * 60
     return duration(value).removesuffix(" 0 s").removesuffix(" 0 min")
 
 
