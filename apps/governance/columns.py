@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,12 @@ class Facts:
     member: Column
     at: Column
     value: Column
+    _slices: dict[Window, slice] = field(default_factory=dict)
 
     def within(self, window: Window) -> slice:
-        return slice(*self.at.searchsorted(window))
+        if window not in self._slices:
+            self._slices[window] = slice(*self.at.searchsorted(window).tolist())
+        return self._slices[window]
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Columns:
 
     def values(self, names: Iterable[str], window: Window) -> Column:
         parts = [facts.value[facts.within(window)] for facts in self._each(names)]
-        return np.concatenate(parts) if parts else np.empty(0)
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
 
     def members(self, names: Iterable[str], window: Window) -> Column:
         """In the order of `values`."""

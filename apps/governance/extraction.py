@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Expression, F, Q, QuerySet, Value, When
+from django.db.models import Case, Expression, F, Q, QuerySet, Subquery, Value, When
 
 # From a moment up to, but not including, another.
 Span = tuple[datetime, datetime]
@@ -25,12 +25,12 @@ class Series:
     """A row gives a fact if it meets the condition and its value is not null."""
 
     when: Q
-    value: Expression | F | None = None
+    value: Expression | F | Subquery | None = None
     # For what SQL cannot count on every database. A count of 0 is no fact.
     count: Callable[[Any], int] | None = None
 
     @property
-    def column(self) -> Expression | F:
+    def column(self) -> Expression | F | Subquery:
         value = Value(1) if self.value is None else self.value
         return Case(When(self.when, then=value)) if self.when else value
 

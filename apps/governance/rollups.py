@@ -1,5 +1,6 @@
 """Keeping a row of facts for each day, and reading them with whatever is not in one yet."""
 
+import zlib
 from collections import defaultdict
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
@@ -27,6 +28,9 @@ WORTHWHILE_FROM_JOBS = 500
 _COMMIT_MARGIN = timedelta(minutes=5)
 _DAY = timedelta(days=1)
 
+# Fetching a day costs more than adding it up, so a process keeps what it has read.
+_held: dict[date, tuple[tuple[datetime, int], Packed]] = {}
+
 
 def rollups_are_worthwhile() -> bool:
     return Job.objects.order_by()[WORTHWHILE_FROM_JOBS - 1 :].exists()
@@ -47,7 +51,7 @@ def rollups_update() -> bool:
             rollups,
             update_conflicts=True,
             unique_fields=["day"],
-            update_fields=["format", "built_at", "content"],
+            update_fields=["format", "built_at", "content", "checksum"],
         )
     return next(missing, None) is None
 
@@ -61,13 +65,24 @@ def rolled_up_at() -> datetime | None:
 def fleet_facts(start: datetime, end: datetime) -> list[Packed]:
     """Of every stack. They may reach past both ends, to the edges of days in UTC."""
     rollups = Rollup.objects.filter(format=FORMAT_VERSION, day__range=(_day(start), _day(end)))
+    stamps = {
+        day: (built_at, checksum)
+        for day, built_at, checksum in rollups.values_list("day", "built_at", "checksum")
+    }
+    held = {
+        day: copy for day, stamp in stamps.items() if (copy := _held.get(day)) and copy[0] == stamp
+    }
+    for rollup in rollups.exclude(day__in=held):
+        packed = msgspec.msgpack.decode(rollup.content, type=Packed)
+        held[rollup.day] = _held[rollup.day] = (rollup.built_at, rollup.checksum), packed
+
     packs, gaps, covered = [], [], start
-    for day, built_at, content in rollups.order_by("day").values_list("day", "built_at", "content"):
+    for day, ((built_at, _), packed) in sorted(held.items()):
         day_start, day_end = _span(day, built_at)
         if covered < day_start:
             gaps.append((covered, day_start))
         covered = max(covered, day_end)
-        packs.append(msgspec.msgpack.decode(content, type=Packed))
+        packs.append(packed)
     if covered < end:
         gaps.append((covered, end))
     return [*packs, pack(facts_in(gaps))]
@@ -93,14 +108,16 @@ def _build(days: list[date], now: datetime) -> list[Rollup]:
     facts: defaultdict[date, list[Fact]] = defaultdict(list)
     for fact in facts_in([_span(day, now) for day in days]):
         facts[_day(fact.at)].append(fact)
+    contents = {day: msgspec.msgpack.encode(pack(facts[day])) for day in days}
     return [
         Rollup(
             day=day,
             format=FORMAT_VERSION,
             built_at=now,
-            content=msgspec.msgpack.encode(pack(facts[day])),
+            content=content,
+            checksum=zlib.crc32(content),
         )
-        for day in days
+        for day, content in contents.items()
     ]
 
 

@@ -73,6 +73,7 @@ def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = No
     incidents = incidents_not_closed_by(end).filter(own).order_by()
     emergencies = emergency_applies().filter(own, not_reviewed_by(start)).order_by()
     reviewed_at = "run__emergency_review__created_at"
+    failures = unrecovered_failures(stacks).values_list("stack", "run", "state", "ended_at")
 
     ends = [period.start, *(bucket.end for bucket in period.buckets)]
     present = Punctuality.of((member.id, member.punctuality) for member in members)
@@ -90,10 +91,6 @@ def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = No
             Spell(*row)
             for row in emergencies.values_list("stack", "run", "apply_started_at", reviewed_at)
         ],
-        failures=[
-            Failure._make(row)
-            for failures in unrecovered_failures()
-            for row in failures.filter(own).values_list("stack", "run", "state", "ended_at")
-        ],
+        failures=list(map(Failure._make, failures)),
         punctuality=punctuality_at(ends) | {moment: present for moment in ends if moment > now},
     )

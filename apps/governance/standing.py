@@ -2,11 +2,12 @@
 
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, When
 
 from apps.drift.models import Incident
-from apps.governance.sources import APPLY, BROKE_OFF, GOOD_APPLY, VERIFICATION_FAILED
+from apps.governance.sources import APPLY, BROKE_OFF, SUCCEEDED, VERIFICATION_FAILED
 from apps.runs.models import Job
+from apps.stacks.models import Stack
 
 
 def incidents_not_closed_by(moment: datetime) -> QuerySet[Incident]:
@@ -22,10 +23,14 @@ def not_reviewed_by(moment: datetime) -> Q:
     return Q(run__emergency_review=None) | Q(run__emergency_review__created_at__gte=moment)
 
 
-def unrecovered_failures() -> list[QuerySet[Job]]:
-    """Applies with no good one after them. Apart, each kind of failure can use an index."""
-    mended = Job.objects.filter(
-        GOOD_APPLY, stack=OuterRef("stack"), ended_at__gt=OuterRef("ended_at")
+def unrecovered_failures(stacks: QuerySet[Stack]) -> QuerySet[Job]:
+    """Each stack's latest apply that ended with a result, if that result was bad."""
+    applies = Job.objects.filter(
+        APPLY, SUCCEEDED | BROKE_OFF, stack=OuterRef("pk"), ended_at__isnull=False
     )
-    applies = Job.objects.filter(APPLY, ~Exists(mended), ended_at__isnull=False)
-    return [applies.filter(BROKE_OFF), applies.filter(VERIFICATION_FAILED)]
+    if_bad = Case(When(BROKE_OFF | VERIFICATION_FAILED, then="pk"))
+    latest = Subquery(applies.order_by("-ended_at").annotate(bad=if_bad).values("bad")[:1])
+    # Two queries, because PostgreSQL answers the joined one by reading every job.
+    ids = {pk for (pk,) in stacks.order_by().values_list(latest) if pk}
+    # No job has the ID 0. With it, the number of queries is always the same.
+    return Job.objects.filter(pk__in={0, *ids}).order_by()

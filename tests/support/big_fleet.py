@@ -4,6 +4,7 @@ Stacks are named `stack-0001` and so on, teams `team-01`, tags `tag-01` and peop
 """
 
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import msgspec
 from django.db import connection, transaction
@@ -88,8 +89,10 @@ def make_big_fleet(cast, *, stacks=2000, runs=200_000, waiting_runs=40):
             _inventories()
         _execute("DROP TABLE story")
         _execute("ANALYZE")
-        for stack in fleet[:: max(1, stacks // max(1, waiting_runs))][:waiting_runs]:
-            waiting(cast, stack)
+        # Their plans are made here, so no worker needs to hear of them.
+        with patch("apps.runs.queue.send_after_commit"):
+            for stack in fleet[:: max(1, stacks // max(1, waiting_runs))][:waiting_runs]:
+                waiting(cast, stack)
     return fleet
 
 
