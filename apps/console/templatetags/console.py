@@ -96,3 +96,8 @@ def with_code(message: str) -> SafeString:
 def title_of(run: Run) -> str:
     title = run.reason or run.commit_subject or run.noun.capitalize()
     return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
+
+
+@register.filter
+def section_of(path: str) -> str:
+    return path.split("/")[1]
