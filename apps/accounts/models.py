@@ -91,8 +91,8 @@ class Grant(models.Model):
     @staticmethod
     def held_by(user_id: int) -> Q:
         """Matches nothing for a deactivated user."""
-        teams = Team.objects.filter(members=user_id, members__is_active=True)
-        return Q(user=user_id, user__is_active=True) | Q(team__in=teams)
+        memberships = Team.members.through.objects.filter(user=user_id, user__is_active=True)
+        return Q(user=user_id, user__is_active=True) | Q(team__in=memberships.values("team"))
 
 
 class GlobalGrant(Grant):

@@ -8,7 +8,7 @@ from apps.core.errors import Forbidden
 def global_roles(actor: Actor) -> frozenset[str]:
     if actor.user_id is None:
         return frozenset({Role.ADMIN})
-    grants = GlobalGrant.objects.filter(Grant.held_by(actor.user_id))
+    grants = GlobalGrant.objects.filter(Grant.held_by(actor.user_id)).order_by()
     return frozenset(grants.values_list("role", flat=True))
 
 

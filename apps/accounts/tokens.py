@@ -38,6 +38,7 @@ def token_revoke(*, actor: Actor, token: ApiToken) -> None:
 
 
 def token_user(token: str) -> User | None:
-    return User.objects.filter(
+    holders = User.objects.filter(
         is_active=True, tokens__hash=keys.sha256(token), tokens__revoked_at=None
-    ).first()
+    )
+    return next(iter(holders.order_by()), None)

@@ -37,7 +37,8 @@ class StackMetrics:
 
 
 def stack_metrics(stack: Stack) -> StackMetrics:
-    row = stack.jobs.aggregate(
+    # Naming the stack on both sides lets the join use an index on each.
+    row = stack.jobs.filter(run__stack=stack).aggregate(
         good_plans=Count("pk", filter=PLAN & SUCCEEDED),
         plans=Count("pk", filter=PLAN & _CONCLUDED),
         good_applies=Count("pk", filter=APPLY & SUCCEEDED),

@@ -10,7 +10,7 @@ from apps.stacks.models import Stack
 
 def report_of(stacks: QuerySet[Stack], period: Period) -> Report:
     """From the rollups, and live for the time that they do not cover."""
-    return _report(scope_of(Stack.objects.filter(pk__in=stacks), period))
+    return _report(scope_of(stacks, period))
 
 
 def stack_report(stack: Stack, period: Period) -> Report:

@@ -26,6 +26,8 @@ WORTHWHILE_FROM_JOBS = 500
 
 # A row can be committed some time after the moment that it records.
 _COMMIT_MARGIN = timedelta(minutes=5)
+# The scheduler rolls up each minute. While it keeps up, the rest is not worth a dozen queries.
+_FRESH = timedelta(minutes=2)
 _DAY = timedelta(days=1)
 
 # Fetching a day costs more than adding it up, so a process keeps what it has read.
@@ -83,7 +85,8 @@ def fleet_facts(start: datetime, end: datetime) -> list[Packed]:
             gaps.append((covered, day_start))
         covered = max(covered, day_end)
         packs.append(packed)
-    if covered < end:
+    is_fresh = bool(packs) and timezone.now() - covered < _FRESH
+    if covered < end and not is_fresh:
         gaps.append((covered, end))
     return [*packs, pack(facts_in(gaps))]
 

@@ -6,6 +6,10 @@ from apps.runs import lifecycle
 from apps.runs.lifecycle import Status
 from apps.stacks.models import Stack
 
+# The engine saves its state before it exits with one of these. Any other is a crash or a kill.
+ORDERLY_EXIT_CODES = (0, 1)
+WITHOUT_ORDERLY_EXIT = Q(apply_started_at__isnull=False) & ~Q(exit_code__in=ORDERLY_EXIT_CODES)
+
 
 class Run(models.Model):
     class Kind(models.TextChoices):
@@ -183,6 +187,7 @@ class Job(models.Model):
     class Meta:
         ordering = ["pk"]
         indexes = [
+            models.Index(fields=["id"], condition=WITHOUT_ORDERLY_EXIT, name="disorderly_applies"),
             models.Index(fields=["ended_at"], name="job_by_end"),
             models.Index(
                 fields=["stack", "ended_at"],

@@ -1,5 +1,6 @@
 from django.db.models import QuerySet
 
+from apps.accounts.models import Role
 from apps.core.errors import NotFound
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -8,7 +9,9 @@ from apps.stacks.permissions import Access
 
 
 def runs_visible(access: Access) -> QuerySet[Run]:
-    return Run.objects.filter(stack__in=access.stacks()).select_related("stack__environment")
+    return Run.objects.filter(access.holds(Role.VIEWER, on="stack")).select_related(
+        "stack__environment"
+    )
 
 
 def run_get(access: Access, run_id: int) -> Run:

@@ -17,7 +17,7 @@ class Access:
         self._global = global_roles(actor)
         self._scoped: list[ScopedGrant] = []
         if actor.user_id is not None and not self.is_portal_admin:
-            self._scoped = list(ScopedGrant.objects.filter(Grant.held_by(actor.user_id)))
+            self._scoped = list(ScopedGrant.objects.filter(Grant.held_by(actor.user_id)).order_by())
 
     @property
     def is_portal_admin(self) -> bool:
@@ -39,11 +39,16 @@ class Access:
             raise Forbidden(f"This needs the {role.value} role on {target}.")
 
     def stacks(self, role: Role = Role.VIEWER) -> QuerySet[Stack]:
+        return Stack.objects.filter(self.holds(role))
+
+    def holds(self, role: Role, *, on: str = "") -> Q:
+        """A condition on stacks, or on rows whose stack is `on`. It is cheaper than a subquery."""
         if self._holds_globally(role):
-            return Stack.objects.all()
-        return Stack.objects.filter(
-            Q(environment__in=self._environment_ids(role)) | Q(pk__in=self._stack_ids(role))
-        )
+            return Q()
+        path = f"{on}__" if on else ""
+        scopes = {"environment": self._environment_ids(role), "pk": self._stack_ids(role)}
+        held = [(f"{path}{scope}__in", ids) for scope, ids in scopes.items() if ids]
+        return Q(*held, _connector=Q.OR) if held else Q(pk__in=[])
 
     def environments(self, role: Role) -> QuerySet[Environment]:
         if self._holds_globally(role):

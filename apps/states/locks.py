@@ -15,8 +15,11 @@ _OF_UNFINISHED_APPLY = Q(job__phase=Job.Phase.APPLY) & ~Q(job__exit_code=0)
 
 def lock_of(stack: Stack) -> StateLock | None:
     """A plan's lock ends with its job. An apply's stays until its engine or people release it."""
+    locks = StateLock.objects.filter(stack=stack)
+    if not locks.exists():  # As is usual, and far cheaper to learn without the join.
+        return None
     alive = Q(job__state=Job.State.RUNNING) | _OF_UNFINISHED_APPLY
-    return StateLock.objects.filter(alive, stack=stack).select_related("job").first()
+    return locks.filter(alive).select_related("job").first()
 
 
 def abandoned_locks() -> QuerySet[StateLock]:

@@ -50,6 +50,11 @@ class StateVersion(SealedState):
 
     class Meta:
         ordering = ["-pk"]
+        indexes = [
+            models.Index(
+                fields=["created_at"], condition=models.Q(is_snapshot=True), name="snapshot_by_time"
+            )
+        ]
         constraints = [
             models.UniqueConstraint(
                 fields=["stack", "serial"],

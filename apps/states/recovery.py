@@ -6,13 +6,11 @@ from django.db.models import Q, QuerySet
 from apps.core.actor import WORKER, Actor
 from apps.core.errors import NotFound
 from apps.runs.jobs import job_lock
-from apps.runs.models import Job
+from apps.runs.models import ORDERLY_EXIT_CODES as ORDERLY_EXIT_CODES
+from apps.runs.models import WITHOUT_ORDERLY_EXIT, Job
 from apps.runs.transitions import run_record
 from apps.stacks.models import Stack
 from apps.states.models import RescuedState
-
-# The engine saves its state before it exits with one of these. Any other is a crash or a kill.
-ORDERLY_EXIT_CODES = (0, 1)
 
 
 def state_rescue(*, job: Job, content: bytes) -> None:
@@ -33,11 +31,15 @@ def unrecovered_jobs(stack: Stack) -> QuerySet[Job]:
 
 
 def all_unrecovered_jobs() -> QuerySet[Job]:
+    # The IDs first, from two short lists. Asked in one query, PostgreSQL reads every apply.
+    disorderly = Job.objects.filter(WITHOUT_ORDERLY_EXIT).order_by().values_list("pk", flat=True)
+    suspects = list(disorderly.union(RescuedState.objects.values_list("job"), all=True))
     return Job.objects.filter(
-        Q(rescued_state__isnull=False) | ~Q(exit_code__in=ORDERLY_EXIT_CODES),
+        ~Q(state=Job.State.RUNNING),
+        pk__in=suspects,
         apply_started_at__isnull=False,
         recovered_at=None,
-    ).exclude(state=Job.State.RUNNING)
+    )
 
 
 def rescued_state_of(job: Job) -> RescuedState | None:

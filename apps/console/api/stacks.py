@@ -1,6 +1,3 @@
-
-from collections import defaultdict
-
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpResponse, JsonResponse
@@ -20,8 +17,10 @@ from apps.console.api.schemas import (
 )
 from apps.core.errors import Invalid
 from apps.drift.selectors import with_drift_status
+from apps.fleet.survey import SCOPE_LOOKUPS
 from apps.governance.metrics import StackMetrics, stack_metrics
 from apps.stacks.models import Environment, Stack, Variable
+from apps.stacks.selectors import tag_names
 from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.repositories import repository_find_or_add
 from apps.stacks.services.stacks import stack_create
@@ -30,7 +29,6 @@ from apps.stacks.services.variables import variable_set
 router = Router()
 
 _DEFAULT_PER_PAGE = 50
-_FILTERS = {"environment": "environment__slug", "team": "owner_team__name", "tag": "tags__name"}
 _COLUMNS = {
     **{name: name for name in StackOut.model_fields if name != "tags"},
     "environment": "environment__slug",
@@ -41,7 +39,9 @@ _COLUMNS = {
 @router.get("/stacks", response={200: list[StackOut], **ERRORS})
 def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
     """By name. It is complete unless it is paged; then a `Link` header names the next page."""
-    chosen = {lookup: value for name, lookup in _FILTERS.items() if (value := getattr(query, name))}
+    chosen = {
+        lookup: value for name, lookup in SCOPE_LOOKUPS.items() if (value := getattr(query, name))
+    }
     stacks = request.auth.stacks().filter(**chosen)
     if not (query.page or query.per_page):
         return _reply(_described(stacks))
@@ -98,14 +98,8 @@ def get_metrics(request: ApiRequest, slug: str) -> StackMetrics:
 def _described(stacks: QuerySet[Stack], part: slice = slice(None)) -> list[dict[str, object]]:
     """From bare columns: making models and validating them would take most of the time."""
     rows = list(with_drift_status(stacks).values_list("pk", *_COLUMNS.values())[part])
-    tagged = Stack.tags.through.objects.filter(stack__in=[row[0] for row in rows])
-    tags = defaultdict(list)
-    for stack_id, name in tagged.values_list("stack", "tag__name"):
-        tags[stack_id].append(name)
-    return [
-        {**dict(zip(_COLUMNS, values, strict=True)), "tags": sorted(tags[pk])}
-        for pk, *values in rows
-    ]
+    tags = tag_names([row[0] for row in rows])
+    return [{**dict(zip(_COLUMNS, values, strict=True)), "tags": tags[pk]} for pk, *values in rows]
 
 
 def _one(stack: Stack) -> dict[str, object]:

@@ -15,6 +15,7 @@ from apps.approvals.models import Decision
 from apps.approvals.selectors import runs_to_apply, runs_to_approve
 from apps.console.pages import exports
 from apps.console.pages.paging import paged
+from apps.console.pages.run_rows import for_table
 from apps.console.requests import ConsoleRequest
 from apps.policies.freezes import freezes_visible, windows_of
 from apps.repairs.services import stacks_needing_repair
@@ -35,15 +36,17 @@ def home(request: ConsoleRequest) -> HttpResponse:
     access = request.access
     if not access.stacks().exists():
         return _first_steps(request)
-    to_apply = runs_to_apply(access)
+    to_apply = _with_approvals(runs_to_apply(access))[:_SHOWN]
     active_stacks = access.stacks().filter(archived_at=None).select_related("environment")
     context = {
         "to_recover": stacks_needing_repair(active_stacks),
-        "emergencies": emergencies_open(runs_visible(access))[:_SHOWN],
+        "emergencies": for_table(emergencies_open(runs_visible(access)))[:_SHOWN],
         "to_approve": _with_approvals(runs_to_approve(access))[:_SHOWN],
-        "to_apply": _with_approvals(to_apply)[:_SHOWN],
-        "mine": _with_approvals(_my_open_runs(access).exclude(pk__in=to_apply))[:_SHOWN],
-        "recent": runs_visible(access).exclude(kind__in=Run.CHECK_KINDS)[:_SHOWN],
+        "to_apply": to_apply,
+        "mine": _with_approvals(_my_open_runs(access).exclude(pk__in=[run.pk for run in to_apply]))[
+            :_SHOWN
+        ],
+        "recent": for_table(runs_visible(access).exclude(kind__in=Run.CHECK_KINDS))[:_SHOWN],
         "shown": _SHOWN,
     }
     return render(request, "console/home.html", context)
@@ -61,7 +64,7 @@ def approvals(request: ConsoleRequest) -> HttpResponseBase:
     pager = paged(mine_first.order_by("-is_mine_to_approve", "pk"), request.GET)
     context = {
         "pager": pager,
-        "emergencies": emergencies_open(runs_visible(access)),
+        "emergencies": for_table(emergencies_open(runs_visible(access))),
         "freezes": [each for each in windows_of(freezes_visible(access)) if each.has_begun],
     }
     return render(request, "console/approvals.html", context)
@@ -88,6 +91,6 @@ def _my_open_runs(access: Access) -> QuerySet[Run]:
 
 def _with_approvals(runs: QuerySet[Run]) -> QuerySet[Run]:
     standing = Decision.objects.filter(run=OuterRef("pk"), approves=True, withdrawn_at=None)
-    return runs.annotate(
+    return for_table(runs).annotate(
         approvals=Subquery(standing.order_by().values(n=Func("pk", function="COUNT")))
     )

@@ -1,28 +1,38 @@
 """The list of stacks, with its search and filters."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import cast
 
 from django import forms
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from django.http import QueryDict
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role
+from apps.console.marks import environment_mark, kind_marks, pill, status_mark, time_mark
 from apps.console.pages import exports
+from apps.console.pages.drift.looks import drift_look
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
 from apps.drift.models import DriftStatus
-from apps.drift.selectors import Standing, standings_of, with_drift_status
+from apps.drift.selectors import with_drift_status
+from apps.fleet.survey import SCOPE_LOOKUPS
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
-from apps.stacks.models import Stack
+from apps.stacks.models import Environment, Stack
+from apps.stacks.selectors import tag_names
 
 _NEVER_RUN = "never"
 _SEARCHED = ("slug", "description", "path", "repository__name")
-_LOOKUPS = {"environment": "environment__slug", "team": "owner_team__name", "tag": "tags__name"}
+_SHOWN_OF_RUN = ("status", "kind", "mode", "is_emergency", "created_at")
 
 
 class Filters(forms.Form):
@@ -49,8 +59,21 @@ class Filters(forms.Form):
         """Offers only what is on these stacks, so that it names nothing hidden."""
         super().__init__(query)
         self._stacks = stacks
-        for name, lookup in _LOOKUPS.items():
+        for name, lookup in SCOPE_LOOKUPS.items():
             self._offer(name, stacks.order_by(lookup).values_list(lookup, flat=True).distinct())
+
+    @property
+    def menus(self) -> Iterator[tuple[forms.BoundField, SafeString]]:
+        """Each with its options, of which a large fleet has too many for the widget's template."""
+        for name, field in self.fields.items():
+            if isinstance(field, forms.ChoiceField):
+                chosen = self.data.get(name, "")
+                options = (
+                    f'<option value="{escape(value)}"{" selected" * (value == chosen)}>'
+                    f"{escape(label)}</option>"
+                    for value, label in cast(list[tuple[str, str]], field.choices)
+                )
+                yield self[name], SafeString("".join(options))
 
     def _offer(self, name: str, values: Iterable[str | None]) -> None:
         field = self.fields[name]
@@ -64,7 +87,7 @@ class Filters(forms.Form):
         chosen = self.cleaned_data
         stacks = self._stacks.filter(
             archived_at__isnull=not chosen["archived"],
-            **{lookup: chosen[name] for name, lookup in _LOOKUPS.items() if chosen[name]},
+            **{lookup: chosen[name] for name, lookup in SCOPE_LOOKUPS.items() if chosen[name]},
         )
         for word in chosen["q"].split():
             anywhere = [(f"{column}__icontains", word) for column in _SEARCHED]
@@ -85,16 +108,11 @@ def stacks(request: ConsoleRequest) -> HttpResponseBase:
     if exports.wants_csv(request):
         listed = with_drift_status(filters.matches()).annotate(last_run=_of_last_run("status"))
         return exports.columns_as_csv("stacks", listed, exports.STACKS)
-    pager = paged(
-        filters.matches()
-        .select_related("environment", "repository", "owner_team", "inventory")
-        .prefetch_related("tags"),
-        request.GET,
-    )
+    pager = paged(filters.matches().only("pk"), request.GET)
     context = {
         "filters": filters,
         "pager": pager,
-        "rows": _rows(list(pager.page)),
+        "rows": _rows([stack.pk for stack in pager.page]),
         "may_add": request.access.is_portal_admin
         or request.access.environments(Role.ADMIN).exists(),
     }
@@ -106,12 +124,44 @@ def _of_last_run(column: str) -> Subquery:
     return Subquery(runs.values(column)[:1])
 
 
-def _rows(stacks: list[Stack]) -> list[tuple[Stack, Run | None, int, Standing]]:
-    """Each stack with its last run, how many of its runs need approval, and its drift."""
-    listed = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
-    newest = listed.values(run=_of_last_run("pk"))
-    last = {run.stack_id: run for run in Run.objects.filter(pk__in=newest)}
-    waiting = Run.objects.filter(stack__in=listed, status=Status.NEEDS_APPROVAL)
+def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
+    """Dictionaries, which are quicker to make and for a template to read than models."""
+    stacks = with_drift_status(Stack.objects.filter(pk__in=stack_ids)).values(
+        "pk",
+        "slug",
+        "path",
+        "environment",
+        "drift",
+        repository_name=F("repository__name"),
+        team=F("owner_team__name"),
+        resources_managed=F("inventory__resource_count"),
+        overdue_at=F("drift_watch__overdue_at"),
+        last_run=_of_last_run("pk"),
+    )
+    runs = Run.objects.only(*_SHOWN_OF_RUN).in_bulk([stack["last_run"] or 0 for stack in stacks])
+    waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL).order_by()
     pending = Counter(waiting.values_list("stack", flat=True))
-    drift = standings_of(stacks)
-    return [(stack, last.get(stack.pk), pending[stack.pk], drift[stack.pk]) for stack in stacks]
+    environments = {each.pk: environment_mark(each) for each in Environment.objects.all()}
+    tags, now = tag_names(stack_ids), timezone.now()
+    return [
+        {
+            **stack,
+            "environment": environments[stack["environment"]],
+            "tags": tags[stack["pk"]],
+            "last_run": _last_run_link(run) if (run := runs.get(stack["last_run"])) else "",
+            "drift": pill(drift_look(stack["drift"])),
+            "is_overdue": stack["overdue_at"] is not None and stack["overdue_at"] <= now,
+            "pending": pending[stack["pk"]],
+        }
+        for stack in stacks
+    ]
+
+
+def _last_run_link(run: Run) -> SafeString:
+    return format_html(
+        '<a class="last-run" href="{}">{} {} <span class="muted">{}</span></a>',
+        reverse("run", args=[run.pk]),
+        status_mark(run.status),
+        kind_marks(run),
+        time_mark(run.created_at),
+    )

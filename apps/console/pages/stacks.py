@@ -20,6 +20,7 @@ from apps.repairs.services import open_repair_run, repair_needed, repair_request
 from apps.runs.models import Run
 from apps.runs.services import plan_request
 from apps.stacks.models import Stack
+from apps.stacks.permissions import Access
 from apps.states.locks import lock_of
 from apps.states.versions import versions_of
 
@@ -100,9 +101,8 @@ def _repair_as_typed(
 def _overview(
     request: ConsoleRequest, stack: Stack, repair_form: RepairForm, status: int = 200
 ) -> HttpResponse:
-    visible = request.access.stacks()
     addresses = stack.runs.exclude(state_address="").values_list("state_address", flat=True)
-    upstreams = list(visible.filter(downstreams=stack))
+    repair = repair_needed(stack)
     context = {
         "stack": stack,
         "metrics": stack_metrics(stack),
@@ -111,12 +111,23 @@ def _overview(
         "state_address": addresses.first(),
         "version": versions_of(stack).first(),
         "lock": lock_of(stack),
-        "upstreams": upstreams,
-        "hidden_upstreams": stack.upstreams.count() - len(upstreams),
-        "downstreams": visible.filter(upstreams=stack),
+        **_neighbours(request.access, stack),
         "freeze": freeze_now(stack),
-        "repair": repair_needed(stack),
-        "repair_run": open_repair_run(stack),
+        "repair": repair,
+        "repair_run": open_repair_run(stack) if repair else None,
         "repair_form": repair_form,
     }
     return render(request, "console/stack/overview.html", context, status=status)
+
+
+def _neighbours(access: Access, stack: Stack) -> dict[str, object]:
+    """Of an upstream that is hidden from the viewer, only that there is one."""
+    links = Stack.upstreams.through.objects.filter(Q(from_stack=stack) | Q(to_stack=stack))
+    pairs = list(links.values_list("from_stack", "to_stack"))
+    linked = access.stacks().filter(pk__in={pk for pair in pairs for pk in pair})
+    upstreams = [other for other in linked if (stack.pk, other.pk) in pairs]
+    return {
+        "upstreams": upstreams,
+        "hidden_upstreams": sum(reader == stack.pk for reader, _ in pairs) - len(upstreams),
+        "downstreams": [other for other in linked if (other.pk, stack.pk) in pairs],
+    }

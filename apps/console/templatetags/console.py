@@ -12,11 +12,10 @@ from apps.console import looks, marks
 from apps.console.marks import ago, icon
 from apps.console.pages.buttons import why_not_plan
 from apps.console.pages.review.lines import diff_lines
+from apps.console.pages.run_rows import run_row
 from apps.doctor.selectors import examination_of
-from apps.runs.models import Job, Run
+from apps.runs.models import Job
 from apps.stacks.permissions import Access
-
-_LONGEST_TITLE = 90
 
 register = template.Library()
 register.filter(looks.status_look)
@@ -29,6 +28,7 @@ register.filter(looks.since_look)
 register.filter(looks.rule_title)
 register.filter(approvals_required)
 register.filter(diff_lines)
+register.filter(run_row)
 register.filter(examination_of)
 register.filter("ago", ago, expects_localtime=True)
 register.filter(marks.count_marks)
@@ -90,12 +90,6 @@ def with_code(message: str) -> SafeString:
             for text, code in zip_longest(parts[::2], parts[1::2])
         ),
     )
-
-
-@register.filter
-def title_of(run: Run) -> str:
-    title = run.reason or run.commit_subject or run.noun.capitalize()
-    return title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
 
 
 @register.filter

@@ -17,9 +17,14 @@ _INCIDENTS_NAMED = 10
 _OVERDUE = Look("warning", "clock-alert", "Overdue")
 
 
+@register.simple_tag
+def overdue_mark() -> SafeString:
+    return pill(_OVERDUE)
+
+
 @register.filter
 def drift_marks(standing: Standing) -> SafeString:
-    overdue = pill(_OVERDUE) if standing.is_overdue else ""
+    overdue = overdue_mark() if standing.is_overdue else ""
     return SafeString(f"{pill(drift_look(standing.status))} {overdue}")
 
 
