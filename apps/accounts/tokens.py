@@ -1,6 +1,9 @@
 """API tokens. Only their hashes are stored."""
 
-from django.db import transaction
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import ApiToken, User
@@ -9,6 +12,9 @@ from apps.audit.services import event_record
 from apps.core import keys
 from apps.core.actor import Actor
 from apps.core.errors import Forbidden, Invalid, validate
+from apps.core.queries import built_once
+
+_USER_COLUMNS = [field.attname for field in User._meta.concrete_fields]
 
 
 @transaction.atomic
@@ -38,7 +44,11 @@ def token_revoke(*, actor: Actor, token: ApiToken) -> None:
 
 
 def token_user(token: str) -> User | None:
-    holders = User.objects.filter(
-        is_active=True, tokens__hash=keys.sha256(token), tokens__revoked_at=None
-    )
-    return next(iter(holders.order_by()), None)
+    rows = _holder(keys.sha256(token))
+    return User.from_db(connection.alias, _USER_COLUMNS, rows[0]) if rows else None
+
+
+@built_once
+def _holder(token_hash: str) -> QuerySet[User, Any]:
+    holders = User.objects.filter(is_active=True, tokens__hash=token_hash, tokens__revoked_at=None)
+    return holders.order_by().values_list(*_USER_COLUMNS)

@@ -1,24 +1,40 @@
 """What waits for a person."""
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from typing import Any
+
+from django.db.models import Exists, Func, OuterRef, Q, QuerySet
 
 from apps.accounts.models import Role
 from apps.approvals.models import Decision
+from apps.core.queries import built_once
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.permissions import Access
 
 
 def runs_to_approve(access: Access) -> QuerySet[Run]:
-    user_id = access.actor.user_id
+    return _to_approve(access.actor.user_id, access.holds(Role.APPROVER, on="stack"))
+
+
+def count_to_approve(access: Access) -> int:
+    rows = _count_to_approve(access.actor.user_id, access.holds(Role.APPROVER, on="stack"))
+    return sum(count for (count,) in rows)
+
+
+@built_once
+def _count_to_approve(user_id: int | None, held: Q) -> QuerySet[Run, Any]:
+    return _to_approve(user_id, held).order_by().values_list(Func("pk", function="COUNT"))
+
+
+def _to_approve(user_id: int | None, held: Q) -> QuerySet[Run]:
     decided = Decision.objects.filter(run=OuterRef("pk"), user=user_id, withdrawn_at=None)
-    waiting = _runs_held(access, Role.APPROVER).filter(status=Status.NEEDS_APPROVAL)
+    waiting = _runs_on(held).filter(status=Status.NEEDS_APPROVAL)
     return waiting.filter(~Exists(decided), ~Q(requester=user_id))
 
 
 def runs_to_apply(access: Access) -> QuerySet[Run]:
-    return _runs_held(access, Role.OPERATOR).filter(status=Status.APPROVED)
+    return _runs_on(access.holds(Role.OPERATOR, on="stack")).filter(status=Status.APPROVED)
 
 
-def _runs_held(access: Access, role: Role) -> QuerySet[Run]:
-    return Run.objects.filter(access.holds(role, on="stack")).select_related("stack__environment")
+def _runs_on(held: Q) -> QuerySet[Run]:
+    return Run.objects.filter(held).select_related("stack__environment")

@@ -1,12 +1,26 @@
 """What an actor may see and do, from every role that they and their teams hold."""
 
+from typing import Any, NamedTuple
+
 from django.db.models import Q, QuerySet
 
 from apps.accounts.models import Grant, Role, User, roles_that_give
 from apps.accounts.permissions import global_roles
 from apps.core.actor import Actor
 from apps.core.errors import Forbidden, NotFound
+from apps.core.queries import built_once
 from apps.stacks.models import Environment, ScopedGrant, Stack
+
+
+class _Held(NamedTuple):
+    role: str
+    environment_id: int | None
+    stack_id: int | None
+
+
+@built_once
+def _scoped_roles(user_id: int) -> QuerySet[ScopedGrant, Any]:
+    return ScopedGrant.objects.filter(Grant.held_by(user_id)).order_by().values_list(*_Held._fields)
 
 
 class Access:
@@ -15,9 +29,9 @@ class Access:
     def __init__(self, actor: Actor) -> None:
         self.actor = actor
         self._global = global_roles(actor)
-        self._scoped: list[ScopedGrant] = []
+        self._scoped: list[_Held] = []
         if actor.user_id is not None and not self.is_portal_admin:
-            self._scoped = list(ScopedGrant.objects.filter(Grant.held_by(actor.user_id)).order_by())
+            self._scoped = list(map(_Held._make, _scoped_roles(actor.user_id)))
 
     @property
     def is_portal_admin(self) -> bool:

@@ -1,5 +1,7 @@
+from typing import Any
+
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse, JsonResponse
 from ninja import Query, Router, Status
 
@@ -16,6 +18,7 @@ from apps.console.api.schemas import (
     VariableOut,
 )
 from apps.core.errors import Invalid
+from apps.core.queries import built_once
 from apps.drift.selectors import with_drift_status
 from apps.fleet.survey import SCOPE_LOOKUPS
 from apps.governance.metrics import StackMetrics, stack_metrics
@@ -42,12 +45,12 @@ def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
     chosen = {
         lookup: value for name, lookup in SCOPE_LOOKUPS.items() if (value := getattr(query, name))
     }
-    stacks = request.auth.stacks().filter(**chosen)
+    stacks = request.auth.holds(Role.VIEWER) & Q(**chosen)
     if not (query.page or query.per_page):
         return _reply(_described(stacks))
     page, size = query.page or 1, query.per_page or _DEFAULT_PER_PAGE
     # One more than was asked for tells whether there is a next page.
-    found = _described(stacks, slice((page - 1) * size, page * size + 1))
+    found = _described(stacks, (page - 1) * size, page * size + 1)
     reply = _reply(found[:size])
     if len(found) > size:
         following = request.GET.copy()
@@ -95,15 +98,21 @@ def get_metrics(request: ApiRequest, slug: str) -> StackMetrics:
     return stack_metrics(request.auth.stack(slug))
 
 
-def _described(stacks: QuerySet[Stack], part: slice = slice(None)) -> list[dict[str, object]]:
+def _described(stacks: Q, start: int = 0, end: int | None = None) -> list[dict[str, object]]:
     """From bare columns: making models and validating them would take most of the time."""
-    rows = list(with_drift_status(stacks).values_list("pk", *_COLUMNS.values())[part])
+    rows = _rows(stacks, start, end)
     tags = tag_names([row[0] for row in rows])
     return [{**dict(zip(_COLUMNS, values, strict=True)), "tags": tags[pk]} for pk, *values in rows]
 
 
+@built_once
+def _rows(stacks: Q, start: int, end: int | None) -> QuerySet[Stack, Any]:
+    described = with_drift_status(Stack.objects.filter(stacks))
+    return described.values_list("pk", *_COLUMNS.values())[start:end]
+
+
 def _one(stack: Stack) -> dict[str, object]:
-    return _described(Stack.objects.filter(pk=stack.pk))[0]
+    return _described(Q(pk=stack.pk))[0]
 
 
 def _reply(stacks: list[dict[str, object]]) -> HttpResponse:

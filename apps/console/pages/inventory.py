@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from html import escape
-from typing import cast
+from typing import Any, cast
 
 from django import forms
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import QueryDict
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -22,6 +22,7 @@ from apps.console.pages import exports
 from apps.console.pages.drift.looks import drift_look
 from apps.console.pages.paging import paged
 from apps.console.requests import ConsoleRequest
+from apps.core.queries import built_once
 from apps.drift.models import DriftStatus
 from apps.drift.selectors import with_drift_status
 from apps.fleet.survey import SCOPE_LOOKUPS
@@ -32,6 +33,13 @@ from apps.stacks.selectors import tag_names
 
 _NEVER_RUN = "never"
 _SEARCHED = ("slug", "description", "path", "repository__name")
+_COLUMNS = {
+    **{name: name for name in ("pk", "slug", "path", "environment", "drift", "last_run")},
+    "repository_name": "repository__name",
+    "team": "owner_team__name",
+    "resources_managed": "inventory__resource_count",
+    "overdue_at": "drift_watch__overdue_at",
+}
 _SHOWN_OF_RUN = ("status", "kind", "mode", "is_emergency", "created_at")
 
 
@@ -55,12 +63,12 @@ class Filters(forms.Form):
     )
     archived = forms.BooleanField(label="Archived", required=False)
 
-    def __init__(self, query: QueryDict, stacks: QuerySet[Stack]) -> None:
+    def __init__(self, query: QueryDict, stacks: Q) -> None:
         """Offers only what is on these stacks, so that it names nothing hidden."""
         super().__init__(query)
-        self._stacks = stacks
+        self._stacks = Stack.objects.filter(stacks)
         for name, lookup in SCOPE_LOOKUPS.items():
-            self._offer(name, stacks.order_by(lookup).values_list(lookup, flat=True).distinct())
+            self._offer(name, (value for (value,) in _values_in_use(stacks, lookup)))
 
     @property
     def menus(self) -> Iterator[tuple[forms.BoundField, SafeString]]:
@@ -104,7 +112,7 @@ class Filters(forms.Form):
 
 @require_safe
 def stacks(request: ConsoleRequest) -> HttpResponseBase:
-    filters = Filters(request.GET, request.access.stacks())
+    filters = Filters(request.GET, request.access.holds(Role.VIEWER))
     if exports.wants_csv(request):
         listed = with_drift_status(filters.matches()).annotate(last_run=_of_last_run("status"))
         return exports.columns_as_csv("stacks", listed, exports.STACKS)
@@ -126,21 +134,9 @@ def _of_last_run(column: str) -> Subquery:
 
 def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
     """Dictionaries, which are quicker to make and for a template to read than models."""
-    stacks = with_drift_status(Stack.objects.filter(pk__in=stack_ids)).values(
-        "pk",
-        "slug",
-        "path",
-        "environment",
-        "drift",
-        repository_name=F("repository__name"),
-        team=F("owner_team__name"),
-        resources_managed=F("inventory__resource_count"),
-        overdue_at=F("drift_watch__overdue_at"),
-        last_run=_of_last_run("pk"),
-    )
+    stacks = [dict(zip(_COLUMNS, row, strict=True)) for row in _listed(tuple(stack_ids))]
     runs = Run.objects.only(*_SHOWN_OF_RUN).in_bulk([stack["last_run"] or 0 for stack in stacks])
-    waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL).order_by()
-    pending = Counter(waiting.values_list("stack", flat=True))
+    pending = Counter(stack_id for (stack_id,) in _unapproved(tuple(stack_ids)))
     environments = {each.pk: environment_mark(each) for each in Environment.objects.all()}
     tags, now = tag_names(stack_ids), timezone.now()
     return [
@@ -155,6 +151,23 @@ def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
         }
         for stack in stacks
     ]
+
+
+@built_once
+def _listed(stack_ids: tuple[int, ...]) -> QuerySet[Stack, Any]:
+    stacks = with_drift_status(Stack.objects.filter(pk__in=stack_ids))
+    return stacks.annotate(last_run=_of_last_run("pk")).values_list(*_COLUMNS.values())
+
+
+@built_once
+def _unapproved(stack_ids: tuple[int, ...]) -> QuerySet[Run, Any]:
+    waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL)
+    return waiting.order_by().values_list("stack")
+
+
+@built_once
+def _values_in_use(stacks: Q, lookup: str) -> QuerySet[Stack, Any]:
+    return Stack.objects.filter(stacks).order_by(lookup).values_list(lookup).distinct()
 
 
 def _last_run_link(run: Run) -> SafeString:

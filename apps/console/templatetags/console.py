@@ -1,18 +1,21 @@
 import re
 from itertools import zip_longest
+from typing import Any
 
 from django import template
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from apps.approvals.quorum import approvals_required
-from apps.approvals.selectors import runs_to_approve
+from apps.approvals.selectors import count_to_approve
 from apps.console import looks, marks
 from apps.console.marks import ago, icon
 from apps.console.pages.buttons import why_not_plan
 from apps.console.pages.review.lines import diff_lines
 from apps.console.pages.run_rows import run_row
+from apps.core.queries import built_once
 from apps.doctor.selectors import examination_of
 from apps.runs.models import Job
 from apps.stacks.permissions import Access
@@ -43,7 +46,7 @@ register.simple_tag(why_not_plan)
 
 @register.simple_tag
 def approvals_waiting(access: Access) -> int:
-    return runs_to_approve(access).count()
+    return count_to_approve(access)
 
 
 @register.simple_tag
@@ -51,10 +54,15 @@ def sandbox_is_off() -> bool:
     """Workers have settings of their own, so the latest job's word counts too."""
     if settings.SANDBOX == "none":
         return True
-    # Sorting every job by claim time would scan the table on each page.
-    recent = Job.objects.exclude(claimed_at=None).order_by("-pk")[:20]
-    claims = list(recent.values_list("claimed_at", "sandboxed"))
+    claims = _recent_claims()
     return bool(claims) and not max(claims)[1]
+
+
+@built_once
+def _recent_claims() -> QuerySet[Job, Any]:
+    # Sorting every job by claim time would scan the table on each page.
+    recent = Job.objects.exclude(claimed_at=None).order_by("-pk")
+    return recent.values_list("claimed_at", "sandboxed")[:20]
 
 
 @register.filter

@@ -1,0 +1,39 @@
+"""Queries that run on every request, and cost more to build than to answer."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, ParamSpec
+
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.sql.compiler import SQLCompiler
+
+P = ParamSpec("P")
+Row = tuple[Any, ...]
+
+_REMEMBERED = 256
+
+
+def built_once(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, list[Row]]:
+    """Remember the SQL of a `values_list` for each set of arguments. Its rows are always fresh.
+
+    The arguments must be hashable, and the query must depend on nothing else, such as the time.
+    """
+
+    @lru_cache(_REMEMBERED)
+    def compiled(vendor: str, /, *args: Any, **kwargs: Any) -> tuple[SQLCompiler, str, Any]:
+        compiler = build(*args, **kwargs).query.get_compiler(connection=connection)
+        return compiler, *compiler.as_sql()
+
+    def rows(*args: P.args, **kwargs: P.kwargs) -> list[Row]:
+        try:
+            compiler, sql, parameters = compiled(connection.vendor, *args, **kwargs)
+        except EmptyResultSet:
+            return []
+        with connection.cursor() as cursor:
+            cursor.execute(sql, parameters)
+            fetched = [row[: compiler.col_count] for row in cursor.fetchall()]
+        return list(map(tuple, compiler.results_iter([fetched])))
+
+    return rows
