@@ -2,33 +2,35 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, ParamSpec
+from typing import Any, TypeVarTuple
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import QuerySet
 from django.db.models.sql.compiler import SQLCompiler
 
-P = ParamSpec("P")
+Arguments = TypeVarTuple("Arguments")
 Row = tuple[Any, ...]
 
 _REMEMBERED = 256
 
 
-def built_once(build: Callable[P, QuerySet[Any, Any]]) -> Callable[P, list[Row]]:
+def built_once(
+    build: Callable[[*Arguments], QuerySet[Any, Any]],
+) -> Callable[[*Arguments], list[Row]]:
     """Remember the SQL of a `values_list` for each set of arguments. Its rows are always fresh.
 
     The arguments must be hashable, and the query must depend on nothing else, such as the time.
     """
 
     @lru_cache(_REMEMBERED)
-    def compiled(vendor: str, /, *args: Any, **kwargs: Any) -> tuple[SQLCompiler, str, Any]:
-        compiler = build(*args, **kwargs).query.get_compiler(connection=connection)
+    def compiled(vendor: str, arguments: Any) -> tuple[SQLCompiler, str, Any]:
+        compiler = build(*arguments).query.get_compiler(connection=connection)
         return compiler, *compiler.as_sql()
 
-    def rows(*args: P.args, **kwargs: P.kwargs) -> list[Row]:
+    def rows(*arguments: *Arguments) -> list[Row]:
         try:
-            compiler, sql, parameters = compiled(connection.vendor, *args, **kwargs)
+            compiler, sql, parameters = compiled(connection.vendor, arguments)
         except EmptyResultSet:
             return []
         with connection.cursor() as cursor:
