@@ -3,10 +3,11 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from datetime import timedelta
 
 from django.db import Error as DatabaseError
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, close_old_connections
 from django.utils import timezone
 
 from apps.approvals.services import run_refresh
@@ -45,25 +46,21 @@ class Sweeper:
         # After an outage every lease looks expired. Living workers get one lease to say so.
         if now - self._in_touch_since >= self._lease:
             jobs_abandon_silent()
-        due_examinations_request()
-        due_checks_request()
-        jobs_resend()
-        _sweep_scans()
+        chores = [due_examinations_request, due_checks_request, jobs_resend, _sweep_scans]
         if now - self._last_refresh >= _REFRESH_EVERY_SECONDS:
             self._last_refresh = now
-            uploads_expire()
-            punctuality_sample()
             self._rollups_are_due = rollups_are_worthwhile()
-            for run in Run.objects.filter(status__in=lifecycle.WAITING):
-                try:
-                    run_refresh(run)
-                except PortalError as error:
-                    logger.warning("Run %s could not be checked: %s", run.pk, error)
-        if self._rollups_are_due:
-            self._rollups_are_due = not rollups_update()
-        receipts_catch_up()
+            chores += [uploads_expire, punctuality_sample, _refresh_waiting_runs]
+        for chore in (*chores, self._roll_up, receipts_catch_up):
+            _on_its_own(chore)
         # From its end: a sweep that is slow because Redis is away is no outage of the database.
         self._last_sweep = now + time.monotonic() - started
+
+    def _roll_up(self) -> None:
+        if self._rollups_are_due:
+            # First, so that after a failure it waits for the next minute.
+            self._rollups_are_due = False
+            self._rollups_are_due = not rollups_update()
 
     def run_until(self, stopped: threading.Event) -> None:
         while not stopped.wait(min(self._lease / 10, 5)):
@@ -76,6 +73,24 @@ class Sweeper:
                 logger.warning("The sweeper cannot reach the database: %s", error)
             except Exception:
                 logger.exception("A sweep failed")
+
+
+def _on_its_own(chore: Callable[[], None]) -> None:
+    """One that keeps failing must not stop the others, or pass for an outage."""
+    try:
+        chore()
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("The sweep's %s failed", chore.__name__)
+
+
+def _refresh_waiting_runs() -> None:
+    for run in Run.objects.filter(status__in=lifecycle.WAITING):
+        try:
+            run_refresh(run)
+        except PortalError as error:
+            logger.warning("Run %s could not be checked: %s", run.pk, error)
 
 
 def _sweep_scans() -> None:

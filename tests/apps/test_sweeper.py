@@ -80,3 +80,15 @@ def test_a_plan_expires_without_anyone_looking_at_it(cast, stack, sweeper):
     Run.objects.update(ready_at=timezone.now() - timedelta(hours=73))
     sweeper.sweep(0)
     assert Run.objects.get().status == Status.STALE
+
+
+def test_a_chore_that_keeps_failing_stops_no_other(cast, stack, sweeper, monkeypatch, caplog):
+    def broken():
+        raise ValueError("A damaged schedule")
+
+    monkeypatch.setattr("apps.pipelines.sweeper.due_checks_request", broken)
+    job = planning(cast, stack)
+    lease_ends_in(-1)
+    sweep(sweeper, 0, 2 * LEASE)
+    assert state_of(job) == Job.State.INTERRUPTED
+    assert "A damaged schedule" in caplog.text
