@@ -115,7 +115,9 @@ class JobContext:
             called_off = self.reporter.cancel_requested if writes_state else self._called_off
             if called_off or self.out_of_time:
                 process.interrupt()
-                if not writes_state:
+                # Killed, a check that only gives way could leave its backend locked.
+                is_patient = self.reporter.only_gives_way and not self.out_of_time
+                if not (writes_state or is_patient):
                     kill_at = min(kill_at, time.monotonic() + _GRACE_SECONDS)
             if self.reporter.kill_requested or time.monotonic() > kill_at:
                 process.kill()

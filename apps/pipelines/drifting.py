@@ -28,15 +28,17 @@ def check(context: JobContext) -> Callable[[], None]:
     with context.step("Check out"):
         engine, _ = check_out(context, context.remote())
     with context.step("Initialise"):
-        backend, _ = initialise(engine)
+        backend, _ = initialise(engine, read_only=True)
     with context.step("Plan"):
         result, said = run_plan(engine, plan_flags(context.run), backend)
     with context.step("Compare"):
         plan = parse_plan(engine.show_plan())
         review = review_plan(plan, scrubber=context.scrubber, adjust=_about_drift)
         output.release(context, result, said)
-        if readback.state_replaced_findings(context.stack, mark_of(engine.root.planned_state)):
+        prior = mark_of(engine.root.planned_state)
+        if readback.state_replaced_findings(context.stack, prior):
             raise JobFailed(_STATE_REPLACED)
+        readback.catch_up(engine, backend, prior)
         verdict = classify(plan, context.scrubber)
         context.raise_if_stopped()
     return partial(check_finish, context.job, partial(result_store, verdict=verdict, review=review))

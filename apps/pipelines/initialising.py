@@ -62,10 +62,10 @@ def fetch_root(context: JobContext, remote: git.Remote) -> tuple[RootModule, lis
     return root, findings
 
 
-def initialise(engine: StackEngine) -> tuple[Backend, list[Finding]]:
+def initialise(engine: StackEngine, *, read_only: bool = False) -> tuple[Backend, list[Finding]]:
     init = _successful_init(engine)
     actual = init.backend
-    _select_workspace(engine, "-or-create")
+    _select_workspace(engine, *(() if read_only else ("-or-create",)))
     address = state_address_record(engine, init)
     backend = Backend(init.in_portal, actual.type, address, locks=actual.locks(engine.env))
     message = (

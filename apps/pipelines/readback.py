@@ -58,7 +58,7 @@ def catch_up(engine: StackEngine, backend: Backend, prior: StateMark) -> None:
     context = engine.context
     is_news = not inventory_is_from(context.stack, lineage=prior.lineage, serial=prior.serial)
     # A preview runs unreviewed code, which could point at any state.
-    if context.run.kind == Run.Kind.PLAN and prior != StateMark() and is_news:
+    if context.run.kind != Run.Kind.PREVIEW and prior != StateMark() and is_news:
         take_stock(engine, backend)
 
 

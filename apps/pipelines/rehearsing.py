@@ -36,6 +36,7 @@ from apps.runs.selectors import last_applied
 from apps.runs.transitions import run_transition
 from apps.stacks.models import Variable
 from apps.stacks.services.stacks import files_in_repository
+from apps.states.comparing import neighbouring_secrets
 from apps.states.reads import read_record
 from apps.states.versions import held_version, version_prepare
 from iacportal.tf import surgery
@@ -43,6 +44,7 @@ from iacportal.tf.events import Diagnostic
 from iacportal.tf.review import Review
 from iacportal.tf.secrets import HIDDEN, Scrubber, shown_state_secrets, state_secrets
 from iacportal.tf.state import parse_state
+from iacportal.tf.state_marks import certain_secrets
 
 Kind = StateOperation.Kind
 
@@ -162,7 +164,11 @@ def _rehearse_write(
         version = version_prepare(run=context.run, content=rehearsal.content)
     operation.lineage, operation.serial_after = version.lineage, version.serial
     operation.serial_before = mark.serial if (mark := mark_in(before)).lineage else None
-    secrets = state_secrets(parse_state(rehearsal.content))
+    # The old ones too: a copy of a secret can outlast the resource that marked it.
+    old = certain_secrets(parse_state(found)) if found else set()
+    if operation.version:
+        old |= neighbouring_secrets(operation.version)
+    secrets = [*state_secrets(parse_state(rehearsal.content)), *old]
     context.scrubber.add(secrets)
     marks_are_known = False
     try:

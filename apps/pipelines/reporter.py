@@ -32,6 +32,7 @@ _thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="reporter")
 class Reporter:
     def __init__(self, job: Job) -> None:
         self.cancel_requested = False
+        self.only_gives_way = False
         self.kill_requested = False
         self.lease_lost = False
         self._job = Job.objects.filter(pk=job.pk)
@@ -89,6 +90,7 @@ class Reporter:
             "state", "cancel_requested_at", "gives_way", "kill_requested_at"
         ).get()
         self.lease_lost = state != Job.State.RUNNING
+        self.only_gives_way = gives_way and canceled is None and not self.lease_lost
         self.cancel_requested = canceled is not None or gives_way
         self.kill_requested = killed is not None
 

@@ -16,14 +16,20 @@ from iacportal.tf import surgery
 from iacportal.tf.engine import Result
 from iacportal.tf.secrets import HIDDEN, state_secrets
 from iacportal.tf.state import parse_state, with_header
+from iacportal.tools.lockfile import LOCK_FILE, parse_locks
+from iacportal.tools.seeds import REGISTRY_HOSTS
 
 Kind = StateOperation.Kind
+
+_BUILT_IN = "terraform.io/builtin/terraform"
 
 
 def edited_state(
     engine: StackEngine, copy: PrivateState, operation: StateOperation, found: bytes, before: bytes
 ) -> bytes:
     """`found` is in the backend that the job opened; `before` is what the write will replace."""
+    # While the copy is empty, `init` has locked only what the code asks for.
+    declared = list(parse_locks(engine.root.read(LOCK_FILE) or b""))
     start = _starting_state(operation, found)
     if start:
         engine.context.scrubber.add(state_secrets(parse_state(start)))
@@ -40,6 +46,8 @@ def edited_state(
     unchanged = surgery.contents_of(after) == surgery.contents_of(before)
     if not after or (unchanged and operation.kind != Kind.PUSH_RESCUED):
         raise JobFailed(_nothing_to_do(operation))
+    if operation.kind in (Kind.REPLACE_PROVIDER, Kind.ADOPT_FILE):
+        _require_known_providers(after, [*declared, *_providers_in(found)])
     if operation.kind == Kind.REPLACE_PROVIDER:
         copy.install_providers()
     return _following(operation, after, before)
@@ -138,6 +146,27 @@ def _require_known(addresses: list[str], engine: StackEngine) -> None:
         within = (f"{address}.", f"{address}[")
         if not any(each == address or each.startswith(within) for each in known):
             raise JobFailed(f"The state has nothing at {address}. See the stack's resources.")
+
+
+def _require_known_providers(state: bytes, known: list[str]) -> None:
+    """The rehearsal runs a state's providers with the stack's credentials, before any approval."""
+    allowed = {_BUILT_IN, *map(_without_registry, known)}
+    for provider in _providers_in(state):
+        if _without_registry(provider) not in allowed:
+            raise JobFailed(
+                f"The stack's code does not ask for the provider {provider[:200]}, so the portal "
+                "will not run it. Add it to `required_providers`, and ask again."
+            )
+
+
+def _providers_in(state: bytes) -> list[str]:
+    return [each.provider_source for each in parse_state(state).resources] if state else []
+
+
+def _without_registry(provider: str) -> str:
+    """Each engine finds the other's public providers in its own registry."""
+    host, _, name = provider.lower().partition("/")
+    return name if host in REGISTRY_HOSTS.values() else provider.lower()
 
 
 def _nothing_to_do(operation: StateOperation) -> str:

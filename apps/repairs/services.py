@@ -73,7 +73,7 @@ def repair_request(*, actor: Actor, stack: Stack, reason: str, emergency: bool =
         raise Conflict(f"Run {other.pk} is already an open repair of {stack}.")
     if not reason.strip():
         raise Invalid("Say what you have checked, for the approvers.", field="reason")
-    if emergency and repair.operation == Operation.SET_ASIDE_RESCUED:
+    if emergency and repair.has_rescued_state and repair.operation != Operation.RESTORE_RESCUED:
         raise Invalid("Giving up a rescued state takes the full quorum.", field="emergency")
     run = Run(
         stack=stack,
@@ -88,6 +88,17 @@ def repair_request(*, actor: Actor, stack: Stack, reason: str, emergency: bool =
     run.digest = repair.digest
     run.save(update_fields=["digest"])
     run_transition(actor=actor, run=run, to=Status.NEEDS_APPROVAL)
+    return run
+
+
+@transaction.atomic
+def repair_request_as_typed(
+    *, actor: Actor, stack: Stack, reason: str, lock_id: str, emergency: bool
+) -> Run:
+    """For people, who must type the ID of any lock that the repair releases."""
+    run = repair_request(actor=actor, stack=stack, reason=reason, emergency=emergency)
+    if run.repair.lock_id not in ("", lock_id):
+        raise Invalid("That is not the ID of the lock that is held.", field="lock_id")
     return run
 
 

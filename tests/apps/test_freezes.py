@@ -6,7 +6,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from apps.accounts.models import Role
+from apps.accounts.models import Role, User
 from apps.approvals.emergencies import awaits_review, emergency_review
 from apps.approvals.services import apply_request, run_approve
 from apps.approvals.starting import Refused, apply_start
@@ -158,3 +158,14 @@ def test_a_service_account_cannot_declare_an_emergency(stack):
     robot = make_user("robot", Role.OPERATOR, is_service=True)
     with pytest.raises(Forbidden):
         plan_request(actor=robot.actor, stack=stack, emergency=True, reason="Down")
+
+
+def test_an_approval_that_did_not_count_lets_nobody_review_their_own(cast, stack):
+    run = emergency(cast, stack)
+    run_approve(actor=cast.approver2.actor, run=run, digest=run.digest)
+    User.objects.filter(pk=cast.approver2.pk).update(is_active=False)
+    job = claim(ask_to_apply(cast, run))
+    assert apply_start(job)
+    job_abandon(job=job)
+    with pytest.raises(Forbidden):
+        emergency_review(actor=cast.approver1.actor, run=run, note="Fine")

@@ -121,3 +121,12 @@ def test_rescued_state_that_cannot_be_restored_does_not_block_for_good(cast, sta
     assert "cannot be restored" in repair(cast, stack).explanation
     assert held_version(stack).read() == state_file(1)
     assert (lock_of(stack), repair_needed(stack)) == (None, None)
+
+
+def test_an_emergency_never_gives_up_a_state_rescued_from_an_own_backend(cast, stack, dead):
+    state_rescue(job=dead, content=state_file(2))
+    plan = dead.run.sealed_plan
+    plan.manifest_json = plan.manifest_json.replace('"in_portal":true', '"in_portal":false')
+    plan.save()
+    with pytest.raises(Invalid, match="full quorum"):
+        repair_request(actor=cast.requester.actor, stack=stack, reason="Down", emergency=True)

@@ -102,3 +102,17 @@ def test_computed_changes_new_code_and_failures_are_told_from_drift(portal, repo
     check(portal, stack, "failed")
     assert standing_of(stack).status == "check_failed"
     assert not stack.incidents.exists()
+
+
+def test_a_running_check_gives_way_to_a_plan_and_starts_again(portal, repo, slug):
+    started = portal.cloud / f"{slug}.started"
+    script = f"[ -e /cloud/{started.name} ] || {{ touch /cloud/{started.name}; exec sleep 600; }}"
+    repo.commit(hcl.at_plan(f"{script}\necho '{{}}'"))
+    portal.add_stack(slug, repo)
+    checking = portal.requester.ok("POST", f"/stacks/{slug}/runs", kind="drift")
+    eventually(started.exists, "the check to be under way")
+    plan = portal.plan(slug)
+    portal.expect(checking, "finished")
+    stopped, planned, again = Stack.objects.get(slug=slug).jobs.all()
+    assert (stopped.state, planned.run_id, again.run_id) == ("canceled", plan["id"], checking["id"])
+    assert planned.ended_at <= again.claimed_at

@@ -18,6 +18,7 @@ def test_an_emergency_applies_its_targets_through_a_freeze(portal, repo, slug, e
     portal.approver1.ok("POST", f"/runs/{run['id']}/approvals", digest=run["digest"])
     run = portal.apply(run)
     assert (run["emergency"], run["emergency_review"]) == (True, None)
+    assert run["verification"] == "verified"
     made = Stack.objects.get(slug=slug).resources.values_list("address", flat=True)
     assert list(made) == ["terraform_data.urgent"]
 

@@ -49,7 +49,11 @@ def worker_pid(run):
 
 
 def repair(portal, slug):
-    run = portal.requester.ok("POST", f"/stacks/{slug}/repairs", reason="Checked the provider")
+    body = {"reason": "Checked the provider"}
+    if lock := lock_of(Stack.objects.get(slug=slug)):
+        assert portal.requester.call("POST", f"/stacks/{slug}/repairs", **body).status_code == 422
+        body["lock_id"] = lock.lock_id
+    run = portal.requester.ok("POST", f"/stacks/{slug}/repairs", **body)
     early = portal.requester.call("POST", f"/runs/{run['id']}/apply", digest=run["digest"])
     assert early.status_code == 409
     return portal.apply(portal.approve(run))

@@ -26,7 +26,11 @@ def test_state_stays_in_the_backend_and_is_snapshotted(
     repo.commit({"backend.tf": PG, "main.tf": hcl.ONE_RESOURCE % "${terraform.workspace}"})
     portal.add_stack(slug, repo, engine=engine, workspace=workspace)
     portal.set_variable(slug, "conn_str", backend.url, kind="backend", secret=True)
+    if workspace != "default":
+        check = portal.requester.ok("POST", f"/stacks/{slug}/runs", kind="drift")
+        assert "select the workspace" in portal.expect(check, "failed")["error"]
     run = portal.ship(slug)
+    assert run["verification"] == "verified"
 
     query = "SELECT data FROM terraform_remote_state.states WHERE name = %s"
     assert f'"{workspace}"' in backend.execute(query, [workspace]).fetchone()[0]
@@ -49,8 +53,11 @@ def test_a_write_from_elsewhere_makes_the_plan_stale(portal, backend, repo, slug
     portal.ship(f"{slug}-twin")
 
     assert "The state moved" in portal.apply(run, expect="stale")["error"]
-    assert portal.plan(slug)["summary"]["update"] == 1
+    portal.expect(portal.requester.ok("POST", f"/stacks/{slug}/runs", kind="drift"), "finished")
+    newest = portal.viewer.ok("GET", f"/stacks/{slug}/state/versions")[0]
+    assert newest["written_outside"]
     assert Stack.objects.get(slug=slug).inventory.resource_count == 1
+    assert portal.plan(slug)["summary"]["update"] == 1
 
 
 def test_a_wait_for_its_lock_is_estimated(portal, backend, repo, slug):

@@ -122,6 +122,8 @@ def test_a_lost_provider_is_replaced_and_the_state_moves_in(portal, backend, rep
     backend.state = json.dumps(state).encode()
 
     request = operations.replace_provider_request
+    undeclared = ask(portal, slug, request, "failed", source=lost, destination="hashicorp/null")
+    assert "does not ask for the provider" in undeclared["error"]
     run = ask(portal, slug, request, source=lost, destination="hashicorp/random")
     portal.apply(portal.approve(run))
     operation = operation_in(run)
@@ -231,3 +233,17 @@ def test_portal_held_state_recovers_from_a_refused_write(portal, repo, slug):
     assert portal.run(blocked)["status"] == "stale"
     portal.plan(slug, expect="no_changes")
     assert (portal.cloud / slug).read_text() == "ran\n"
+
+
+def test_a_removed_secret_stays_hidden_in_an_output_that_copied_it(portal, repo, slug):
+    code = """
+resource "random_password" "db" { length = 24 }
+output "url" { value = nonsensitive("pg://app:${random_password.db.result}@db") }
+"""
+    repo.commit({"main.tf": code})
+    portal.ship(portal.add_stack(slug, repo))
+    carry_out(portal, slug, operations.remove_request, addresses=["random_password.db"])
+    url = json.loads(latest(slug).read())["outputs"]["url"]["value"]
+    shown = Stack.objects.get(slug=slug).outputs.get().value_json
+    assert shown.startswith('"pg://app:')
+    assert json.loads(shown) != url

@@ -14,6 +14,8 @@ from iacportal.tf.state import parse_state
 def ask(portal, slug, request, expect="needs_approval", **fields):
     stack = Stack.objects.get(slug=slug)
     run = request(actor=portal.cast.requester.actor, stack=stack, reason="Tidying up", **fields)
+    # This process cannot reach the broker. Marked as unsent, the job goes out at the next sweep.
+    run.jobs.update(sent_at=None)
     return portal.expect({"id": run.pk}, expect)
 
 

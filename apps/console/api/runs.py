@@ -18,7 +18,7 @@ from apps.console.api.schemas import (
     RunOut,
 )
 from apps.core.errors import Invalid
-from apps.repairs.services import repair_request
+from apps.repairs.services import repair_request_as_typed
 from apps.runs import services as runs
 from apps.runs.checks import check_request
 from apps.runs.models import Run
@@ -46,7 +46,9 @@ def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
 def start_repair(request: ApiRequest, slug: str, body: RepairIn) -> Status[Run]:
     """Ask to release a dead apply's lock or to recover its state. Approve it like any run."""
     stack = request.auth.stack(slug)
-    return Status(201, repair_request(actor=request.auth.actor, stack=stack, **body.model_dump()))
+    return Status(
+        201, repair_request_as_typed(actor=request.auth.actor, stack=stack, **body.model_dump())
+    )
 
 
 @router.get("/runs/{run_id}", response=RUN)

@@ -252,6 +252,7 @@ class ReasonIn(Body):
 
 
 class RepairIn(ReasonIn):
+    lock_id: str = Field("", description="Needed if the repair releases a lock")
     emergency: bool = False
 
 

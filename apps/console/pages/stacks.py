@@ -1,6 +1,5 @@
 """One stack's pages, and starting a run on it."""
 
-from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
@@ -16,7 +15,7 @@ from apps.core.errors import Conflict, Invalid
 from apps.doctor.selectors import latest_examination
 from apps.governance.metrics import stack_metrics
 from apps.policies.freezes import freeze_now
-from apps.repairs.services import open_repair_run, repair_needed, repair_request
+from apps.repairs.services import open_repair_run, repair_needed, repair_request_as_typed
 from apps.runs.models import Run
 from apps.runs.services import plan_request
 from apps.stacks.models import Stack
@@ -79,23 +78,14 @@ def repair(request: ConsoleRequest, slug: str) -> HttpResponse:
     status = Invalid.status
     if form.is_valid():
         try:
-            return redirect("run", _repair_as_typed(request, stack, **form.cleaned_data).pk)
+            run = repair_request_as_typed(
+                actor=request.access.actor, stack=stack, **form.cleaned_data
+            )
+            return redirect("run", run.pk)
         except (Invalid, Conflict) as refusal:
             form.refuse(refusal)
             status = refusal.status
     return _overview(request, stack, form, status)
-
-
-@transaction.atomic
-def _repair_as_typed(
-    request: ConsoleRequest, stack: Stack, lock_id: str, reason: str, emergency: bool
-) -> Run:
-    """Compared with the repair that was made, so that the lock cannot change in between."""
-    actor = request.access.actor
-    run = repair_request(actor=actor, stack=stack, reason=reason, emergency=emergency)
-    if run.repair.lock_id not in ("", lock_id):
-        raise Invalid("That is not the ID of the lock that is held.", field="lock_id")
-    return run
 
 
 def _overview(
