@@ -56,8 +56,8 @@ def punctuality_sample() -> None:
 
 
 def punctuality_at(moments: Sequence[datetime]) -> dict[datetime, Punctuality]:
-    """From the sample of the last day in UTC that had ended by each moment."""
-    days = {moment: moment.astimezone(UTC).date() - timedelta(days=1) for moment in moments}
+    """From the sample of the day in UTC whose end is nearest to each moment."""
+    days = {moment: (moment.astimezone(UTC) - timedelta(hours=12)).date() for moment in moments}
     samples = ScheduleSample.objects.filter(
         format=ScheduleSample.FORMAT_VERSION, day__in=days.values()
     )

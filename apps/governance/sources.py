@@ -28,7 +28,7 @@ from apps.plans.models import Finding
 from apps.policies.models import Exemption
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run, Transition
-from apps.states.models import StateVersion
+from apps.states.outside import outside_writes
 from apps.verification.models import Verification
 
 PLAN = Q(phase=Job.Phase.PLAN, run__kind=Run.Kind.PLAN)
@@ -215,15 +215,7 @@ _INCIDENTS_CLOSED = Source(
 )
 
 _OUTSIDE_WRITES = Source(
-    StateVersion.objects.filter(
-        # A snapshot that a run took before it changed anything is only what it found.
-        ~Exists(
-            Job.objects.filter(run=OuterRef("run"), apply_started_at__lte=OuterRef("created_at"))
-        ),
-        # The first is the state with which the stack came to the portal.
-        Exists(StateVersion.objects.filter(stack=OuterRef("stack"), pk__lt=OuterRef("pk"))),
-        is_snapshot=True,
-    ),
+    outside_writes(),
     at="created_at",
     series={"outside_write": Series(_ALWAYS)},
 )

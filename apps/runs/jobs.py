@@ -92,7 +92,9 @@ def apply_exit_record(*, actor: Actor, job: Job, exit_code: int) -> None:
     run_record(actor=actor, action="apply.exited", run=job.run, details={"exit_code": exit_code})
     if exit_code != 0:
         return
-    job.set(replaces_applied=(job.run.summary or {}).get("replace", 0))
+    # An operation's summary is that of the plan that would follow it.
+    if job.run.kind == Run.Kind.PLAN:
+        job.set(replaces_applied=(job.run.summary or {}).get("replace", 0))
     if job.state == Job.State.RUNNING:
         run_transition(actor=actor, run=job.run, to=Status.VERIFYING)
     else:

@@ -1,21 +1,20 @@
 """A stack's versions as people look at them: listed, and exported on the server."""
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from apps.audit.services import event_record
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, NotFound
-from apps.runs.models import Job
 from apps.stacks.models import Stack
 from apps.states.models import StateVersion
+from apps.states.outside import written_outside
 from apps.states.versions import versions_of
 
 
 def history_of(stack: Stack) -> QuerySet[StateVersion]:
     """Each version also has `previous_id`, `lineage_changed` and `written_outside`."""
     earlier = versions_of(stack).filter(pk__lt=OuterRef("pk"))
-    applying = Job.objects.filter(run=OuterRef("run"), apply_started_at__lte=OuterRef("created_at"))
     return (
         versions_of(stack)
         .select_related("run")
@@ -24,8 +23,7 @@ def history_of(stack: Stack) -> QuerySet[StateVersion]:
             lineage_changed=~Q(
                 lineage=Coalesce(Subquery(earlier.values("lineage")[:1]), "lineage")
             ),
-            # A snapshot that a run took before it changed anything is only what it found.
-            written_outside=Q(~Exists(applying), is_snapshot=True),
+            written_outside=written_outside(),
         )
     )
 

@@ -13,6 +13,7 @@ from apps.governance.punctuality import punctuality_sample
 from apps.governance.report import report_of, stack_report
 from apps.policies.models import Exemption
 from apps.policies.policy import policy_of
+from apps.runs.models import Job
 from apps.stacks.models import Stack
 from iacportal.tf.findings import Finding
 from tests.support.big_fleet import roll_up
@@ -239,6 +240,15 @@ def test_only_a_state_that_a_run_found_changed_was_written_outside(stack):
     snapshot(applied(stack, march(24)), march(24), serial=2)
     found = snapshot(planned(stack, march(25)), march(25), serial=5)
     assert values(read(stack), "outside_state_writes") == [1]
+    assert behind("outside_state_writes") == {found}
+
+
+def test_the_state_of_an_apply_that_was_never_read_back_was_not_written_outside(stack):
+    snapshot(planned(stack, march(22)), march(22), serial=1)
+    applied(stack, march(23))
+    Job.objects.filter(phase="apply").update(exit_code=0)
+    snapshot(planned(stack, march(24)), march(24), serial=2)
+    found = snapshot(planned(stack, march(25)), march(25), serial=3)
     assert behind("outside_state_writes") == {found}
 
 

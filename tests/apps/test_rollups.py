@@ -146,7 +146,7 @@ def test_a_fleet_reads_the_same_rolled_up_as_live_in_no_more_queries(cast, stack
     live, live_queries = counted()
     roll_up()
     rolled, rolled_queries = counted()
-    assert live_queries == rolled_queries == queries
+    assert rolled_queries < live_queries == queries
     assert (live.rolled_up_at, live.readings["plan_success_rate"].sample > 100) == (None, True)
     for part in ("readings", "rules", "triage", "approvers", "stacks", "attention"):
         assert getattr(live, part) == getattr(rolled, part)

@@ -10,10 +10,13 @@ from django.test.utils import CaptureQueriesContext
 from apps.accounts.models import Role
 from apps.accounts.tokens import token_create
 from apps.core.actor import SERVER_SHELL
+from apps.policies.freezes import freeze_recurring
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create
+from apps.states.versions import snapshot_store
 from tests.support.cast import make_user
 from tests.support.runs import approved, as_user, fail, planning, waiting
+from tests.support.states import state_file
 
 
 @pytest.fixture
@@ -88,3 +91,16 @@ def test_no_everyday_page_asks_more_as_the_data_grows(cast, stack, add):
     few = {path: queries(path) for path in paths}
     grow("bcd")
     assert {path: queries(path) for path in paths} == few
+
+
+def test_people_roles_freezes_and_state_versions_are_exported(cast, stack):
+    freeze_recurring(
+        actor=SERVER_SHELL, scope=stack, reason="Sale", cron="0 0 * * *", time_zone="UTC", hours=2
+    )
+    assert table(cast.viewer, "/freezes/?format=csv")[0]["length"] == "2:00:00"
+    assert len(table(cast.admin, "/admin/users/?format=csv")) == 6
+    granted = {"user": "viewer", "team": "", "role": "viewer", "where": "the whole portal"}
+    assert granted in table(cast.admin, "/admin/roles/?format=csv")
+    snapshot_store(run=waiting(cast, stack), content=state_file(7))
+    [version] = table(cast.viewer, "/stacks/web/state/?format=csv")
+    assert (version["serial"], version["written outside"]) == ("7", "yes")

@@ -18,6 +18,7 @@ from apps.console.pages.audit import search, words
 from apps.core.actor import PORTAL
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.core.errors import Forbidden
+from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create, stack_update
 from apps.stacks.services.variables import variable_delete, variable_save, variable_set
@@ -197,3 +198,15 @@ def test_query_counts_do_not_grow_with_the_log(cast, stack, member):
         return len(queries)
 
     assert count_after_adding("a") == count_after_adding("bcdefghijklmnopqrst")
+
+
+def test_an_upstream_that_the_viewer_may_not_see_is_not_named(cast, stack):
+    hidden = stack_create(
+        actor=SHELL, slug="vault", environment=cast.dev, repository=stack.repository
+    )
+    dependency_add(actor=SHELL, stack=stack, upstream=hidden)
+    scoped_grant_create(actor=SHELL, role=Role.VIEWER, scope=stack, user=cast.outsider)
+    page = "/audit/?action=dependency.added"
+    assert "vault" in read(cast.viewer, page)
+    assert "a stack that you cannot see" in read(cast.outsider, page)
+    assert "vault" not in read(cast.outsider, page)

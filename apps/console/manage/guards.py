@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Concatenate, ParamSpec
 
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 
 from apps.accounts.models import Role
@@ -14,12 +15,12 @@ from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
 
 P = ParamSpec("P")
-View = Callable[Concatenate[ConsoleRequest, P], HttpResponse]
+View = Callable[Concatenate[ConsoleRequest, P], HttpResponseBase]
 
 
 def portal_admins_only(view: View[P]) -> View[P]:
     @wraps(view)
-    def guarded(request: ConsoleRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+    def guarded(request: ConsoleRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponseBase:
         require_portal_admin(request.access.actor)
         return view(request, *args, **kwargs)
 

@@ -3,6 +3,7 @@
 from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
@@ -17,14 +18,22 @@ from apps.console.manage.guards import (
     stack_to_show,
 )
 from apps.console.manage.stacks import settings_page
+from apps.console.pages.exports import wants_csv
 from apps.console.requests import ConsoleRequest
+from apps.console.spreadsheet import csv_response
 from apps.stacks.models import ScopedGrant
 from apps.stacks.permissions import Access, people_with
 from apps.stacks.services.grants import scoped_grant_create, scoped_grant_revoke
 
 
 @portal_admins_only
-def index(request: ConsoleRequest) -> HttpResponse:
+def index(request: ConsoleRequest) -> HttpResponseBase:
+    if wants_csv(request):
+        rows = (
+            (each.user, each.team, each.role, getattr(each, "scope", "") or "the whole portal")
+            for each in grants_matching(Q())
+        )
+        return csv_response("roles", ["user", "team", "role", "where"], rows)
     form = PortalGrantForm(posted(request), initial={"holder": request.GET.get("holder")})
     if form.is_valid():
         actor, data = request.access.actor, form.cleaned_data

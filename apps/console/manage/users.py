@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.db import transaction
 from django.forms.models import model_to_dict
 from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
@@ -18,7 +19,9 @@ from apps.console.manage.account import TokenForm
 from apps.console.manage.forms import Form, form_page, line, posted
 from apps.console.manage.grants import grants_matching
 from apps.console.manage.guards import portal_admins_only
+from apps.console.pages.exports import wants_csv
 from apps.console.requests import ConsoleRequest
+from apps.console.spreadsheet import csv_response
 from apps.core.errors import Invalid
 
 
@@ -53,8 +56,15 @@ class UserForm(ProfileForm):
 
 
 @portal_admins_only
-def index(request: ConsoleRequest) -> HttpResponse:
+def index(request: ConsoleRequest) -> HttpResponseBase:
     users = User.objects.prefetch_related("teams").order_by("-is_active", "username")
+    if wants_csv(request):
+        header = ["user", "name", "email", "service account", "active", "last sign-in", "teams"]
+        rows = (
+            (u.username, u.full_name, u.email, u.is_service, u.is_active, u.last_login, _teams(u))
+            for u in users
+        )
+        return csv_response("users", header, rows)
     return render(request, "manage/users.html", {"users": users})
 
 
@@ -135,3 +145,7 @@ def _user_page(
     }
     status = Invalid.status if profile_form.errors or token_form.errors else 200
     return render(request, "manage/user.html", context, status=status)
+
+
+def _teams(user: User) -> str:
+    return ", ".join(team.name for team in user.teams.all())

@@ -44,6 +44,26 @@ RESOURCES = {
     "provider": "provider",
     "status": "status",
 }
+VERSIONS = {
+    "serial": "serial",
+    "lineage": "lineage",
+    "stored": "created_at",
+    "bytes": "size",
+    "run": "run",
+    "snapshot": "is_snapshot",
+    "written outside": "written_outside",
+}
+FREEZES = {
+    "environment": "environment__slug",
+    "stack": "stack__slug",
+    "reason": "reason",
+    "from": "starts_at",
+    "until": "ends_at",
+    "cron": "cron",
+    "time zone": "time_zone",
+    "length": "length",
+    "declared by": "declared_by",
+}
 INCIDENTS = {
     "incident": "pk",
     "stack": "stack__slug",

@@ -7,11 +7,13 @@ from django import forms
 from django.conf import settings
 from django.contrib import messages
 from django.http import HttpResponse, QueryDict
+from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.accounts.models import Role
 from apps.console.manage.forms import Form, form_page, line, posted
+from apps.console.pages import exports
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import Forbidden
 from apps.core.schedule import time_zones
@@ -62,8 +64,10 @@ class RecurringForm(FreezeForm):
 
 
 @require_safe
-def index(request: ConsoleRequest) -> HttpResponse:
+def index(request: ConsoleRequest) -> HttpResponseBase:
     access = request.access
+    if exports.wants_csv(request):
+        return exports.columns_as_csv("freezes", freezes.freezes_visible(access), exports.FREEZES)
     windows = freezes.windows_of(freezes.freezes_visible(access))
     context = {
         "windows": [(each, access.can(Role.ADMIN, each.freeze.scope)) for each in windows],

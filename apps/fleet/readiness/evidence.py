@@ -16,9 +16,10 @@ from apps.fleet.readiness.credential_signs import Sign, signs_of
 from apps.fleet.survey import Examined, examinations_of, listed
 from apps.inventory.models import Inventory, Resource
 from apps.policies.models import Exemption, RegoSet, RuleSetting
-from apps.runs.models import Job, Run
+from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.states.models import StateVersion
+from apps.states.outside import outside_writes
 from iacportal.tf.plan import ResourceChange, ValueChange
 from iacportal.tf.risk.knowledge import profile_of
 
@@ -118,16 +119,7 @@ def evidence_on(stacks: QuerySet[Stack]) -> list[Evidence]:
 def _outside_writes(
     stacks: QuerySet[Stack], now: datetime
 ) -> dict[int, list[tuple[int, datetime]]]:
-    """A stack's first version is what it came to the portal with, and does not count."""
-    earlier = StateVersion.objects.filter(stack=OuterRef("stack"), pk__lt=OuterRef("pk"))
-    applying = Job.objects.filter(run=OuterRef("run"), apply_started_at__lte=OuterRef("created_at"))
-    found = StateVersion.objects.filter(
-        Exists(earlier),
-        ~Exists(applying),
-        stack__in=stacks,
-        is_snapshot=True,
-        created_at__gte=now - OUTSIDE_WRITES_WITHIN,
-    )
+    found = outside_writes().filter(stack__in=stacks, created_at__gte=now - OUTSIDE_WRITES_WITHIN)
     rows = found.values_list("stack", "serial", "created_at")
     return _grouped((stack_id, (serial, at)) for stack_id, serial, at in rows)
 

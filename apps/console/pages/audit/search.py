@@ -52,6 +52,7 @@ class Search:
         since: date | None = None,
         until: date | None = None,
     ) -> None:
+        self._access = access
         events = _between(since, until).filter(_action_is(action))
         if stack:
             events = events.filter(stack=stack)
@@ -68,7 +69,18 @@ class Search:
         older = Q(sequence__lt=before) if before else Q()
         found = {*chain(*(part.filter(older).reverse()[: size + 1] for part in self._parts))}
         events = sorted(found, key=lambda event: -event.sequence)[:size]
-        return Page(entries_of(events), events[-1].sequence if len(found) > size else None)
+        entries = entries_of(events)
+        self._hide_upstreams(entries)
+        return Page(entries, events[-1].sequence if len(found) > size else None)
+
+    def _hide_upstreams(self, entries: list[Entry]) -> None:
+        """As the stack's page does, for one on which the viewer has no role."""
+        naming = [entry.details for entry in entries if "upstream" in entry.details]
+        named = self._access.stacks().filter(slug__in=[str(each["upstream"]) for each in naming])
+        visible = set(named.values_list("slug", flat=True))
+        for details in naming:
+            if str(details["upstream"]) not in visible:
+                details["upstream"] = "a stack that you cannot see"
 
     def everything(self) -> Iterator[Entry]:
         page = self.page(before=None, size=_EXPORT_BATCH)

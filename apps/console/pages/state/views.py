@@ -3,10 +3,12 @@
 from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpResponse, QueryDict
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
+from apps.console.pages import exports
 from apps.console.pages.paging import Pager, paged
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import Invalid
@@ -22,8 +24,10 @@ _RECENT_CHOICES = 500
 
 
 @require_safe
-def history(request: ConsoleRequest, slug: str) -> HttpResponse:
+def history(request: ConsoleRequest, slug: str) -> HttpResponseBase:
     stack = request.access.stack(slug)
+    if exports.wants_csv(request):
+        return exports.columns_as_csv(f"{stack}-state-history", history_of(stack), exports.VERSIONS)
     context = {
         "stack": stack,
         "pager": paged(history_of(stack), request.GET, _VERSIONS_PER_PAGE),
