@@ -143,6 +143,7 @@ def test_a_fleet_reads_the_same_rolled_up_as_live_in_no_more_queries(cast, stack
     period = Period.last_days(90, "Australia/Lord_Howe")
     _, queries = counted()
     make_big_fleet(cast, stacks=20, runs=1500, waiting_runs=2)
+    time_machine.shift(1)  # A rollup holds what happened before its moment, not at it.
     live, live_queries = counted()
     roll_up()
     rolled, rolled_queries = counted()

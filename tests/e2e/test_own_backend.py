@@ -38,7 +38,7 @@ def test_state_stays_in_the_backend_and_is_snapshotted(
     assert held_version(stack) is None
     assert versions_of(stack).first().run_id == run["id"]
     assert stack.inventory.resource_count == 1
-    assert stack.runs.first().state_address.startswith("pg://")
+    assert stack.runs.get(pk=run["id"]).state_address.startswith("pg://")
     assert postgres.password not in portal.log_of(run) + portal.page(f"/runs/{run['id']}/")
     portal.plan(slug, expect="no_changes")
 
