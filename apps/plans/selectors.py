@@ -1,3 +1,8 @@
+from typing import Any
+
+from django.db.models import QuerySet
+
+from apps.core.queries import built_once
 from apps.plans.models import Comparison, Finding, GeneratedConfig, SealedPlan
 from apps.runs.models import Run
 
@@ -18,5 +23,10 @@ def generated_config_of(run: Run) -> GeneratedConfig | None:
 
 
 def rules_at(run: Run, level: Finding.Level) -> list[str]:
-    findings = run.findings.filter(level=level).order_by("rule")
-    return list(findings.values_list("rule", flat=True).distinct())
+    return [rule for (rule,) in _rules_at(run.pk, level)]
+
+
+@built_once
+def _rules_at(run_id: int, level: Finding.Level) -> QuerySet[Finding, Any]:
+    findings = Finding.objects.filter(run=run_id, level=level).order_by("rule")
+    return findings.values_list("rule").distinct()

@@ -6,7 +6,7 @@ from functools import cached_property
 from urllib.parse import urlencode
 
 from django.core.paginator import Paginator
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Count, F, Min, Q, QuerySet
 from django.http import QueryDict
 from django.urls import reverse
 
@@ -119,7 +119,10 @@ class Diff:
             differing=Count("pk", filter=~Q(since_previous="")),
         )
         folds = counted.values_list("card", "first", "size", "differing")
-        page = Paginator(folds, CARDS_PER_PAGE).get_page(self._query.get(section))
+        paginator = Paginator(folds, CARDS_PER_PAGE)
+        if not self.filters.chosen:  # The census has counted them, which saves a pass.
+            paginator.count = self._census["cards"][section]
+        page = paginator.get_page(self._query.get(section))
         pager = Pager(page, self._query, section, self.path, f"#{section}")
         return Section(pager, cards_of(self.owner, section, [Fold(*row) for row in page]))
 
@@ -136,10 +139,13 @@ class Diff:
     def _census(self) -> dict[str, Counter[str]]:
         """How often each section, module and type occurs, from one pass over the changes."""
         census = {column: Counter[str]() for column in ("section", "module", "type")}
-        for row in self.owner.changes.values(*census).annotate(count=Count("pk")):
+        cards, leads_a_card = Counter[str](), Q(card=F("position"))
+        grouped = self.owner.changes.values(*census)
+        for row in grouped.annotate(count=Count("pk"), cards=Count("pk", filter=leads_a_card)):
+            cards[row["section"]] += row["cards"]
             for column, counter in census.items():
                 counter[row[column]] += row["count"]
-        return census
+        return {**census, "cards": cards}
 
     def _used(self, column: str) -> list[str]:
         """The commonest values. Any other can still be searched for, or named in the address."""
