@@ -26,7 +26,7 @@ from apps.runs import lifecycle
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
-from apps.states.models import StateLock
+from apps.states.locks import held_locks
 from apps.verification.models import Verification
 from iacportal.presence import present
 
@@ -127,8 +127,7 @@ def _state(stacks: QuerySet[Stack]) -> Iterator[Metric]:
     labels = "environment stack"
     blocked = stacks_needing_repair(stacks).values_list("environment__slug", "slug")
     yield _gauge("stack_needs_recovery", "It takes no applies", labels, ((*b, 1) for b in blocked))
-    held = Q(job__state=Job.State.RUNNING) | Q(job__phase=Job.Phase.APPLY)
-    locks = StateLock.objects.filter(held, stack__in=stacks)
+    locks = held_locks().filter(stack__in=stacks)
     ages = _ages(locks.values_list(_ENVIRONMENT, "stack__slug", "created_at"))
     yield _gauge("lock_held_seconds", "How long a portal-held state is locked", labels, ages)
 

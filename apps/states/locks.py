@@ -13,13 +13,16 @@ from apps.states.models import StateLock
 _OF_UNFINISHED_APPLY = Q(job__phase=Job.Phase.APPLY) & ~Q(job__exit_code=0)
 
 
-def lock_of(stack: Stack) -> StateLock | None:
+def held_locks() -> QuerySet[StateLock]:
     """A plan's lock ends with its job. An apply's stays until its engine or people release it."""
-    locks = StateLock.objects.filter(stack=stack)
-    if not locks.exists():  # As is usual, and far cheaper to learn without the join.
+    return StateLock.objects.filter(Q(job__state=Job.State.RUNNING) | _OF_UNFINISHED_APPLY)
+
+
+def lock_of(stack: Stack) -> StateLock | None:
+    # There is usually none, which is far cheaper to learn without the join.
+    if not StateLock.objects.filter(stack=stack).exists():
         return None
-    alive = Q(job__state=Job.State.RUNNING) | _OF_UNFINISHED_APPLY
-    return locks.filter(alive).select_related("job").first()
+    return held_locks().filter(stack=stack).select_related("job").first()
 
 
 def abandoned_locks() -> QuerySet[StateLock]:

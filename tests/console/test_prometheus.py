@@ -12,6 +12,7 @@ from apps.runs.jobs import job_abandon
 from apps.runs.services import plan_request
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create
+from apps.states.models import StateLock
 from tests.support.runs import applying, fail, planning, waiting
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -74,3 +75,14 @@ def test_the_example_alerts_name_real_metrics(cast, scrape):
     # That one needs a broker, and the system page's tests have it.
     served = {*scrape(cast.viewer), "iacportal_processes"}
     assert {name.removesuffix("_total") for name in named} <= served
+
+
+@pytest.mark.parametrize(("exit_code", "held"), [(None, [("prod", "web")]), (0, [])])
+def test_a_dead_applys_lock_is_held_unless_the_apply_succeeded(
+    cast, stack, scrape, exit_code, held
+):
+    job = applying(cast, stack)
+    StateLock.objects.create(stack=stack, job=job, lock_id="made-up")
+    job.set(exit_code=exit_code)
+    job_abandon(job=job)
+    assert list(series(scrape(cast.viewer)["iacportal_lock_held_seconds"])) == held
