@@ -60,7 +60,7 @@ def rule_set(
     extra_approver: bool = False,
     team: Team | None = None,
 ) -> None:
-    require_portal_admin(actor)
+    _lock_policy(actor, environment)
     if rule not in RULES:
         raise Invalid(f"There is no rule named {rule}.", field="rule")
     known = RULES[rule]
@@ -84,7 +84,7 @@ def rule_set(
 
 @transaction.atomic
 def options_set(*, actor: Actor, environment: Environment, options: RuleOptions) -> None:
-    require_portal_admin(actor)
+    _lock_policy(actor, environment)
     if options.deletion_threshold < 0:
         raise Invalid("The threshold cannot be negative.", field="deletion_threshold")
     before, after = (msgspec.to_builtins(each) for each in (options_of(environment), options))
@@ -180,6 +180,11 @@ def exemption_end(*, actor: Actor, exemption: Exemption) -> None:
         exemption.save(update_fields=["expires_at"])
         details = {**before, **changes_between(before, _exemption(exemption))}
         stack_record(actor=actor, action="exemption.ended", stack=stack, details=details)
+
+
+def _lock_policy(actor: Actor, environment: Environment) -> None:
+    require_portal_admin(actor)
+    Environment.objects.select_for_update(no_key=True).get(pk=environment.pk)
 
 
 def _lock_for_exemptions(actor: Actor, stack: Stack) -> Stack:

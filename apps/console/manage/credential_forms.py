@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 
+from apps.console.manage.editing import EditForm
 from apps.console.manage.forms import VERBATIM, Form, SecretTextarea, TextField, line, lines
 
 
@@ -43,7 +44,7 @@ class ModuleCredentialForm(CredentialForm):
     )
 
 
-class RepositoryForm(CredentialForm):
+class RepositoryForm(CredentialForm, EditForm):
     name = forms.CharField(widget=line("infrastructure"))
     url = forms.CharField(
         label="Clone address",

@@ -6,7 +6,8 @@ from django.forms.models import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from apps.console.manage.forms import Form, form_page, line, posted
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import form_page, line, posted
 from apps.console.manage.guards import portal_admins_only
 from apps.console.requests import ConsoleRequest
 from apps.signon.models import ApprovalRule
@@ -15,7 +16,7 @@ from apps.stacks.models import Environment
 from apps.stacks.services.environments import environment_save
 
 
-class EnvironmentForm(Form):
+class EnvironmentForm(EditForm):
     slug = forms.CharField(label="Name", widget=line(), help_text="Lowercase, like dev or prod.")
     required_approvals = forms.IntegerField(
         min_value=1,
@@ -62,6 +63,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(Environment, "environment_id")
 def edit(request: ConsoleRequest, environment_id: int | None = None) -> HttpResponse:
     row = None if environment_id is None else get_object_or_404(Environment, pk=environment_id)
     terms = terms_of(rule_of(row) if row else ApprovalRule())

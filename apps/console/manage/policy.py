@@ -10,7 +10,8 @@ from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 
 from apps.accounts.models import Team
-from apps.console.manage.forms import Form, ListField, form_page, line, posted
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import ListField, form_page, line, posted
 from apps.console.manage.guards import portal_admins_only
 from apps.console.requests import ConsoleRequest
 from apps.core.actor import Actor
@@ -29,7 +30,7 @@ class RuleRow:
     team: forms.BoundField
 
 
-class PolicyForm(Form):
+class PolicyForm(EditForm):
     deletion_threshold = forms.IntegerField(
         min_value=0, help_text="A plan that deletes more resources than this is a finding."
     )
@@ -84,7 +85,7 @@ class PolicyForm(Form):
         }
         labels = ("Level", "+1 approver", "One approver from")
         for label, (name, field) in zip(labels, fields.items(), strict=True):
-            field.widget.attrs["aria-label"] = f"{label} for: {rule.title}"
+            field.label = field.widget.attrs["aria-label"] = f"{label} for: {rule.title}"
             self.fields[f"{rule.id}-{name}"] = field
         return RuleRow(rule, *(self[f"{rule.id}-{name}"] for name in fields))
 
@@ -99,6 +100,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(Environment, "environment_id")
 def edit(request: ConsoleRequest, environment_id: int) -> HttpResponse:
     environment = get_object_or_404(Environment, pk=environment_id)
     form = PolicyForm(posted(request), environment=environment)

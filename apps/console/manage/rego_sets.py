@@ -11,7 +11,8 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Team
-from apps.console.manage.forms import Form, TextField, form_page, line, lines, posted
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import TextField, form_page, line, lines, posted
 from apps.console.manage.guards import portal_admins_only
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import Invalid
@@ -34,7 +35,7 @@ class _FilesInput(forms.FileInput):
     allow_multiple_selected = True
 
 
-class RegoSetForm(Form):
+class RegoSetForm(EditForm):
     name = forms.CharField(widget=line(), help_text="Lowercase. Its findings are named rego:NAME.")
     environments = forms.ModelMultipleChoiceField(
         Environment.objects.all(), required=False, widget=forms.CheckboxSelectMultiple
@@ -60,7 +61,9 @@ class RegoSetForm(Form):
 
     def __init__(self, *args: Any, stored: dict[str, str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._file_fields = {f"file:{name}": name for name in stored or ["policy.rego"]}
+        # A file that was removed meanwhile keeps its box, which may hold someone's work.
+        sent = [key.removeprefix("file:") for key in self.data if key.startswith("file:")]
+        self._file_fields = {f"file:{name}": name for name in [*stored, *sent] or ["policy.rego"]}
         for field, name in self._file_fields.items():
             text = stored.get(name, "")
             self.fields[field] = TextField(
@@ -92,6 +95,7 @@ def _uploaded(uploads: list["UploadedFile[bytes]"]) -> dict[str, str]:
 
 
 @portal_admins_only
+@editing(RegoSet, "rego_set_id")
 def edit(request: ConsoleRequest, rego_set_id: int | None = None) -> HttpResponse:
     row = None if rego_set_id is None else get_object_or_404(RegoSet, pk=rego_set_id)
     form = RegoSetForm(

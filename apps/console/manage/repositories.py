@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from apps.console.manage.credential_forms import RepositoryForm
+from apps.console.manage.editing import editing
 from apps.console.manage.forms import Form, form_page, line, posted
 from apps.console.manage.guards import portal_admins_only
 from apps.console.requests import ConsoleRequest
@@ -25,10 +26,12 @@ def index(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(Repository, "repository_id")
 def edit(request: ConsoleRequest, repository_id: int | None = None) -> HttpResponse:
     row = None if repository_id is None else get_object_or_404(Repository, pk=repository_id)
     shown = model_to_dict(row, exclude=["token", "ssh_key"]) if row else {}
-    form = RepositoryForm(posted(request), initial=shown)
+    secrets = {"token": row.token, "ssh_key": row.ssh_key} if row else {}
+    form = RepositoryForm(posted(request), initial=shown, secrets=secrets)
     if form.is_valid():
         with form.showing_refusals():
             saved = repository_save(

@@ -3,12 +3,13 @@ from typing import Any
 from django import forms
 
 from apps.accounts.models import Role, Team
-from apps.console.manage.forms import Form, ListField, line, lines
+from apps.console.manage.editing import EditForm
+from apps.console.manage.forms import ListField, line, lines
 from apps.stacks.models import Environment, Repository, Stack
 from apps.stacks.permissions import Access
 
 
-class StackForm(Form):
+class StackForm(EditForm):
     description = forms.CharField(required=False)
     owner_team = forms.ModelChoiceField(Team.objects.all(), required=False, empty_label="No team")
     tags = ListField(separator=", ", widget=line(), help_text="Separated by commas.")

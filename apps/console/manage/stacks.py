@@ -7,6 +7,7 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
+from apps.console.manage.editing import editing
 from apps.console.manage.forms import Form, form_page, posted
 from apps.console.manage.guards import stack_to_change, stack_to_show
 from apps.console.manage.stack_forms import NewStackForm, StackForm
@@ -43,6 +44,7 @@ def new(request: ConsoleRequest) -> HttpResponse:
     )
 
 
+@editing(Stack, "slug", column="slug")
 def general(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = stack_to_show(request, slug)
     saved = model_to_dict(stack) | {"tags": [tag.name for tag in stack.tags.all()]}

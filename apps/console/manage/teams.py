@@ -7,7 +7,8 @@ from django.shortcuts import get_object_or_404, render
 
 from apps.accounts.models import Team, User
 from apps.accounts.services import team_save
-from apps.console.manage.forms import Form, form_page, posted
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import form_page, posted
 from apps.console.manage.grants import grants_matching
 from apps.console.manage.guards import back_to_admin, portal_admins_only
 from apps.console.requests import ConsoleRequest
@@ -21,7 +22,7 @@ class MembersField(forms.ModelMultipleChoiceField[User]):
         return f"{user} ({note})" if note else str(user)
 
 
-class TeamForm(Form):
+class TeamForm(EditForm):
     name = forms.CharField()
     members = MembersField(User.objects.all(), required=False)
 
@@ -33,6 +34,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(Team, "team_id")
 def edit(request: ConsoleRequest, team_id: int | None = None) -> HttpResponse:
     team = None if team_id is None else get_object_or_404(Team, pk=team_id)
     form = TeamForm(posted(request), initial=model_to_dict(team) if team else {})

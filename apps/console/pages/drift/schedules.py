@@ -13,7 +13,8 @@ from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 
 from apps.accounts.models import Role
-from apps.console.manage.forms import Form, form_page, line, posted
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import form_page, line, posted
 from apps.console.manage.guards import stack_to_show
 from apps.console.manage.stacks import settings_page
 from apps.console.requests import ConsoleRequest
@@ -65,7 +66,7 @@ def environment_named(access: Access, slug: str, role: Role) -> Environment:
     return environment
 
 
-class ScheduleForm(Form):
+class ScheduleForm(EditForm):
     when = forms.ChoiceField()
     cron = forms.CharField(
         label="Cron expression",
@@ -107,6 +108,7 @@ class ScheduleForm(Form):
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@editing(Stack, "slug", column="slug")
 def of_stack(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = stack_to_show(request, slug)
     form = ScheduleForm(posted(request), scope=stack)
@@ -121,6 +123,7 @@ def of_stack(request: ConsoleRequest, slug: str) -> HttpResponse:
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
+@editing(Environment, "environment_slug", column="slug")
 def of_environment(request: ConsoleRequest, environment_slug: str) -> HttpResponse:
     environment = environment_named(request.access, environment_slug, Role.ADMIN)
     form = ScheduleForm(posted(request), scope=environment)

@@ -1,8 +1,11 @@
-from dataclasses import fields
+from dataclasses import asdict, fields
+from typing import Self
 
 from django import forms
+from django.http import QueryDict
 
 from apps.accounts.models import User
+from apps.console.manage.editing import EditForm
 from apps.console.manage.forms import Form, line
 from apps.githosts.connections import Options, known_hosts
 from apps.githosts.models import Connection
@@ -13,7 +16,7 @@ def _secret_box() -> forms.PasswordInput:
     return forms.PasswordInput({"autocomplete": "new-password"})
 
 
-class ConnectionForm(Form):
+class ConnectionForm(EditForm):
     kind = forms.ChoiceField(
         label="Host",
         choices=Connection.Kind.choices,
@@ -47,6 +50,11 @@ class ConnectionForm(Form):
         max_value=86400,
         help_text="Also catches lost webhooks. Leave it blank to rely on webhooks alone.",
     )
+
+    @classmethod
+    def of(cls, connection: Connection, data: QueryDict | None = None) -> Self:
+        stored = asdict(Options.of(connection))
+        return cls(data, initial=stored, secrets={"api_token": connection.api_token})
 
     def options(self) -> Options:
         return Options(**{field.name: self.cleaned_data[field.name] for field in fields(Options)})

@@ -5,7 +5,8 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
-from apps.console.manage.forms import Form, line, posted
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import line, posted
 from apps.console.manage.guards import stack_to_show
 from apps.console.manage.stacks import settings_page
 from apps.console.requests import ConsoleRequest
@@ -13,9 +14,10 @@ from apps.core.errors import Forbidden
 from apps.credentials import aws, issuer
 from apps.credentials.identities import identity_of, identity_update, settings_of
 from apps.credentials.models import CloudIdentity
+from apps.stacks.models import Stack
 
 
-class IdentityForm(Form):
+class IdentityForm(EditForm):
     aws_method = forms.ChoiceField(
         label="Credentials",
         choices=CloudIdentity.AwsMethod.choices,
@@ -48,6 +50,7 @@ class IdentityForm(Form):
     )
 
 
+@editing(Stack, "slug", column="slug")
 def settings(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = stack_to_show(request, slug)
     identity = identity_of(stack)

@@ -5,6 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
+from apps.accounts.models import User
+from apps.console.manage.editing import editing
 from apps.console.manage.forms import form_page, posted
 from apps.console.pages.notifications.forms import PreferencesForm
 from apps.console.requests import ConsoleRequest
@@ -13,6 +15,7 @@ from apps.notifications.models import TEST
 from apps.notifications.preferences import preferences_set, topics_wanted
 
 
+@editing(User)
 def preferences(request: ConsoleRequest) -> HttpResponse:
     user = request.user
     form = PreferencesForm(posted(request), initial={"events": topics_wanted(user)})

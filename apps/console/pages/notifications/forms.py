@@ -6,6 +6,7 @@ from django import forms
 from django.http import QueryDict
 
 from apps.accounts.models import Team
+from apps.console.manage.editing import EditForm
 from apps.console.manage.forms import Form, line
 from apps.notifications.audience import WHEN_MAILED
 from apps.notifications.models import ALL_TOPICS, Channel, Delivery, Topic
@@ -19,7 +20,7 @@ _URL_HELP: dict[str, str] = {
 }
 
 
-class ChannelForm(Form):
+class ChannelForm(EditForm):
     name = forms.CharField(max_length=80, help_text="What the portal calls it, like #infra-prod.")
     url = forms.CharField(
         label="Webhook URL", widget=forms.PasswordInput({"autocomplete": "new-password"})
@@ -31,7 +32,8 @@ class ChannelForm(Form):
         self, data: QueryDict | None, *, kind: str, channel: Channel | None = None
     ) -> None:
         shown = ("name", "address", "enabled") if channel else ()
-        super().__init__(data, initial={name: getattr(channel, name) for name in shown})
+        initial = {name: getattr(channel, name) for name in shown}
+        super().__init__(data, initial=initial, secrets={"url": channel.url} if channel else {})
         if channel is None:
             del self.fields["enabled"]
         if kind == Channel.Kind.EMAIL:
@@ -70,7 +72,7 @@ class RouteForm(Form):
     )
 
 
-class PreferencesForm(Form):
+class PreferencesForm(EditForm):
     events = Events(
         label="Send me an e-mail for",
         choices=[(topic.value, f"{topic.label}. {WHEN_MAILED[topic]}") for topic in Topic],

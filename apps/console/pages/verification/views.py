@@ -8,16 +8,18 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
+from apps.console.manage.editing import EditForm, editing
 from apps.console.manage.forms import Form, line, posted
 from apps.console.manage.guards import stack_to_change
 from apps.console.manage.stacks import settings_page
 from apps.console.requests import ConsoleRequest
+from apps.stacks.models import Stack
 from apps.verification import probes
 from apps.verification.models import Probe
 from apps.verification.selectors import last_probe_results, probes_of
 
 
-class ProbeForm(Form):
+class ProbeForm(EditForm):
     name = forms.CharField(widget=line("Shop is healthy"))
     kind = forms.ChoiceField(choices=Probe.Kind.choices)
     target = forms.CharField(
@@ -58,6 +60,7 @@ def index(request: ConsoleRequest, slug: str) -> HttpResponse:
     return settings_page(request, template, Form(), stack, probes=listed, limit=limit)
 
 
+@editing(Stack, "slug", column="slug")
 def edit(request: ConsoleRequest, slug: str, probe_id: int | None = None) -> HttpResponse:
     stack = stack_to_change(request, slug)
     probe = None if probe_id is None else probes.probe_get(stack, probe_id)
