@@ -1,6 +1,5 @@
 """The waiting plans of one commit, reviewed together. Each is still approved by itself."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,12 +8,13 @@ from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 
 from apps.accounts.models import Role
 from apps.approvals.models import Decision
+from apps.approvals.quorum import Quorum, quorums_of, review_rules_of, with_approvals
+from apps.approvals.recounting import runs_recount
 from apps.approvals.selectors import runs_to_approve
 from apps.approvals.services import run_approve
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, PortalError
 from apps.core.queries import built_once
 from apps.plans.grouping import Group, OddOne, grouped
-from apps.plans.models import Finding
 from apps.runs.lifecycle import WAITING, Status
 from apps.runs.models import Run
 from apps.runs.selectors import runs_visible
@@ -40,7 +40,8 @@ class Listed(NamedTuple):
 class Batch:
     groups: list[Group]
     odd_ones: list[OddOne]
-    # By run ID: the rules to acknowledge, and why this person cannot approve it.
+    # By run ID: its count, the rules to acknowledge, and why this person cannot approve it.
+    quorums: dict[int, Quorum]
     rules: dict[int, list[str]]
     obstacles: dict[int, str]
     # The sign-in rules that alone keep this person from approving some plan.
@@ -87,6 +88,7 @@ def batch_of(access: Access, run: Run) -> Batch:
     _require_commit(run)
     plans = plans_of_commit(access, run)
     waiting = plans.filter(status__in=WAITING)
+    runs_recount(with_approvals(waiting))
     is_mine = Exists(runs_to_approve(access).filter(pk=OuterRef("pk")))
     chosen = waiting.annotate(is_mine=is_mine).order_by("-is_mine", "stack__slug")[:MOST_PLANS]
     runs: list[Run] = sorted(chosen, key=lambda each: each.stack.slug)
@@ -101,7 +103,8 @@ def batch_of(access: Access, run: Run) -> Batch:
     return Batch(
         groups=groups,
         odd_ones=odd_ones,
-        rules=_review_rules(runs),
+        quorums=quorums_of(runs),
+        rules=review_rules_of([each.pk for each in runs]),
         obstacles=obstacles,
         unmet_rules=unmet_rules,
         left_out=max(waiting.count() - MOST_PLANS, 0),
@@ -134,14 +137,6 @@ def batch_approve(
 def _require_commit(run: Run) -> None:
     if not run.commit:
         raise Conflict(f"Run {run.pk} has not checked out a commit.", code="no_commit")
-
-
-def _review_rules(runs: list[Run]) -> dict[int, list[str]]:
-    findings = Finding.objects.filter(run__in=runs, level=Finding.Level.REVIEW).order_by("rule")
-    rules = defaultdict(list)
-    for run_id, rule in findings.values_list("run", "rule").distinct():
-        rules[run_id].append(rule)
-    return {run.pk: rules[run.pk] for run in runs}
 
 
 def _unmet_rules(access: Access, runs: list[Run]) -> list[ApprovalRule]:

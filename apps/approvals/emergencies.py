@@ -4,8 +4,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from apps.accounts.models import Role
 from apps.approvals.models import EmergencyReview
-from apps.approvals.quorum import standing_approvals
-from apps.audit.models import Event
+from apps.approvals.quorum import counted_at_start
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.runs.models import Job, Run
@@ -35,10 +34,7 @@ def require_may_review(access: Access, run: Run) -> None:
         raise Forbidden("Only people can review an emergency.")
     if not awaits_review(run):
         raise Conflict(f"Run {run.pk} is not an emergency that awaits review.", code="wrong_status")
-    passed = Event.objects.filter(run_id=run.pk, action="gate.passed")
-    counted = [name for event in passed for name in event.details["approvers"]]
-    approvals = standing_approvals(run).filter(user_name__in=counted)
-    approvers = list(approvals.values_list("user", flat=True))
+    approvers = list(counted_at_start(run).values_list("user", flat=True))
     if actor.user_id == run.requester_id or approvers == [actor.user_id]:
         raise Forbidden("You took part in it, so another approver must review it.", code="own_run")
     if run.ended_at is None:

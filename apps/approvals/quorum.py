@@ -1,17 +1,20 @@
-"""The two-person rule."""
+"""The two-person rule. Whatever shows a count of approvals takes it from here."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from apps.accounts.models import Role
 from apps.approvals.models import Decision
+from apps.audit.models import Event
 from apps.core.queries import built_once
-from apps.plans.models import Finding
-from apps.plans.selectors import rules_at, sealed_plan_of
+from apps.plans.models import Finding, SealedPlan
+from apps.plans.selectors import rules_at
 from apps.policies.policy import Policy
 from apps.runs.models import Run
-from apps.stacks.permissions import Access
+from apps.stacks.permissions import is_granted
 
 _STANDING = Q(approves=True, withdrawn_at=None)
 
@@ -45,18 +48,39 @@ class Quorum:
     def holds(self) -> bool:
         return not self.problem
 
+    @property
+    def tally(self) -> str:
+        """For a list, where “2 of 2” would read as enough when they are the wrong two."""
+        given = len(self.counted)
+        if given >= self.required and not self.holds:
+            return f"{given}, needs another"
+        return f"{given} of {self.required}"
+
 
 def standing_approvals(run: Run) -> QuerySet[Decision]:
     return run.decisions.filter(_STANDING)
 
 
+def with_approvals(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.filter(Exists(Decision.objects.filter(_STANDING, run=OuterRef("pk"))))
+
+
 def has_approved(run: Run, user_id: int | None) -> bool:
-    return any(approval.user_id == user_id for approval in _standing_with_users(run.pk))
+    return any(approval.user_id == user_id for approval in _standing_with_users((run.pk,)))
 
 
 @built_once
-def _standing_with_users(run_id: int) -> QuerySet[Decision]:
-    return Decision.objects.filter(_STANDING, run=run_id).select_related("user")
+def _standing_with_users(run_ids: tuple[int, ...]) -> QuerySet[Decision]:
+    approvals = Decision.objects.filter(_STANDING, run__in=run_ids).select_related("user")
+    has_role = is_granted(Role.APPROVER, user="user", stack="run__stack")
+    return approvals.annotate(has_role=has_role)  # type: ignore[no-redef]
+
+
+def counted_at_start(run: Run) -> QuerySet[Decision]:
+    """The approvals that the gate counted, whatever has become of the people since."""
+    passed = Event.objects.filter(run_id=run.pk, action="gate.passed")
+    names = [name for event in passed for name in event.details["approvers"]]
+    return standing_approvals(run).filter(user_name__in=names)
 
 
 def approvals_required(run: Run) -> int:
@@ -75,37 +99,85 @@ def demands_record(run: Run, policy: Policy) -> None:
 
 
 def quorum_of(run: Run) -> Quorum:
-    approvals = _standing_with_users(run.pk)
-    rules = set(rules_at(run, Finding.Level.REVIEW) if approvals else ())
+    return quorums_of([run])[run.pk]
+
+
+def quorums_of(runs: Collection[Run]) -> dict[int, Quorum]:
+    """By run ID, in the same few queries however many runs there are."""
+    run_ids = tuple(run.pk for run in runs)
+    approvals = defaultdict(list)
+    for approval in _standing_with_users(run_ids):
+        approvals[approval.run_id].append(approval)
+    rules, authors = review_rules_of(list(approvals)), _authors_of(list(approvals))
+    teams = _teams_of(run_ids)
+    return {
+        run.pk: _quorum(run, approvals[run.pk], rules[run.pk], authors[run.pk], teams[run.pk])
+        for run in runs
+    }
+
+
+def review_rules_of(run_ids: Collection[int]) -> defaultdict[int, list[str]]:
+    """What an approval of each run must acknowledge."""
+    rules = defaultdict(list)
+    if run_ids:
+        findings = Finding.objects.filter(run__in=run_ids, level=Finding.Level.REVIEW)
+        for run_id, rule in findings.order_by("rule").values_list("run", "rule").distinct():
+            rules[run_id].append(rule)
+    return rules
+
+
+def _authors_of(run_ids: Collection[int]) -> defaultdict[int, set[str]]:
+    authors = defaultdict(set)
+    if run_ids:
+        plans = SealedPlan.objects.filter(run__in=run_ids)
+        for run_id, commits in plans.values_list("run", "commits"):
+            authors[run_id] = {commit["author_email"].lower() for commit in commits} - {""}
+    return authors
+
+
+def _teams_of(run_ids: Collection[int]) -> defaultdict[int, dict[str, set[int]]]:
+    """The teams that each run needs an approver from, with their members."""
+    teams: defaultdict[int, dict[str, set[int]]] = defaultdict(dict)
+    demands = Run.required_teams.through.objects.filter(run__in=run_ids).order_by("team__name")
+    for run_id, name, member in demands.values_list("run", "team__name", "team__members"):
+        teams[run_id].setdefault(name, set()).add(member)
+    return teams
+
+
+def _quorum(
+    run: Run,
+    approvals: list[Decision],
+    review_rules: list[str],
+    authors: set[str],
+    teams: dict[str, set[int]],
+) -> Quorum:
     counted, discounted = [], []
     for approval in approvals:
-        if why := _why_not_counted(approval, run, rules):
+        if why := _why_not_counted(approval, run, review_rules):
             discounted.append((approval, why))
         else:
             counted.append(approval)
-    plan = sealed_plan_of(run)
-    authors = {commit["author_email"].lower() for commit in plan.commits} - {""} if plan else set()
+    approvers = {approval.user_id for approval in counted}
     lacks_outsider = all(approval.user.email.lower() in authors for approval in counted)
-    teams = run.required_teams.exclude(members__in=[approval.user_id for approval in counted])
     return Quorum(
         required=approvals_required(run),
         counted=counted,
         discounted=discounted,
         lacks_outsider=bool(counted) and lacks_outsider,
-        missing_teams=[team.name for team in teams],
+        missing_teams=[name for name, members in teams.items() if members.isdisjoint(approvers)],
     )
 
 
-def _why_not_counted(approval: Decision, run: Run, review_rules: set[str]) -> str:
+def _why_not_counted(approval: Decision, run: Run, review_rules: list[str]) -> str:
     user = approval.user
     if not user.is_active:
         return "has been deactivated"
     if user.is_service or user.pk == run.requester_id:
         return "cannot approve this run"
-    if not Access(user.actor).can(Role.APPROVER, run.stack):
+    if not approval.has_role:
         return "no longer has the approver role"
     if approval.digest != run.digest:
         return "approved another digest"
-    if not review_rules <= set(approval.acknowledged):
+    if not set(review_rules) <= set(approval.acknowledged):
         return "has not acknowledged every finding"
     return ""

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from apps.approvals.emergencies import awaits_review
-from apps.approvals.quorum import approvals_required, standing_approvals
+from apps.approvals.quorum import counted_at_start, quorum_of
 from apps.audit.models import Event
 from apps.notifications.models import Topic
 from apps.runs.lifecycle import Status
@@ -85,14 +85,19 @@ def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, d
         return
     before, status = event.details["from"], Status(event.action.removeprefix("run."))
     if status == Status.NEEDS_APPROVAL:
-        needed = {"Approvals needed": str(approvals_required(run))}
+        quorum = quorum_of(run)
+        needed = {"Approvals needed": str(quorum.required)}
+        if quorum.counted or quorum.discounted:
+            needed["Missing"] = quorum.problem
         yield Topic.APPROVAL_NEEDED, "Approval needed", None, needed
     elif status == Status.REJECTED:
         rejection = run.decisions.get(approves=False)
         facts = {"Rejected by": rejection.user_name, "Because": rejection.reason}
         yield Topic.DECIDED, "Rejected", status.value, facts
     elif (before, status) == (Status.NEEDS_APPROVAL, Status.APPROVED):
-        names = sorted(standing_approvals(run).values_list("user_name", flat=True))
+        # By now the apply may have started, and its approvers may have left.
+        counted = counted_at_start(run) or quorum_of(run).counted
+        names = sorted(approval.user_name for approval in counted)
         yield Topic.DECIDED, "Approved", status.value, {"Approved by": ", ".join(names)}
     elif before == Status.APPLY_QUEUED and status in _SENT_BACK:
         yield Topic.APPLY_RESULT, "Apply did not start", "not_started", {}

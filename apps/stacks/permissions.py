@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from apps.accounts.models import Grant, Role, User, roles_that_give
+from apps.accounts.models import GlobalGrant, Grant, Role, User, roles_that_give
 from apps.accounts.permissions import roles_from_global_grants, usable_roles
 from apps.core.actor import Actor, Scope
 from apps.core.errors import Forbidden, NotFound
@@ -122,6 +122,16 @@ class Access:
     def _stack_ids(self, role: Role) -> set[int]:
         giving = roles_that_give(role)
         return {g.stack_id for g in self._scoped if g.stack_id and g.role in giving}
+
+
+def is_granted(role: Role, *, user: str, stack: str) -> Q:
+    """A condition on rows that name both a user and a stack. It ignores deactivation."""
+    holder = Q(user=OuterRef(user)) | Q(team__members=OuterRef(user))
+    theirs = holder & Q(role__in=roles_that_give(role))
+    here = Q(stack=OuterRef(stack)) | Q(environment=OuterRef(f"{stack}__environment"))
+    return Q(Exists(GlobalGrant.objects.filter(theirs))) | Q(
+        Exists(ScopedGrant.objects.filter(theirs, here))
+    )
 
 
 def people_with(role: Role, stack: Stack) -> QuerySet[User]:

@@ -1,6 +1,7 @@
 from ninja import Field, Router, Schema
 
 from apps.approvals import batches
+from apps.approvals.recounting import visible_runs_recount
 from apps.console.api.auth import ApiRequest
 from apps.console.api.schemas import ERRORS, Body, Error
 from apps.plans.grouping import Difference, Group
@@ -28,6 +29,9 @@ class BatchRunOut(Schema):
 
 class BatchPlanOut(BatchRunOut):
     digest: str
+    required: int = Field(description="How many approvals it needs")
+    counted: list[str] = Field(description="Whose approvals count now")
+    missing: str = Field(description="What the quorum lacks; empty if it holds")
     acknowledge: list[str] = Field(description="The rules that an approval must acknowledge")
     obstacle: str = Field(description="Why you cannot approve it, if that is plain already")
 
@@ -97,6 +101,7 @@ class BatchOutcomeOut(Schema):
 @router.get("/batches", response={200: list[BatchListedOut], **ERRORS})
 def list_batches(request: ApiRequest) -> list[dict[str, object]]:
     """The newest commits of which several plans need approval."""
+    visible_runs_recount(request.auth)
     return [each._asdict() for each in batches.batches_of(request.auth)]
 
 
@@ -145,9 +150,13 @@ def _run(run: Run) -> dict[str, object]:
 
 
 def _plan(batch: batches.Batch, run: Run) -> dict[str, object]:
+    quorum = batch.quorums[run.pk]
     return {
         **_run(run),
         "digest": run.digest,
+        "required": quorum.required,
+        "counted": [approval.user_name for approval in quorum.counted],
+        "missing": quorum.problem,
         "acknowledge": batch.rules[run.pk],
         "obstacle": batch.obstacles[run.pk],
     }

@@ -5,6 +5,7 @@ from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
 from apps.approvals.emergencies import emergencies_open
+from apps.approvals.recounting import visible_runs_recount
 from apps.approvals.selectors import runs_to_apply, runs_to_approve
 from apps.console.api.auth import ApiRequest
 from apps.console.api.plumbing.paging import Paging
@@ -87,6 +88,7 @@ def _matching(access: Access, query: StackRunsQuery) -> QuerySet[Run]:
     if query.since and query.until and query.until < query.since:
         raise Invalid("This is before `since`. Swap the two.", field="until")
     chosen = {_LOOKUPS[name]: value for name, value in query if name in _LOOKUPS and value}
+    visible_runs_recount(access)
     runs = runs_visible(access).filter(**chosen)
     if query.waiting_for_me:
         waiting = Q(pk__in=runs_to_apply(access).values("pk"))

@@ -1,6 +1,6 @@
 """What waits for me, and what waits for anyone."""
 
-from django.db.models import Exists, Func, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role, User
 from apps.approvals.emergencies import emergencies_open
-from apps.approvals.models import Decision
+from apps.approvals.recounting import visible_runs_recount
 from apps.approvals.selectors import runs_to_approve
 from apps.console.pages import exports
 from apps.console.pages.home_lists import SHOWN, home_lists
@@ -31,9 +31,10 @@ def home(request: ConsoleRequest) -> HttpResponse:
     if not access.stacks().exists():
         return _first_steps(request)
     active_stacks = access.stacks().filter(archived_at=None).select_related("environment")
+    visible_runs_recount(access)
     lists = home_lists(access)
     listed = Run.objects.filter(pk__in=set().union(*lists.values()))
-    runs = _with_approvals(listed.select_related("stack__environment")).in_bulk()
+    runs = for_table(listed.select_related("stack__environment")).in_bulk()
     context = {
         "to_recover": stacks_needing_repair(active_stacks),
         **{name: [runs[pk] for pk in ids] for name, ids in lists.items()},
@@ -45,10 +46,11 @@ def home(request: ConsoleRequest) -> HttpResponse:
 @require_safe
 def approvals(request: ConsoleRequest) -> HttpResponseBase:
     access = request.access
+    visible_runs_recount(access)
     waiting = runs_visible(access).filter(status__in=lifecycle.WAITING)
     if exports.wants_csv(request):
         return exports.columns_as_csv("waiting-runs", waiting, exports.RUNS)
-    mine_first = _with_approvals(waiting).annotate(
+    mine_first = for_table(waiting).annotate(
         is_mine_to_approve=Exists(runs_to_approve(access).filter(pk=OuterRef("pk")))
     )
     pager = paged(mine_first.order_by("-is_mine_to_approve", "pk"), request.GET)
@@ -69,10 +71,3 @@ def _first_steps(request: ConsoleRequest) -> HttpResponse:
         "may_add_stack": request.access.environments(Role.ADMIN).exists(),
     }
     return render(request, "console/first_steps.html", context)
-
-
-def _with_approvals(runs: QuerySet[Run]) -> QuerySet[Run]:
-    standing = Decision.objects.filter(run=OuterRef("pk"), approves=True, withdrawn_at=None)
-    return for_table(runs).annotate(
-        approvals=Subquery(standing.order_by().values(n=Func("pk", function="COUNT")))
-    )

@@ -1,29 +1,42 @@
 """The rows of a table of runs, as dictionaries, which a template reads quickest."""
 
+from collections.abc import Iterable
+
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from apps.approvals.quorum import approvals_required
+from apps.approvals.quorum import Quorum
+from apps.approvals.recounting import runs_recount
 from apps.console import marks
+from apps.console.looks import Look
+from apps.console.templatetags.verification import verdict_look
 from apps.runs.models import Run
+from apps.verification.selectors import verdicts_of
 
 _LONGEST_TITLE = 90
 _OF_RUN = (
     "kind mode status is_emergency reason commit_subject summary created_at requester_name "
-    "requester_is_person required_approvals needs_extra_approver"
+    "requester requester_is_person digest required_approvals needs_extra_approver"
 )
 _OF_ENVIRONMENT = "slug is_production required_approvals"
 
 
 def for_table(runs: QuerySet[Run]) -> QuerySet[Run]:
-    """Only the columns that a row shows."""
+    """Only the columns that a row and its count of approvals need."""
     environment = (f"stack__environment__{name}" for name in _OF_ENVIRONMENT.split())
     return runs.only(*_OF_RUN.split(), "stack__slug", *environment)
 
 
-def run_row(run: Run) -> dict[str, object]:
+def run_rows(runs: Iterable[Run]) -> list[dict[str, object]]:
+    runs = list(runs)
+    quorums = runs_recount(runs)
+    verdicts = {pk: verdict_look(verdict) for pk, verdict in verdicts_of(runs).items() if verdict}
+    return [_row(run, quorums.get(run.pk), verdicts.get(run.pk)) for run in runs]
+
+
+def _row(run: Run, quorum: Quorum | None, verdict: Look | None) -> dict[str, object]:
     title = run.reason or run.commit_subject or run.noun.capitalize()
-    row: dict[str, object] = {
+    return {
         "id": str(run.pk),
         "url": reverse("run", args=[run.pk]),
         "title": title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…",
@@ -32,12 +45,10 @@ def run_row(run: Run) -> dict[str, object]:
         "stack": run.stack.slug,
         "environment": marks.environment_mark(run.stack.environment),
         "status": marks.status_mark(run.status),
-        "approvals": "",
+        "verdict": verdict,
+        "approvals": quorum.tally if quorum else "",
         # An operation's counts are those of a plan that is never applied.
         "counts": "" if run.kind == Run.Kind.STATE else marks.count_marks(run.summary),
         "requester": run.requester_name,
         "time": marks.time_mark(run.created_at),
     }
-    if run.is_waiting and (given := getattr(run, "approvals", None)) is not None:
-        row["approvals"] = f"{given} of {approvals_required(run)}"
-    return row

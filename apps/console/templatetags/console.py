@@ -8,13 +8,12 @@ from django.db.models import QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from apps.approvals.quorum import approvals_required
 from apps.approvals.selectors import count_to_approve
 from apps.console import looks, marks
 from apps.console.marks import ago, icon
 from apps.console.pages.buttons import why_not_plan
 from apps.console.pages.review.lines import diff_lines
-from apps.console.pages.run_rows import run_row
+from apps.console.pages.run_rows import run_rows
 from apps.core.queries import built_once
 from apps.doctor.selectors import examination_of
 from apps.runs.models import Job
@@ -36,9 +35,8 @@ register.filter(looks.health_look)
 register.filter(looks.level_look)
 register.filter(looks.since_look)
 register.filter(looks.rule_title)
-register.filter(approvals_required)
 register.filter(diff_lines)
-register.filter(run_row)
+register.filter(run_rows)
 register.filter(examination_of)
 register.filter("ago", ago, expects_localtime=True)
 register.filter(marks.count_marks)

@@ -1,12 +1,9 @@
-from collections.abc import Iterable
-
 from django import template
 
 from apps.console.looks import Look, outcome_look
-from apps.runs.models import Run
 from apps.verification.applied import tally_of
 from apps.verification.models import Verification
-from apps.verification.selectors import report_of, verdicts_of
+from apps.verification.selectors import report_of
 
 Verdict = Verification.Verdict
 
@@ -19,13 +16,6 @@ _VERDICTS: dict[str, Look] = {
 register = template.Library()
 register.filter(report_of)
 register.filter(tally_of)
-
-
-@register.filter
-def with_verdicts(runs: Iterable[Run]) -> list[tuple[Run, Look | None]]:
-    runs = list(runs)
-    verdicts = verdicts_of(runs)
-    return [(run, _VERDICTS.get(verdicts.get(run.pk, ""))) for run in runs]
 
 
 @register.filter

@@ -57,6 +57,7 @@ class Tick:
 class Line:
     run: Run
     tick: Tick
+    tally: str
     obstacle: str
     is_outlier: bool
     credentials: list[str]
@@ -130,6 +131,7 @@ class Sheet:
             Line(
                 run=run,
                 tick=self._tick(f"{run.pk}:{run.digest}:{shown}", run in self._suggested),
+                tally=self.batch.quorums[run.pk].tally,
                 obstacle=self.batch.obstacles[run.pk],
                 is_outlier=group is not None and run in group.outliers,
                 credentials=self._credentials[run.stack],

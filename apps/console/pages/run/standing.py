@@ -8,7 +8,7 @@ from apps.accounts.models import Role
 from apps.approvals import gate
 from apps.approvals.emergencies import awaits_review
 from apps.approvals.models import Decision
-from apps.approvals.quorum import Quorum, quorum_of
+from apps.approvals.quorum import Quorum, counted_at_start, quorum_of, standing_approvals
 from apps.console.pages import buttons
 from apps.console.pages.batches.credentials import credentials_of
 from apps.console.pages.run.activity import JobActivity
@@ -96,10 +96,14 @@ class Standing:
     def decisions(self) -> list[Decision]:
         return list(self.run.decisions.all())
 
-    @property
+    @cached_property
     def decisions_explained(self) -> list[tuple[Decision, str]]:
         """Each with why it does not count. A role lost after the apply changes nothing."""
-        why = dict(self.quorum.discounted) if self.run.is_undecided else {}
+        if self.started_at:
+            passed_over = standing_approvals(self.run).exclude(pk__in=counted_at_start(self.run))
+            why = dict.fromkeys(passed_over, "no longer qualified when the apply started")
+        else:
+            why = dict(self.quorum.discounted)
         return [(decision, why.get(decision, "")) for decision in self.decisions]
 
     @property
