@@ -16,6 +16,7 @@ from apps.accounts.passwords import password_token_create
 from apps.accounts.services import global_grant_create, user_create, user_update
 from apps.accounts.tokens import token_revoke, tokens_of
 from apps.console.manage.account import TokenForm
+from apps.console.manage.editing import EditForm, editing
 from apps.console.manage.forms import Form, form_page, line, posted
 from apps.console.manage.grants import grants_matching
 from apps.console.manage.guards import portal_admins_only
@@ -47,7 +48,7 @@ class NewUserForm(ProfileForm):
     )
 
 
-class UserForm(ProfileForm):
+class UserForm(ProfileForm, EditForm):
     is_active = forms.BooleanField(
         label="Active",
         required=False,
@@ -85,6 +86,7 @@ def new(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(User, "user_id")
 def edit(request: ConsoleRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     form = UserForm(posted(request), initial=model_to_dict(user))

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from apps.console.manage.editing import editing
 from apps.console.manage.forms import form_page, posted
 from apps.console.manage.guards import portal_admins_only
 from apps.console.pages.githosts.admin_forms import (
@@ -63,9 +64,10 @@ def connect(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(Connection, "git_connection_id")
 def edit(request: ConsoleRequest, git_connection_id: int) -> HttpResponse:
     connection = get_object_or_404(Connection, pk=git_connection_id)
-    form = ConnectionForm(posted(request), initial=asdict(Options.of(connection)))
+    form = ConnectionForm.of(connection, posted(request))
     if form.is_valid():
         with form.showing_refusals():
             saved = connections.connection_update(
@@ -137,7 +139,7 @@ def _page(
     return form_page(
         request,
         "manage/git_hosts/connection.html",
-        form or ConnectionForm(initial=asdict(Options.of(connection))),
+        form or ConnectionForm.of(connection),
         connection=connection,
         secret_form=secret_form or SecretForm(),
         new_secret=new_secret,

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from apps.console.manage.editing import editing
 from apps.console.manage.forms import form_page, posted
 from apps.console.manage.guards import portal_admins_only
 from apps.console.pages.notifications.forms import ChannelForm, RouteForm
@@ -46,6 +47,7 @@ def add(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(Channel, "channel_id")
 def edit(request: ConsoleRequest, channel_id: int) -> HttpResponse:
     channel = channels.channel_get(channel_id)
     form = ChannelForm(posted(request), kind=channel.kind, channel=channel)
