@@ -7,7 +7,8 @@ from apps.core.actor import SERVER_SHELL
 from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.stacks import stack_create
 from tests.support.cast import make_cast
-from tests.support.postgres import Postgres
+from tests.support.migrated import postgres_server
+from tests.support.postgres import TEMPLATE
 
 
 def pytest_addoption(parser):
@@ -16,7 +17,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    server = Postgres(tmp_path_factory.mktemp("postgres"))
+    server = postgres_server(tmp_path_factory.mktemp("postgres"))
     yield server
     server.stop()
 
@@ -26,6 +27,7 @@ def django_db_modify_db_settings(postgres):
     settings.DATABASES["default"].update(
         HOST="127.0.0.1", PORT=postgres.port, PASSWORD=postgres.password
     )
+    settings.DATABASES["default"]["TEST"]["TEMPLATE"] = TEMPLATE
 
 
 @pytest.fixture

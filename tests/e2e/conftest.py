@@ -5,8 +5,16 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from tests.support.migrated import sqlite_copy
 from tests.support.portal import Portal
 from tests.support.repos import Repo
+
+
+def _started(folder, **options):
+    portal = Portal(folder, **options)
+    if not portal.database_url:
+        sqlite_copy(portal.data_dir)
+    return portal.start()
 
 
 @pytest.fixture(scope="session")
@@ -17,8 +25,8 @@ def running_portal(postgres, tmp_path_factory, django_db_blocker):
     @contextmanager
     def use(database):
         if database not in portals:
-            url = postgres.create_database() if database == "postgres" else None
-            portals[database] = Portal(tmp_path_factory.mktemp(database), database_url=url).start()
+            url = postgres.create_database(migrated=True) if database == "postgres" else None
+            portals[database] = _started(tmp_path_factory.mktemp(database), database_url=url)
         with django_db_blocker.unblock(), portals[database].connected() as portal:
             if portal.cast is None:
                 portal.add_cast()
@@ -50,7 +58,7 @@ def own_portal(tmp_path, django_db_blocker):
         def start(**options):
             folder = tmp_path / "portal"
             folder.mkdir()
-            portal = Portal(folder, **options).start()
+            portal = _started(folder, **options)
             cleanup.callback(portal.stop)
             cleanup.enter_context(django_db_blocker.unblock())
             cleanup.enter_context(portal.connected())

@@ -11,27 +11,34 @@ import psycopg
 from iacportal.tools import find_program
 from tests.support.net import free_port
 
+TEMPLATE = "migrated"
+
 
 class Postgres:
     def __init__(self, folder):
         self.folder = folder
         self.port = free_port()
-        self.password = secrets.token_hex(12)
-        (folder / "password").write_text(self.password)
-        options = ["-U", "postgres", "-E", "UTF8", "--no-sync", "--auth=scram-sha-256"]
-        options.append(f"--pwfile={folder / 'password'}")
-        initdb = self._command("initdb", "-D", folder / "data", *options)
-        subprocess.run(initdb, check=True, capture_output=True)
+        if not (folder / "data").exists():
+            self._initialise()
+        self.password = (folder / "password").read_text()
         self.start()
+
+    def _initialise(self):
+        (self.folder / "password").write_text(secrets.token_hex(12))
+        options = ["-U", "postgres", "-E", "UTF8", "--no-sync", "--auth=scram-sha-256"]
+        options.append(f"--pwfile={self.folder / 'password'}")
+        initdb = self._command("initdb", "-D", self.folder / "data", *options)
+        subprocess.run(initdb, check=True, capture_output=True)
 
     def url(self, database):
         credentials = f"postgres:{self.password}"
         return f"postgres://{credentials}@127.0.0.1:{self.port}/{database}?sslmode=disable"
 
-    def create_database(self):
+    def create_database(self, *, migrated=False):
         name = f"db_{secrets.token_hex(4)}"
+        template = TEMPLATE if migrated else "template1"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def start(self):
