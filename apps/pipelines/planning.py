@@ -17,6 +17,7 @@ from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
 from apps.pipelines import generating, output, readback, reviewing
 from apps.pipelines.context import JobContext
+from apps.pipelines.continuity import Continuity
 from apps.pipelines.engine import foresee_apply, mark_of
 from apps.pipelines.errors import JobCanceled
 from apps.pipelines.initialising import check_out, initialise
@@ -32,6 +33,8 @@ from apps.runs.selectors import last_applied
 from apps.runs.transitions import run_transition
 from iacportal.git import Commit
 from iacportal.tf.events import Diagnostic
+
+_STATE_SHARED = "state-shared"
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,12 @@ def plan(context: JobContext) -> Callable[[], None]:
             bundle = bundle_store(run=run, workdir=workdir, scratch=scratch)
             unless_sealed.callback(bundle_delete, bundle)
         prior = mark_of(engine.root.planned_state)
-        replaced = readback.state_replaced_findings(stack, prior)
+        is_anothers = any(finding.rule == _STATE_SHARED for finding in backend_findings)
+        replaced = [] if is_anothers else Continuity(stack, backend, prior).findings
         judgement = reviewing.judge(engine, policy, [*findings, *replaced], applied)
         diagnostics = output.release(context, result, said)
         generating.keep_generated(engine)
-        if not replaced:
+        if not (replaced or is_anothers):
             readback.catch_up(engine, backend, prior)
         if bundle is None:
             return partial(_conclude, context.job, judgement, diagnostics, None)
@@ -131,8 +135,11 @@ def _conclude(
             worker_checks_at_plan(run, evidence_problems=judgement.evidence_problems)
         job_end(job, Job.State.SUCCEEDED)
         blocking = [finding.message for finding in review.findings if finding.level == "block"]
+        shared = [finding.message for finding in review.findings if finding.rule == _STATE_SHARED]
         if run.kind == Run.Kind.PREVIEW:
             run_transition(actor=WORKER, run=run, to=Status.FINISHED)
+        elif shared:
+            run_transition(actor=WORKER, run=run, to=Status.BLOCKED, note=shared[0])
         elif seal is None:
             run_transition(actor=WORKER, run=run, to=Status.NO_CHANGES)
         elif blocking:

@@ -3,6 +3,7 @@
 from apps.inventory.models import Inventory
 from apps.inventory.services import inventory_is_from, inventory_replace
 from apps.pipelines.context import JobContext
+from apps.pipelines.continuity import Continuity
 from apps.pipelines.engine import StackEngine, mark_of
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.root import ERRORED_STATE
@@ -51,6 +52,19 @@ def state_replaced_findings(stack: Stack, prior: StateMark) -> list[Finding]:
         )
         return [Finding("state-replaced", "review", "", message)]
     return []
+
+
+def catch_up_for_check(engine: StackEngine, backend: Backend) -> None:
+    """A check against another state, or an older one, would report nonsense."""
+    prior = mark_of(engine.root.planned_state)
+    continuity = Continuity(engine.context.stack, backend, prior)
+    if continuity.other_lineage or continuity.lower_serial:
+        raise JobFailed(
+            "The backend does not hold the state that this stack's resources are in, so they "
+            "could not be checked. Check the backend, its settings and the workspace."
+        )
+    if not continuity.other_address:
+        catch_up(engine, backend, prior)
 
 
 def catch_up(engine: StackEngine, backend: Backend, prior: StateMark) -> None:

@@ -128,6 +128,20 @@ class StateLock(models.Model):
         return self.job.state != Job.State.RUNNING
 
 
+class StateClaim(models.Model):
+    """Where a stack with its own backend last found its state."""
+
+    stack = models.OneToOneField(Stack, models.CASCADE, related_name="state_claim")
+    address = models.CharField(max_length=500)  # As its runs show it.
+    # Digests of the state's name on its server, and of that server. Empty where unknown.
+    name_digest = models.CharField(max_length=64, blank=True, db_index=True)
+    server_digest = models.CharField(max_length=64, blank=True)
+    since = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.address
+
+
 class StateRead(models.Model):
     """This job's reading of this stack's state is in the audit log already."""
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from msgspec import Raw, Struct, field
 
 from iacportal.tf import jsontext
-from iacportal.tf.documents import PLAN, read_document
+from iacportal.tf.documents import MAX_BYTES, PLAN, read_document
+from iacportal.tf.errors import TfError
 from iacportal.tf.jsontext import Json
 
 INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
@@ -159,4 +160,15 @@ def instance_address(module: str, mode: str, kind: str, name: str, key: int | st
 
 
 def parse_plan(data: bytes) -> Plan:
+    """A file that somebody supplied."""
+    if len(data) > MAX_BYTES:
+        raise TfError(
+            f"The file is larger than the limit of {MAX_BYTES >> 20} MB. "
+            "Split the stack into smaller ones."
+        )
+    return parse_engine_plan(data)
+
+
+def parse_engine_plan(data: bytes) -> Plan:
+    """What the engine has just printed. It repeats the state several times, so it has no limit."""
     return read_document(data, Plan, PLAN)

@@ -98,7 +98,8 @@ _CATALOGUE = (
     Rule(
         "state-replaced",
         "Another state",
-        "The plan does not start from the state that held the stack's resources.",
+        "The plan starts from another state than the last apply left, from an older copy of it, "
+        "or from another address.",
         "review",
     ),
     Rule(

@@ -18,6 +18,9 @@ def read_input(source: str, hint: str) -> bytes:
     except OSError as error:
         name = click.format_filename(source)
         raise Failure(f"Cannot read {name}: {error.strerror}.", hint) from None
+    if len(data) > MAX_BYTES:
+        message = f"The file is larger than the limit of {MAX_BYTES >> 20} MB."
+        raise Failure(message, "Split the stack into smaller ones.")
     return data
 
 

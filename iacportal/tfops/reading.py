@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from iacportal.tf.errors import TfError
-from iacportal.tf.plan import Plan, parse_plan
+from iacportal.tf.plan import Plan, parse_engine_plan
 from iacportal.tf.secrets import plan_secrets, shown_state_secrets, state_secrets
 from iacportal.tf.state import State, parse_state
 from iacportal.tfops.engine import Engine
@@ -16,7 +16,7 @@ def show_plan(engine: Engine, file: Path) -> Plan:
     step = engine.run("show", "-json", "-no-color", str(file))
     if step.exit_code:
         raise failure_of(engine, step, "show")
-    plan = parse_plan(step.stdout)
+    plan = parse_engine_plan(step.stdout)
     engine.scrubber.add(plan_secrets(plan))
     return plan
 
