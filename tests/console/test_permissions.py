@@ -26,6 +26,7 @@ from apps.stacks.services.stacks import stack_create
 from apps.stacks.services.variables import variable_set
 from tests.console import roles
 from tests.console.roles import UPLOADER, VIEWERS
+from tests.support.api_calls import fields_of
 from tests.support.big_plan import aws_plan
 from tests.support.cast import make_user
 from tests.support.policy import exempt
@@ -105,6 +106,10 @@ class World:
             **{name: value for part in PARTS for name, value in getattr(part, "BODY", {}).items()},
         }
 
+    def body_of(self, call):
+        """Only the fields that it takes, since any other is refused before roles are looked at."""
+        return {name: value for name, value in self.body.items() if name in fields_of(call)}
+
 
 @pytest.fixture
 def world(cast, stack):
@@ -169,7 +174,9 @@ def test_api_calls_admit_exactly_the_right_people(world, client):
     for call, allowed in CALLS.items():
         method, template = call.split()
         path = "/api/v1" + template.format(**world.arguments)
-        send = partial(client.generic, method, path, json.dumps(world.body), "application/json")
+        send = partial(
+            client.generic, method, path, json.dumps(world.body_of(call)), "application/json"
+        )
         names_a_stack = bool(HIDDEN_WITH_STACK & set(re.findall(r"{(\w+)}", template)))
         assert send().json()["code"] == "unauthorized"
         for person, token in world.tokens.items():

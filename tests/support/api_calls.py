@@ -1,11 +1,34 @@
 """Calling the API in the test's own process."""
 
 import json
+from functools import cache
 
 from django.test import Client
 
 from apps.accounts.tokens import token_issue
+from apps.console.api import api
 from apps.core.actor import SERVER_SHELL, Scope
+
+
+@cache
+def description():
+    return api.get_openapi_schema(path_prefix="/")
+
+
+def resolved(schema):
+    name = schema.get("$ref", "").rpartition("/")[2]
+    return description()["components"]["schemas"][name] if name else schema
+
+
+def body_schema_of(call):
+    """Of a call like `POST /stacks`. It is empty for one that takes no JSON."""
+    method, path = call.split()
+    content = description()["paths"][path][method.lower()].get("requestBody", {}).get("content", {})
+    return resolved(content.get("application/json", {}).get("schema", {}))
+
+
+def fields_of(call):
+    return body_schema_of(call).get("properties", {})
 
 
 class Caller:

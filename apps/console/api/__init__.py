@@ -38,6 +38,7 @@ from apps.console.api import (
     verification,
 )
 from apps.console.api.auth import TokenAuth
+from apps.console.api.plumbing.bodies import refusing_unread_body
 from apps.console.api.plumbing.routing import PortalApi
 from apps.console.api.plumbing.storable import refusing_unstorable
 from apps.core.errors import Invalid, PortalError
@@ -45,6 +46,7 @@ from apps.core.errors import Invalid, PortalError
 logger = logging.getLogger(__name__)
 
 api = PortalApi(title="iacportal", version="1", urls_namespace="api", auth=TokenAuth())
+api.add_decorator(refusing_unread_body)
 api.add_decorator(refusing_unstorable)
 api.add_router("", stacks.router, tags=["stacks"])
 api.add_router("", stack_contents.router, tags=["stacks"])

@@ -8,10 +8,10 @@ from ninja import Field, Query, Router, Schema, Status
 from apps.accounts.models import User
 from apps.accounts.permissions import require_portal_admin
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody, Patch
+from apps.console.api.plumbing.bodies import Patch
 from apps.console.api.plumbing.lookups import administered, locked
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.core.errors import Invalid
 from apps.githosts import connections
 from apps.githosts.connections import Options
@@ -24,7 +24,7 @@ router = Router()
 _ONE = "/git-connections/{git_connection_id}"
 
 
-class _GitOptions(ExactBody):
+class _GitOptions(Body):
     host_kind: Connection.Kind
     api_url: str = ""
     project: str = Field("", description="Such as `acme/infra`")
@@ -71,7 +71,7 @@ class NewGitConnectionOut(GitConnectionOut):
     webhook_secret: str = Field(description="Shown only this once")
 
 
-class WebhookSecretIn(ExactBody):
+class WebhookSecretIn(Body):
     webhook_secret: str = Field("", description="If left out, one is made")
 
 
@@ -90,7 +90,7 @@ class GitConnectionsQuery(Paging):
     repository: str = ""
 
 
-class HostAccountIn(ExactBody):
+class HostAccountIn(Body):
     host: str = Field(description="Such as `github.com`")
     login: str
     account_id: str = ""

@@ -15,7 +15,7 @@ from apps.runs.selectors import run_get
 router = Router()
 
 
-class CloudIdentityIn(Body):
+class _IdentitySettings(Schema):
     aws_method: CloudIdentity.AwsMethod = CloudIdentity.AwsMethod.NONE
     plan_role: str = ""
     apply_role: str = ""
@@ -24,7 +24,11 @@ class CloudIdentityIn(Body):
     duration_minutes: int = Field(60, description="15 to 720")
 
 
-class CloudIdentityOut(CloudIdentityIn):
+class CloudIdentityIn(Body, _IdentitySettings):
+    pass
+
+
+class CloudIdentityOut(_IdentitySettings):
     issuer: str
     subjects: dict[str, str] = Field(description="By phase. They are also the external IDs")
 

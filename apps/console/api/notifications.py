@@ -5,7 +5,6 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.api.auth import ApiRequest, caller
-from apps.console.api.plumbing.bodies import ExactBody
 from apps.console.api.plumbing.lookups import environment_named, team_named
 from apps.console.api.plumbing.paging import Paging
 from apps.console.api.schemas import ERRORS, Body
@@ -15,21 +14,21 @@ from apps.notifications.models import Channel, Delivery, Route, Topic
 router = Router()
 
 
-class ChannelIn(ExactBody):
+class ChannelIn(Body):
     name: str
     kind: Channel.Kind = Channel.Kind.SLACK
     url: str = Field("", description="For every kind but `email`. Write-only")
     address: str = Field("", description="For `email`")
 
 
-class ChannelPatch(ExactBody):
+class ChannelPatch(Body):
     name: str | None = None
     url: str | None = None
     address: str | None = None
     enabled: bool | None = None
 
 
-class ChannelRouteIn(ExactBody):
+class ChannelRouteIn(Body):
     events: list[Topic]
     team: str | None = Field(None, description="The team that owns the stack")
     environment: str | None = None
@@ -139,7 +138,7 @@ def add_channel_route(request: ApiRequest, channel_id: int, body: ChannelRouteIn
     route = channels.route_add(
         actor=request.auth.actor,
         channel=channel,
-        events=body.given()["events"],
+        events=body.events,
         team=team_named(body.team, field="team"),
         environment=None if body.environment is None else environment_named(body.environment),
         stack=None if body.stack is None else request.auth.stack(body.stack),

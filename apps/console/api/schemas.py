@@ -1,10 +1,13 @@
+from collections.abc import Collection
 from datetime import datetime
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from ninja import Field, Schema
+from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 
 from apps.approvals.models import EmergencyReview
 from apps.console.pages.run.diagnosis import diagnosis_of
+from apps.core.errors import Invalid
 from apps.drift.models import DriftStatus
 from apps.plans.models import Change
 from apps.runs.lifecycle import Status
@@ -29,8 +32,30 @@ def replying(media_type: str) -> dict[str, object]:
     return {"responses": {200: {"content": {media_type: {}}}}}
 
 
+def require_known_fields(sent: object, known: Collection[str]) -> None:
+    """Ignoring a field would pass for having honoured it."""
+    if not isinstance(sent, dict):
+        raise Invalid("Send a JSON object.")
+    for name in sent:
+        if name not in known:
+            fields = f"It takes: {', '.join(known)}." if known else "It takes no fields."
+            raise Invalid(f"This call takes no {name[:80]!r}. {fields}")
+
+
 class Body(Schema):
     """What a caller sends. `storable` checks its values before a view sees them."""
+
+    # For the OpenAPI schema. The validator refuses first, since it can name the known fields.
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_unknown_fields(cls, sent: object, parse: ModelWrapValidatorHandler[Self]) -> Self:
+        require_known_fields(sent, cls.model_fields)
+        return parse(sent)
+
+    def given(self) -> dict[str, Any]:
+        return dict(self)
 
 
 class StackIn(Body):

@@ -15,7 +15,7 @@ from apps.verification.selectors import probes_of, report_of, verification_of
 router = Router()
 
 
-class ProbeIn(Body):
+class _ProbeSettings(Schema):
     name: str
     kind: Literal["http", "tcp", "dns"] = "http"
     target: str = Field(description="A URL, `HOST:PORT` or a name. It may hold `${output.NAME}`")
@@ -28,7 +28,11 @@ class ProbeIn(Body):
     deadline_seconds: int = 60
 
 
-class ProbeOut(ProbeIn):
+class ProbeIn(Body, _ProbeSettings):
+    pass
+
+
+class ProbeOut(_ProbeSettings):
     id: int
 
 

@@ -26,6 +26,7 @@ from apps.console.requests import ConsoleRequest
 from apps.core import keys
 from apps.core.errors import NotFound
 from apps.signon.groups import mappings_lock
+from apps.stacks.models import Environment, VariableSet
 
 _FIELD = "opened_with"
 _signer = signing.Signer(salt="edit-form.1")
@@ -233,13 +234,15 @@ def editing(
     return decorate
 
 
-def _lock(rows: QuerySet[Model]) -> None:
+def _lock(rows: QuerySet[Any]) -> None:
     if rows.model in (User, Team):
         # Signing in changes a team's members, and the services take these two locks first.
         mappings_lock()
         with keeping_an_administrator():
             pass
-    list(rows.select_for_update(no_key=True).order_by().values_list("pk"))
+    elif rows.model is VariableSet:
+        rows = Environment.objects.filter(variable_sets__in=rows)
+    list(rows.select_for_update(of=["self"], no_key=True).order_by().values_list("pk"))
 
 
 def _gone_page(request: ConsoleRequest, opened: Snapshot) -> HttpResponse:

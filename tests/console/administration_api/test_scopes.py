@@ -5,7 +5,7 @@ from collections import defaultdict
 import pytest
 
 from tests.console.roles import PORTAL_ADMINS, administration, notifications
-from tests.support.api_calls import calling_as
+from tests.support.api_calls import calling_as, fields_of
 
 FORBIDDEN = (403, "forbidden")
 BODY = {**administration.BODY, **notifications.BODY, "name": "x", "slug": "x", "reason": "x"}
@@ -20,7 +20,8 @@ def test_no_scope_reaches_a_call_for_the_whole_portal(cast, stack, limit):
     assert {"POST /users", "POST /roles/global", "POST /users/{user_id}/password-link"} < {*calls}
     for call in calls:
         method, path = call.format_map(defaultdict(lambda: cast.admin.pk)).split()
-        assert token.refusal(method, path, None if method == "GET" else BODY) == FORBIDDEN, call
+        body = {name: value for name, value in BODY.items() if name in fields_of(call)}
+        assert token.refusal(method, path, body) == FORBIDDEN, call
 
 
 def test_a_role_that_a_token_gives_its_own_user_leaves_its_scope_as_it_was(cast, stack):

@@ -4,7 +4,7 @@ A module has `PAGES` and `CALLS`. It may also have:
 - `PUBLIC`: routes that check something else than a role, and have tests of their own
 - `arguments(cast, stack, run)`: values for its routes' arguments
 - `HIDDEN_WITH_STACK`: those arguments whose object is not found by people without its stack
-- `BODY`: fields that its calls need, which join the one body that every request is sent with
+- `BODY`: fields that its pages and calls need; each call is sent those that it takes
 """
 
 PORTAL_ADMINS = {"portal admin"}

@@ -4,10 +4,9 @@ from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema, Status
 
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody
 from apps.console.api.plumbing.lookups import administered_stack, found
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.credentials.models import ModuleCredential
 from apps.credentials.services import module_credential_delete, module_credential_set
 from apps.stacks.services.repositories import MAX_CREDENTIAL_LENGTH
@@ -17,7 +16,7 @@ router = Router()
 _LIMIT = f"Up to {MAX_CREDENTIAL_LENGTH:,} characters"
 
 
-class CredentialIn(ExactBody):
+class CredentialIn(Body):
     username: str = Field("", description="Only if the host asks for one with its tokens")
     token: str = Field("", description=f"For HTTPS. Write-only. {_LIMIT}")
     ssh_key: str = Field(

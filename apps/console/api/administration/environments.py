@@ -4,10 +4,10 @@ from ninja import Query, Router, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody, Patch
+from apps.console.api.plumbing.bodies import Patch
 from apps.console.api.plumbing.lookups import administered, locked
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.stacks.models import Environment
 from apps.stacks.services.environments import environment_save
 
@@ -20,7 +20,7 @@ class EnvironmentsQuery(Paging):
     is_production: bool | None = None
 
 
-class EnvironmentIn(ExactBody):
+class EnvironmentIn(Body):
     slug: str
     required_approvals: int = _DEFAULTS.required_approvals
     plan_lifetime_hours: int = _DEFAULTS.plan_lifetime_hours

@@ -7,10 +7,9 @@ from ninja import Field, Query, Router, Schema, Status
 from pydantic import AwareDatetime
 
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody
 from apps.console.api.plumbing.lookups import administered_stack, found
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.policies.models import Exemption
 from apps.policies.services import exemption_end, exemption_grant
 
@@ -22,7 +21,7 @@ class ExemptionsQuery(Paging):
     is_active: bool | None = None
 
 
-class ExemptionIn(ExactBody):
+class ExemptionIn(Body):
     rule: str = Field(description="A built-in rule's ID, or `rego:NAME`")
     address_pattern: str = Field(description="`*` stands for anything")
     reason: str

@@ -8,7 +8,7 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody, Patch
+from apps.console.api.plumbing.bodies import Patch
 from apps.console.api.plumbing.lookups import (
     administered,
     environments_named,
@@ -16,7 +16,7 @@ from apps.console.api.plumbing.lookups import (
     team_named,
 )
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.policies.models import RegoSet
 from apps.policies.services import rego_set_delete, rego_set_save
 from iacportal.tf import rego
@@ -29,7 +29,7 @@ class RegoSetsQuery(Paging):
     environment: str | None = None
 
 
-class RegoSetIn(ExactBody):
+class RegoSetIn(Body):
     name: str
     files: dict[str, str] = Field(description="Every file's name and text")
     environments: list[str] = Field([], max_length=1000)

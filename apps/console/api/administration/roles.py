@@ -10,7 +10,6 @@ from apps.accounts.models import GlobalGrant, Grant, Role
 from apps.accounts.permissions import require_portal_admin
 from apps.accounts.services import global_grant_create, global_grant_revoke
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody
 from apps.console.api.plumbing.lookups import (
     administered,
     administered_stack,
@@ -20,7 +19,7 @@ from apps.console.api.plumbing.lookups import (
     users_named,
 )
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.console.manage.grants import grants_on
 from apps.core.errors import Invalid
 from apps.stacks.models import ScopedGrant
@@ -43,21 +42,20 @@ class ScopedGrantsQuery(GrantsQuery):
     stack: str | None = None
 
 
-class GrantIn(ExactBody):
+class GrantIn(Body):
     role: Role
     user: str | None = Field(None, description="Name either this or a team")
     team: str | None = None
 
     def role_and_holder(self) -> dict[str, Any]:
-        role = self.given()["role"]
         if (self.user is None) == (self.team is None):
             raise Invalid("Name either a user or a team.")
         if self.user is None:
-            return {"role": role, "team": team_named(self.team, field="team")}
+            return {"role": self.role, "team": team_named(self.team, field="team")}
         [user] = users_named([self.user], field="user")
         if not user.is_active:
             raise Invalid(f"{user} is deactivated. Activate them first.", field="user")
-        return {"role": role, "user": user}
+        return {"role": self.role, "user": user}
 
 
 class ScopedGrantIn(GrantIn):

@@ -8,10 +8,10 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.console.api.administration.stack_settings import StackSettingsOut
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody, Patch
+from apps.console.api.plumbing.bodies import Patch
 from apps.console.api.plumbing.lookups import administered, environment_named, team_named
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.core.errors import Conflict, Invalid
 from apps.stacks.models import Repository, Scan, Stack
 from apps.stacks.services.repositories import scan_request
@@ -26,7 +26,7 @@ class ScansQuery(Paging):
     status: Scan.Status | None = None
 
 
-class ScanIn(ExactBody):
+class ScanIn(Body):
     branch: str = "main"
 
 
@@ -68,7 +68,7 @@ class ChosenRoot(Patch):
     var_file: str = ""
 
 
-class ScannedStacksIn(ExactBody):
+class ScannedStacksIn(Body):
     roots: list[ChosenRoot] = Field(min_length=1, max_length=MAX_STACKS_FROM_SCAN)
     engine: Stack.Engine = Stack.Engine.TOFU
     owner_team: str | None = None
@@ -113,7 +113,7 @@ def add_scanned_stacks(
 ) -> Status[list[Stack]]:
     """All or nothing."""
     scan = _finished(request, scan_id)
-    team = team_named(body.given()["owner_team"], field="owner_team")
+    team = team_named(body.owner_team, field="owner_team")
     suggestions = {each.key: each for each in suggestions_for(scan)}
     stacks = []
     for root in body.roots:

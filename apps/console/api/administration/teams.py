@@ -7,7 +7,7 @@ from apps.accounts.models import Team, User
 from apps.accounts.permissions import require_portal_admin
 from apps.accounts.services import team_save
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody, Patch, Trimmed
+from apps.console.api.plumbing.bodies import Patch, Trimmed
 from apps.console.api.plumbing.lookups import (
     administered,
     changing_people,
@@ -15,7 +15,7 @@ from apps.console.api.plumbing.lookups import (
     users_named,
 )
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 
 router = Router()
 
@@ -27,7 +27,7 @@ class TeamsQuery(Paging):
     member: str | None = Field(None, description="A username")
 
 
-class TeamIn(ExactBody):
+class TeamIn(Body):
     name: Trimmed
     members: list[str] = Field([], max_length=_MAX_MEMBERS, description="Every member's username")
 

@@ -1,34 +1,19 @@
-"""Bodies that refuse a field they do not know, since ignoring it would pass for success."""
+"""Bodies that change only what they name, and calls that take no body at all."""
 
-from typing import Annotated, Any, Self
+import inspect
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, ModelWrapValidatorHandler, StringConstraints, model_validator
+from django.http import HttpRequest
+from pydantic import ConfigDict, StringConstraints
 
-from apps.console.api.schemas import Body
+from apps.console.api.schemas import RAW_BODY, Body, require_known_fields
 from apps.core.errors import Invalid
 
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
-
-
-class ExactBody(Body):
-    _sent: list[str]
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _note_what_was_sent(cls, sent: object, parse: ModelWrapValidatorHandler[Self]) -> Self:
-        if not isinstance(sent, dict):
-            raise ValueError("send a JSON object")
-        body = parse(sent)
-        body._sent = list(sent)
-        return body
-
-    def given(self) -> dict[str, Any]:
-        """Refusing here, and not while parsing, lets a missing role be the first answer."""
-        known = type(self).model_fields
-        for name in self._sent:
-            if name not in known:
-                raise Invalid(f"This call takes no {name[:80]!r}. It takes: {', '.join(known)}.")
-        return dict(self)
+ExactBody = Body
 
 
 def _without_defaults(schema: dict[str, Any]) -> None:
@@ -36,14 +21,33 @@ def _without_defaults(schema: dict[str, Any]) -> None:
         field.pop("default", None)
 
 
-class Patch(ExactBody):
+class Patch(Body):
     """A field that is left out keeps its value, so no default is ever used."""
 
     model_config = ConfigDict(json_schema_extra=_without_defaults)
 
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in super().given().items() if name in self._sent}
+        return {name: value for name, value in self if name in self.model_fields_set}
 
     def over(self, stored: object) -> dict[str, Any]:
         """Every field, for a service that takes them all."""
         return {name: getattr(stored, name) for name in type(self).model_fields} | self.given()
+
+
+def refusing_unread_body(view: Callable[..., object]) -> Callable[..., object]:
+    """A call without a body would otherwise ignore every field that it is sent."""
+    takes_a_file = vars(view)["_ninja_operation"].openapi_extra == RAW_BODY
+    if takes_a_file or "body" in inspect.signature(view).parameters:
+        return view
+
+    @wraps(view)
+    def checked(request: HttpRequest, /, **arguments: Any) -> object:
+        try:
+            sent = json.loads(request.body.strip() or b"null")
+        except (ValueError, RecursionError):
+            raise Invalid("This call takes no body.") from None
+        if sent is not None:
+            require_known_fields(sent, known=())
+        return view(request, **arguments)
+
+    return checked
