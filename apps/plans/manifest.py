@@ -62,6 +62,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     # The paths that `watched` was worked out from, before links were followed.
     watch_roots: list[str]
     ephemeral_variables: list[str]
+    # Secrets that were marked `rotates` when it was planned: the apply may get other values.
+    rotating_variables: list[str] = []
     bundle_sha256: str
     operation: SealedOperation | None = None
     # Who the apply will be to AWS, if the stack has roles or expects an account.
