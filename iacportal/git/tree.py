@@ -21,6 +21,7 @@ class Tree:
     links: dict[str, str]  # their targets
     submodules: dict[str, str]  # their pinned commits
     size: int
+    sizes: dict[str, int]  # by object id
 
     def watch(self, paths: Iterable[str]) -> dict[str, str]:
         """The id of each path, and of everything that its links make it depend on."""
@@ -69,11 +70,12 @@ class Tree:
 
 
 def read_tree(cache: Cache, commit: str) -> Tree:
-    ids, link_ids, submodules, size = {}, {}, {}, 0
+    ids, link_ids, submodules, sizes, size = {}, {}, {}, {}, 0
     for line in os.fsdecode(cache.git("ls-tree", "-rtlz", commit)).split("\0")[:-1]:
         facts, _, path = line.partition("\t")
         mode, _, ids[path], length = facts.split()
-        size += int(length) if length.isdigit() else 0
+        sizes[ids[path]] = int(length) if length.isdigit() else 0
+        size += sizes[ids[path]]
         if mode == LINK_MODE:
             link_ids[path] = ids[path]
         elif mode == SUBMODULE_MODE:
@@ -81,7 +83,7 @@ def read_tree(cache: Cache, commit: str) -> Tree:
 
     (ids["."], _), *targets = _read_objects(cache, [f"{commit}^{{tree}}", *link_ids.values()])
     links = {path: os.fsdecode(target) for path, (_, target) in zip(link_ids, targets, strict=True)}
-    return Tree(ids, links, submodules, size)
+    return Tree(ids, links, submodules, size, sizes)
 
 
 def read_submodule_urls(cache: Cache, tree: Tree) -> Mapping[str, str]:
