@@ -5,6 +5,7 @@ import re
 from msgspec.structs import replace
 
 from apps.doctor import records
+from apps.pipelines.claiming_state import claim_own_backend
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine
 from apps.pipelines.initialising import Init, run_init, state_address_record
@@ -65,7 +66,7 @@ def _initialises_without_backend(engine: StackEngine, init: Init) -> bool:
 def _read_backend(engine: StackEngine, init: Init, facts: Facts) -> None:
     address = state_address_record(engine, init)
     if init.in_portal:
-        facts.reachable = facts.init
+        facts.reachable, facts.shared_state = facts.init, ""
         return
     facts.backend = replace(outputs.backend_fact(init.backend, engine.env), address=address)
     if facts.workspace != "default":
@@ -78,6 +79,10 @@ def _read_backend(engine: StackEngine, init: Init, facts: Facts) -> None:
     facts.reachable = outputs.command_step(pulled.exit_code, b"", pulled.stderr.read_bytes())
     if not facts.reachable.ok:
         _note_no_state(facts, facts.reachable)
+        return
+    facts.shared_state = claim_own_backend(engine, init.backend)
+    if facts.shared_state:
+        facts.state = facts.lock = Unknown("the state is another stack's")
         return
     facts.state = outputs.state_fact(pulled.stdout.read_bytes())
     if isinstance(facts.state, State):

@@ -1,12 +1,13 @@
 """The gate's checks that need a worker: on a private copy of the bundle, git and the backend."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from apps.approvals import gate
 from apps.approvals.fingerprints import fingerprints_of
 from apps.approvals.starting import Refused, require_database_checks, worker_check
 from apps.credentials.granting import WrongAccount
+from apps.pipelines.claiming_state import claim_own_backend
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine, mark_of
 from apps.pipelines.errors import EXPLAINED
@@ -16,19 +17,21 @@ from apps.plans.manifest import Manifest
 from apps.policies.policy import policy_of
 from apps.runs.lifecycle import Status
 from iacportal import tools
-from iacportal.tf.backends import initialised_backend
+from iacportal.tf.backends import InitialisedBackend, initialised_backend
 from iacportal.tf.evidence import evidence_problems
-from iacportal.tf.plan import parse_plan
+from iacportal.tf.plan import Plan, parse_engine_plan
 from iacportal.tf.secrets import plan_secrets
 from iacportal.tf.state import parse_state
 
 
-def open_and_check(context: JobContext) -> StackEngine:
+def open_and_check(
+    context: JobContext, *, on_plan: Callable[[Plan], None] = lambda _: None
+) -> StackEngine:
     """Returns an engine that is ready to apply, or raises `Refused`."""
     manifest, binary = open_bundle(context)
     with checking(context, gate.EVIDENCE) as problems:
         engine = engine_on_bundle(context, binary)
-        problems += _evidence_problems(engine, manifest)
+        problems += _evidence_problems(engine, manifest, on_plan)
     check_code(context, manifest)
     take_apply_identity(engine, manifest)
     backend = manifest.backend
@@ -38,6 +41,7 @@ def open_and_check(context: JobContext) -> StackEngine:
             pulled = engine.pull_state()
             current = mark_of(parse_state(pulled) if pulled else None)
             problems.append(gate.state_problem(manifest.state, current))
+            problems.append(claim_own_backend(engine, _backend_of(engine)))
     return engine
 
 
@@ -62,9 +66,12 @@ def open_bundle(context: JobContext) -> tuple[Manifest, tools.Engine]:
 
 def engine_on_bundle(context: JobContext, binary: tools.Engine) -> StackEngine:
     engine = StackEngine(context, RootModule(context.folder.workdir, context.stack), binary)
-    backend = initialised_backend(engine.root.read(BACKEND_RECORD) or b"{}")
-    context.scrubber.inject(backend.secrets())
+    context.scrubber.inject(_backend_of(engine).secrets())
     return engine
+
+
+def _backend_of(engine: StackEngine) -> InitialisedBackend:
+    return initialised_backend(engine.root.read(BACKEND_RECORD) or b"{}")
 
 
 def check_code(context: JobContext, manifest: Manifest) -> None:
@@ -95,15 +102,18 @@ def checking(context: JobContext, rule: gate.Rule) -> Iterator[list[str]]:
         context.raise_if_stopped()
         problem = context.scrubber.text(f"It could not be checked. {error} Then apply again.")
         raise Refused(rule, problem, fallback=Status.APPROVED) from None
-    worker_check(context.run, rule, " ".join(problems))
+    worker_check(context.run, rule, " ".join(filter(None, problems)))
     context.log(f"ok: {rule.label}")
 
 
-def _evidence_problems(engine: StackEngine, manifest: Manifest) -> list[str]:
+def _evidence_problems(
+    engine: StackEngine, manifest: Manifest, on_plan: Callable[[Plan], None]
+) -> list[str]:
     scrubber = engine.context.scrubber
     engine.restore_providers()
-    plan = parse_plan(engine.show_plan())
+    plan = parse_engine_plan(engine.show_plan())
     scrubber.add(plan_secrets(plan))
+    on_plan(plan)
     return evidence_problems(
         plan,
         refreshed="-refresh=true" in manifest.flags,

@@ -4,12 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from apps.pipelines import host, output
+from apps.pipelines.claiming_state import claim_own_backend
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.root import BACKEND_RECORD, RootModule
 from apps.plans.manifest import Backend
 from apps.runs.models import Run
+from apps.states.claims import state_claim_drop
 from iacportal import git, tools
 from iacportal.tf.backends import InitialisedBackend, initialised_backend
 from iacportal.tf.engine import Result
@@ -74,7 +76,12 @@ def initialise(engine: StackEngine, *, read_only: bool = False) -> tuple[Backend
         f"The {actual.type} backend does not lock its state as it is configured, so two writers "
         "could corrupt it. Turn locking on (for S3, `use_lockfile = true`) and plan again."
     )
-    return backend, [] if backend.locks else [Finding("backend-unlocked", "block", "", message)]
+    findings = [] if backend.locks else [Finding("backend-unlocked", "block", "", message)]
+    if not init.in_portal and (problem := claim_own_backend(engine, actual)):
+        if read_only:
+            raise JobFailed(problem)
+        findings.append(Finding("state-shared", "block", "", problem))
+    return backend, findings
 
 
 def open_backend(engine: StackEngine, *, despite_providers: bool) -> Backend:
@@ -102,6 +109,8 @@ def open_backend(engine: StackEngine, *, despite_providers: bool) -> Backend:
         engine.restore_providers()
     _select_workspace(engine)
     address = _address_record(engine, actual)
+    if problem := claim_own_backend(engine, actual):
+        raise JobFailed(problem)
     return Backend(False, actual.type, address, locks=actual.locks(engine.env))
 
 
@@ -150,5 +159,7 @@ def _address_record(engine: StackEngine, own: InitialisedBackend | None) -> str:
         address += f" (workspace {stack.workspace})"
     context.run.state_address = context.scrubber.text(address)[:500]
     context.run.save(update_fields=["state_address"])
+    if own is None:
+        state_claim_drop(context.run)
     context.log(f"State: {context.run.state_address}")
     return context.run.state_address

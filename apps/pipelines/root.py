@@ -157,9 +157,9 @@ class RootModule:
         """The paths in the repository whose change makes a plan stale."""
         stack = self.stack
         files = files_in_repository(stack, [*stack.var_files, *stack.backend_files])
-        return sorted({stack.path, *self._local_module_paths(), *files, *stack.watch_paths})
+        return sorted({stack.path, *self.local_module_paths(), *files, *stack.watch_paths})
 
-    def _local_module_paths(self) -> list[str]:
+    def local_module_paths(self) -> list[str]:
         base = self.workdir.resolve(self.stack.path).relative_to(self.workdir.path)
         paths = {
             posixpath.normpath(base / module.dir)

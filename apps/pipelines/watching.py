@@ -1,11 +1,12 @@
 """A stack's watched files. Pushes, staleness, its commits and the author rule all go by them."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from apps.pipelines.engine import StackEngine
 from apps.stacks.effective import variables_for
 from apps.stacks.models import Stack, Variable
-from iacportal.git import Remote
+from iacportal.git import Commit, Remote
 from iacportal.tf.reads import Files, Root, paths_read
 
 
@@ -29,8 +30,19 @@ def watched_paths(
     return sorted({*paths_read(files, commit, root), *stack.watch_paths})
 
 
-def watch_roots(engine: StackEngine, remote: Remote) -> list[str]:
-    """For a manifest. `init` has also seen the modules that a submodule's code calls."""
-    context = engine.context
-    paths = watched_paths(Files(remote), context.run.commit, context.stack, context.variables)
-    return sorted({*paths, *engine.root.local_module_paths()})
+@dataclass(frozen=True)
+class Watch:
+    roots: list[str]
+    # Path → git object ID, with links followed.
+    ids: dict[str, str]
+    commits: list[Commit]
+
+
+def watch(engine: StackEngine, remote: Remote, *, since: str | None) -> Watch:
+    """What a run's commit has in its watched files, and who has changed them. Needs no database."""
+    context, commit = engine.context, engine.context.run.commit
+    paths = watched_paths(Files(remote), commit, context.stack, context.variables)
+    # `init` has also seen the modules that a submodule's code calls.
+    roots = sorted({*paths, *engine.root.local_module_paths()})
+    commits = remote.commits(commit, since=since, paths=roots)
+    return Watch(roots, remote.watch(commit, roots), commits)

@@ -55,13 +55,13 @@ class InitialisedBackend(Struct):
     def address(self, env: Mapping[str, str]) -> str:
         """Where the state lives, in short and without any credential."""
         if self.type == "http":
-            url = _URL.match(self._setting("address", env))
+            url = _URL.match(self.setting("address", env))
             return f"{url['scheme']}://{_place(url)}" if url else "http"
         if self.type == "pg":
-            schema = self._setting("schema_name", env) or "terraform_remote_state"
-            parts = [*_database(self._setting("conn_str", env), env), schema]
+            schema = self.setting("schema_name", env) or "terraform_remote_state"
+            parts = [*_database(self.setting("conn_str", env), env), schema]
         else:
-            parts = [self._setting(name, env) for name in _ADDRESS_SETTINGS.get(self.type, ())]
+            parts = [self.setting(name, env) for name in _ADDRESS_SETTINGS.get(self.type, ())]
         path = "/".join(filter(None, parts))
         return f"{'gs' if self.type == 'gcs' else self.type}://{path}" if path else self.type
 
@@ -73,7 +73,7 @@ class InitialisedBackend(Struct):
                     self.config.get("dynamodb_table")
                 )
             case "http":
-                return bool(self._setting("lock_address", env))
+                return bool(self.setting("lock_address", env))
             case "consul":
                 return self.config.get("lock") is not False
             case "oss":
@@ -108,7 +108,14 @@ class InitialisedBackend(Struct):
                 found.update(_embedded_credentials(value))
         return sorted(found - {""})
 
-    def _setting(self, name: str, env: Mapping[str, str]) -> str:
+    def port(self, env: Mapping[str, str]) -> str:
+        """Of a `pg` backend, where it is not the usual one and not part of the address."""
+        port = _connection_settings(self.setting("conn_str", env)).get(
+            "port", env.get("PGPORT", "")
+        )
+        return "" if port == "5432" else port
+
+    def setting(self, name: str, env: Mapping[str, str]) -> str:
         value = self.config.get(name)
         if value is None and (self.type, name) in _ENVIRONMENT:
             value = env.get(_ENVIRONMENT[self.type, name])
@@ -128,6 +135,10 @@ def initialised_backend(data: bytes) -> InitialisedBackend:
             "The backend record in .terraform/terraform.tfstate cannot be read. "
             "Remove any .terraform folder from the repository and plan again."
         ) from None
+
+
+def without_credentials(query: str) -> str:
+    return _CREDENTIAL_PARAMETER.sub("", query)
 
 
 def _place(url: re.Match[str]) -> str:

@@ -9,6 +9,7 @@ from tests.support import hcl
 from tests.support.portal import eventually
 
 PG = 'terraform {\n  backend "pg" {}\n}\n'
+STATES = "terraform_remote_state.states"
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def test_state_stays_in_the_backend_and_is_snapshotted(
     run = portal.ship(slug)
     assert run["verification"] == "verified"
 
-    query = "SELECT data FROM terraform_remote_state.states WHERE name = %s"
+    query = f"SELECT data FROM {STATES} WHERE name = %s"
     assert f'"{workspace}"' in backend.execute(query, [workspace]).fetchone()[0]
     stack = Stack.objects.get(slug=slug)
     assert held_version(stack) is None
@@ -43,14 +44,19 @@ def test_state_stays_in_the_backend_and_is_snapshotted(
     portal.plan(slug, expect="no_changes")
 
 
-def test_a_write_from_elsewhere_makes_the_plan_stale(portal, backend, repo, slug):
+def test_a_write_from_elsewhere_makes_the_plan_stale(portal, postgres, backend, repo, slug):
     repo.commit({"backend.tf": PG, "main.tf": 'variable "v" {}\n' + hcl.ONE_RESOURCE % "${var.v}"})
-    for name in (slug, f"{slug}-twin"):
+    elsewhere = postgres.create_database()
+    for name, url in ((slug, backend.url), (f"{slug}-twin", elsewhere)):
         portal.add_stack(name, repo)
-        portal.set_variable(name, "PG_CONN_STR", backend.url, kind="env", secret=True)
+        portal.set_variable(name, "PG_CONN_STR", url, kind="env", secret=True)
         portal.set_variable(name, "v", name)
     run = portal.approve(portal.plan(slug))
     portal.ship(f"{slug}-twin")
+    with psycopg.connect(elsewhere) as source:
+        state = source.execute(f"SELECT data FROM {STATES}").fetchone()
+    backend.execute(f"DELETE FROM {STATES}")
+    backend.execute(f"INSERT INTO {STATES} (name, data) VALUES ('default', %s)", state)
 
     assert "The state moved" in portal.apply(run, expect="stale")["error"]
     portal.expect(portal.requester.ok("POST", f"/stacks/{slug}/runs", kind="drift"), "finished")
@@ -61,17 +67,15 @@ def test_a_write_from_elsewhere_makes_the_plan_stale(portal, backend, repo, slug
 
 
 def test_a_wait_for_its_lock_is_estimated(portal, backend, repo, slug):
-    repo.commit({"backend.tf": PG, "main.tf": hcl.paused(slug)})
-    for name in (slug, f"{slug}-holder"):
-        portal.add_stack(name, repo)
-        portal.set_variable(name, "PG_CONN_STR", backend.url, kind="env", secret=True)
-    holder = portal.start_apply(portal.approve(portal.plan(f"{slug}-holder")))
-    eventually((portal.cloud / f"{slug}.started").exists)
+    repo.commit({"backend.tf": PG, "main.tf": hcl.ONE_RESOURCE % "a"})
+    portal.add_stack(slug, repo)
+    portal.set_variable(slug, "PG_CONN_STR", backend.url, kind="env", secret=True)
+    portal.ship(slug)
+    backend.execute(f"SELECT pg_advisory_lock(id) FROM {STATES}")
     waiter = portal.start_plan(slug)
     eventually(lambda: "Waiting for the state lock" in portal.log_of(waiter), "the wait")
-    (portal.cloud / f"{slug}.go").touch()
+    backend.execute("SELECT pg_advisory_unlock_all()")
 
-    portal.expect(holder, "applied")
     portal.expect(waiter, "no_changes")
     metrics = portal.viewer.ok("GET", f"/stacks/{slug}/metrics")
     assert metrics["lock_wait_seconds"] > 0

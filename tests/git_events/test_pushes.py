@@ -15,6 +15,7 @@ from apps.githosts.models import Connection
 from apps.githosts.services import Check, check_request
 from apps.pipelines.git_events.pushes import repositories_follow
 from apps.stacks.services.stacks import stack_set_archived, stack_update
+from apps.stacks.services.variables import variable_set
 from tests.support.git_events import calling, resource
 from tests.support.runs import claim, finish_plan, read, waiting
 
@@ -91,10 +92,16 @@ def test_a_deleted_branch_is_shown_and_stops_no_other(team):
     assert (team.connection.error, team.connection.check_due_at) == ("", None)
 
 
-def test_a_stack_that_cannot_be_read_stops_no_other(team):
+def test_a_stack_that_cannot_be_read_plans_at_every_push(team):
     team.planned_by({"modules/banner/huge.tf": "#" * (6 << 20)})
-    assert team.planned_by(DB | WEB) == {"db", "web"}
-    assert "modules/banner" in team.connection.error
+    assert team.planned_by(DB) == {"api", "db"}
+
+
+def test_a_path_that_a_variable_of_the_portal_names_counts(team):
+    team.planned_by({"live/db/main.tf": 'variable "v" {}\n' + resource("file(var.v)")})
+    variable_set(actor=SHELL, stack=team.stacks["db"], name="v", value="../../texts/other.tpl")
+    assert team.planned_by({"README.md": "New\n"}) == set()
+    assert team.planned_by({"texts/other.tpl": "Used\n"}) == {"db"}
 
 
 def test_a_stack_starts_from_where_its_branch_is_when_it_is_followed(team):

@@ -107,6 +107,7 @@ def test_a_path_counts_wherever_it_stands(read, code):
 def test_only_the_file_that_is_named_counts(read):
     code = taking('[file("../users.json"), filemd5("../../my data/a.json"), fileexists("../no")]')
     assert read(code) == ["live/no", "live/users.json", "my data/a.json"]
+    assert "my data" in read(taking('"../../my data"'))
 
 
 @pytest.mark.parametrize(
@@ -169,7 +170,7 @@ def test_templates_settings_and_scripts_are_followed(read):
     files = {
         f"{WEB}/motd.tftpl": 'Hello ${file("${top}/config/dev.yaml")}\ncd ..\n',
         f"{WEB}/apps/one.yaml": "code: ../../src\n",
-        f"{WEB}/bin/build.sh": '#!/bin/sh\ncd "$(dirname "$0")/.."\n. "$HERE/../../../lib/common.sh"',
+        f"{WEB}/bin/build.sh": '#!/bin/sh\ncd "$(dirname "$0")/.."\n. "$D/../../../lib/common.sh"',
     }
     code = (
         taking('templatefile("motd.tftpl", { top = "../.." })')

@@ -34,6 +34,7 @@ CHECKS: dict[Group, list[tuple[str, str, Callable[[Case], Verdict]]]] = {
     "backend": [
         ("kind", "Kind of backend", backend.kind),
         ("reachable", "Connection", backend.reachable),
+        ("own-state", "One stack for the state", backend.own_state),
         ("locking", "Locking", backend.locking),
         ("encryption", "Encryption", backend.encryption),
         ("lock", "Lock holder", backend.lock),

@@ -100,6 +100,7 @@ class Facts(Struct, kw_only=True):
     reachable: Step | Unknown | None = None  # Whether the backend answered, as to `state pull`.
     lock: Lock | Unknown | None = None
     workspace: str = "default"
+    shared_state: str | None = None  # Why the state is not this stack's; empty if it is.
 
     state: State | NoState | UnreadableState | Unknown | None = None
     state_writer: str = ""  # "tofu" or "terraform". Left out, its providers' host may tell.

@@ -53,7 +53,11 @@ class NamedPaths:
             self._note_command(text, list(start) or [self.root])
         elif may_leave(text) or (use == "path" and text.startswith(UNKNOWN)):
             is_one_path = use == "path" or len(text.split()) == 1
-            for word in {*([] if "\n" in text else [text]), *words(text)}:
+            # A name may have spaces in it.
+            for path in self.meanings(text, self.root, guess=False):
+                if " " in _known_part(path) and self._exists(path):
+                    self.add(path)
+            for word in words(text):
                 # In other text, such as a script for a server, `cd ..` is about another machine.
                 is_named = is_one_path or _known_part(word).strip(f"./{UNKNOWN}")
                 if is_named or _UNKNOWN_START.match(word):
@@ -72,9 +76,7 @@ class NamedPaths:
             name = rest.rpartition("/..")[2]
             if (guess or may_leave(rest)) and _known_part(name).strip("/."):
                 guesses = (f"{folder}{name}" for folder in PurePosixPath(start).parents)
-                yield from (
-                    g for g in guesses if self.tree.resolve(_known_part(g)) in self.tree.ids
-                )
+                yield from filter(self._exists, guesses)
         elif not word.startswith(("/", UNKNOWN)):
             yield f"{start}/{word}"
 
@@ -88,6 +90,9 @@ class NamedPaths:
             paths = [each for each in self.tree.ids if fnmatchcase(each, pattern)]
         read = self.files.read(self.commit, paths).items()
         return {p: data.decode("utf-8-sig", "replace") for p, data in read if b"\0" not in data}
+
+    def _exists(self, path: str) -> bool:
+        return self.tree.resolve(_known_part(path)) in self.tree.ids
 
     def _note_command(self, text: str, folders: list[str], script_folder: str = "") -> None:
         previous = ""

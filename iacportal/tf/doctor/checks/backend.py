@@ -35,6 +35,15 @@ def reachable(case: Case) -> Verdict:
     return Verdict("fail", "The backend cannot be reached.", quoted(step.diagnostics), fix)
 
 
+def own_state(case: Case) -> Verdict:
+    if (problem := case.facts.shared_state) is None:
+        return skipped(None, "it takes a portal that has reached the backend")
+    if not problem:
+        return Verdict("pass", "No other stack has a claim to this state.")
+    summary, _, fix = problem.partition(". ")
+    return Verdict("fail", f"{summary}. Its plans are blocked.", _declaration(case), fix)
+
+
 def locking(case: Case) -> Verdict:
     if case.backend.locks or case.backend.managed:
         return Verdict("pass", "The backend locks the state.")
