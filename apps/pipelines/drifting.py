@@ -6,20 +6,13 @@ from functools import partial
 from apps.drift.results import check_begin, result_store
 from apps.pipelines import output, readback
 from apps.pipelines.context import JobContext
-from apps.pipelines.engine import mark_of
-from apps.pipelines.errors import JobFailed
 from apps.pipelines.initialising import check_out, initialise
 from apps.pipelines.plan_command import plan_flags, run_plan
 from apps.runs.checks import check_finish
 from iacportal.tf.drift_check import classify
 from iacportal.tf.findings import Finding
-from iacportal.tf.plan import parse_plan
+from iacportal.tf.plan import parse_engine_plan
 from iacportal.tf.review import review_plan
-
-_STATE_REPLACED = (
-    "The backend does not hold the state that this stack's resources are in, so they could not be "
-    "checked. Check the backend, its settings and the workspace."
-)
 
 
 def check(context: JobContext) -> Callable[[], None]:
@@ -32,13 +25,10 @@ def check(context: JobContext) -> Callable[[], None]:
     with context.step("Plan"):
         result, said = run_plan(engine, plan_flags(context.run), backend)
     with context.step("Compare"):
-        plan = parse_plan(engine.show_plan())
+        plan = parse_engine_plan(engine.show_plan())
         review = review_plan(plan, scrubber=context.scrubber, adjust=_about_drift)
         output.release(context, result, said)
-        prior = mark_of(engine.root.planned_state)
-        if readback.state_replaced_findings(context.stack, prior):
-            raise JobFailed(_STATE_REPLACED)
-        readback.catch_up(engine, backend, prior)
+        readback.catch_up_for_check(engine, backend)
         verdict = classify(plan, context.scrubber)
         context.raise_if_stopped()
     return partial(check_finish, context.job, partial(result_store, verdict=verdict, review=review))

@@ -11,7 +11,7 @@ from apps.plans.manifest import Backend
 from apps.runs.models import Run
 from iacportal.tf.engine import Result
 from iacportal.tf.events import Event
-from iacportal.tf.plan import parse_plan
+from iacportal.tf.plan import parse_engine_plan
 from iacportal.tf.secrets import plan_secrets
 from iacportal.tools.lockfile import LOCK_FILE
 
@@ -60,7 +60,7 @@ def run_plan(engine: StackEngine, flags: list[str], backend: Backend) -> tuple[R
     if result.exit_code not in (0, HAS_CHANGES):
         # A failed plan often still writes its file, and only that marks what it has read.
         with suppress(*EXPLAINED):
-            context.scrubber.add(plan_secrets(parse_plan(engine.show_plan())))
+            context.scrubber.add(plan_secrets(parse_engine_plan(engine.show_plan())))
         readback.learn_stored_secrets(context)
         raise output.failure("The plan", result, output.release(context, result, said))
     return result, said

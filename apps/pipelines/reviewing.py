@@ -15,7 +15,7 @@ from iacportal.tf.evidence import evidence_problems
 from iacportal.tf.findings import Finding, Level
 from iacportal.tf.lint import RULE as LINT_RULE
 from iacportal.tf.lint import lint_findings
-from iacportal.tf.plan import parse_plan
+from iacportal.tf.plan import parse_engine_plan
 from iacportal.tf.rego import rego_findings
 from iacportal.tf.review import Review, review_plan
 from iacportal.tf.toolchain import Toolchain, toolchain_of
@@ -38,7 +38,7 @@ def judge(
     """`findings` are those that the job has made so far; `applied` is the stack's last apply."""
     context, root = engine.context, engine.root
     plan_json = engine.show_plan()
-    plan = parse_plan(plan_json)
+    plan = parse_engine_plan(plan_json)
     locks = parse_locks(root.read(LOCK_FILE) or b"")
     toolchain = toolchain_of(
         plan,

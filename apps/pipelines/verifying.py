@@ -27,7 +27,7 @@ from iacportal.probes.errors import Refused
 from iacportal.probes.retrying import Outcome
 from iacportal.sandbox.probing import probe_in_sandbox
 from iacportal.tf.engine import Result
-from iacportal.tf.plan import Plan, parse_plan
+from iacportal.tf.plan import Plan, parse_engine_plan
 from iacportal.tf.secrets import plan_secrets
 
 logger = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def _plan_again(
 
 
 def _read_plan(engine: StackEngine) -> Plan:
-    plan = parse_plan(engine.show_plan())
+    plan = parse_engine_plan(engine.show_plan())
     engine.context.scrubber.add(plan_secrets(plan))
     return plan
 

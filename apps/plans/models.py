@@ -24,6 +24,8 @@ class SealedPlan(models.Model):
     # The stack's commits since its last apply, newest first:
     # [{"id", "author_name", "author_email", "time", "subject"}]
     commits = models.JSONField(default=list)
+    # Its bundle goes as soon as the run ends unapplied. False for plans from before that rule.
+    is_disposable = models.BooleanField(default=True)
 
     def __str__(self) -> str:
         return f"plan of run {self.run_id}"

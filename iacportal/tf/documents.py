@@ -38,12 +38,7 @@ _TEXT_ABOVE = re.compile(rb'(?!\s*+\[?\s*+\{)[^{]{1,4096}\n(?=\{\s*")')
 
 
 def read_document(data: bytes, kind: type[T], expected: str) -> T:
-    """Decode a document of the `expected` sort, within the limits on size and nesting."""
-    if len(data) > MAX_BYTES:
-        raise TfError(
-            f"The file is larger than the limit of {MAX_BYTES >> 20} MB. "
-            "Split the stack into smaller ones."
-        )
+    """Decode a document of the `expected` sort, within the limit on nesting."""
     if data.startswith(b"PK\x03\x04"):
         raise wrong_document("a binary plan file or another zip archive", expected)
     try:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from msgspec import Raw, Struct, field
 
 from iacportal.tf import jsontext
-from iacportal.tf.documents import MAX_BYTES, STATE, read_document, wrong_document
+from iacportal.tf.documents import STATE, read_document, wrong_document
 from iacportal.tf.errors import TfError
 from iacportal.tf.jsontext import Json
 from iacportal.tf.plan import Output, instance_address
@@ -176,17 +176,11 @@ def plan_file_state(plan_file: bytes) -> bytes:
         )
     try:
         with zipfile.ZipFile(io.BytesIO(plan_file)) as archive, archive.open("tfstate") as member:
-            state = member.read(MAX_BYTES + 1)
+            return member.read()
     except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError, ValueError, OSError):
         raise TfError(
             "The plan file is damaged, or was not written by `plan -out`. Plan again."
         ) from None
-    if len(state) > MAX_BYTES:
-        raise TfError(
-            f"The state inside the plan is larger than the limit of {MAX_BYTES >> 20} MB. "
-            "Split the stack into smaller ones."
-        )
-    return state
 
 
 def _members(data: bytes) -> dict[str, Raw]:
