@@ -35,7 +35,8 @@ def shared_outputs(stack: Stack) -> bytes | None:
     try:
         return state.outputs_only(version.read()) if version else None
     except TfError as error:
-        raise Conflict(f"The outputs of {stack} cannot be read. {error}", code="upstream") from None
+        problem = f"The outputs of an upstream stack cannot be read. {error}"
+        raise Conflict(problem, code="upstream") from None
 
 
 def changes_shared_outputs(version: StateVersion) -> bool:

@@ -130,12 +130,12 @@ def test_only_an_upstreams_outputs_matter(cast, stack, upstream_run):
     assert failing(run) == {"inputs"}
 
 
-def test_an_upstream_that_cannot_be_read_refuses_and_is_named(cast, stack, upstream_run):
+def test_an_upstream_that_cannot_be_read_refuses(cast, stack, upstream_run):
     run = approved(cast, stack)
     store_state(upstream_run, b'{"serial": 2, "lineage": "first", "encrypted_data": "AAAA"}')
     run = run_refresh(run)
     assert run.status == Status.STALE
-    assert "The outputs of network cannot be read" in run.error
+    assert "The outputs of an upstream stack cannot be read" in run.error
 
 
 def test_an_apply_with_no_recorded_exit_blocks_the_next_but_keeps_its_approvals(cast, stack):
