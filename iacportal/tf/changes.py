@@ -8,7 +8,7 @@ from iacportal.tf.diff import Row, diff_attributes, diff_value
 from iacportal.tf.findings import Level
 from iacportal.tf.jsontext import Json
 from iacportal.tf.marks import Sensitive, marked_sides
-from iacportal.tf.plan import ResourceChange, ValueChange
+from iacportal.tf.plan import ResourceChange, ValueChange, without_keys
 from iacportal.tf.scrubber import Scrubber
 
 Action = Literal["replace", "delete", "forget", "update", "create", "import", "move", "read"]
@@ -102,11 +102,11 @@ def describe_resource(
     return Change(
         address=scrub(resource.address),
         action=action,
-        type=scrub(resource.type),
-        name=scrub(resource.name),
+        type=resource.type,
+        name=without_keys(resource.name),
         module=scrub(resource.module_address or ""),
         mode=resource.mode,
-        provider=scrub(resource.provider_name or ""),
+        provider=resource.provider_name or "",
         deposed=resource.deposed or "",
         reason=_reason(resource, action, forcing, destroy, scrubber),
         previous_address=scrub(resource.previous_address or "") if resource.is_moved else "",
@@ -132,9 +132,8 @@ def describe_output(
             side if side is None or isinstance(side, Sensitive) else Sensitive(side)
             for side in (before, after)
         )
-    shown = scrubber.text(name)
     rows = diff_value(name, before, after, scrubber)
-    return Change(f"output.{shown}", action, name=shown, mode="output", rows=rows)
+    return Change(f"output.{name}", action, name=name, mode="output", rows=rows)
 
 
 def path_text(path: list[Json], before: Json, after: Json, scrubber: Scrubber) -> str:

@@ -23,7 +23,7 @@ def quoted(text: str) -> str:
 
 def keeping_hcl(kind: str, name: str, arguments: dict[str, Json], scrubber: Scrubber) -> str:
     """The arguments to set in a resource's block, for the code to say what is really there."""
-    header = f"resource {quoted(scrubber.text(kind))} {quoted(scrubber.text(name))} {{"
+    header = f"resource {quoted(kind)} {quoted(name)} {{"
     body = _indented(_body(arguments, scrubber))
     note = [_SECRET_NOTE] if any(SECRET in line for line in body) else []
     return "\n".join([*note, header, "  # Leave the other arguments as they are.", *body, "}"])

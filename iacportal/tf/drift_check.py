@@ -13,7 +13,7 @@ from iacportal.tf.drift_advice import ignoring_hcl, keeping_hcl, quoted
 from iacportal.tf.jsontext import Json
 from iacportal.tf.marks import Sensitive, marked_sides
 from iacportal.tf.plan import Plan, without_keys
-from iacportal.tf.secrets import Scrubber, plan_secrets
+from iacportal.tf.secrets import Scrubber, learn_plan
 
 EVIDENCE_FORMAT = 1
 
@@ -55,7 +55,7 @@ class Verdict(Struct):
 
 def classify(plan: Plan, scrubber: Scrubber) -> Verdict:
     """A resource has drifted if it changed outside, and the code would change it back."""
-    scrubber.add(plan_secrets(plan))
+    learn_plan(scrubber, plan)
     found = list(consequences(plan, real_drift(plan)))
     drifted = [each for each in found if _is_contested(each)]
     causes = [each for each in found if _is_contested(each) or _renews_itself(each)]

@@ -66,6 +66,14 @@ class Source:
         return self._block(self._root, 0)
 
     @cached_property
+    def expression(self) -> Node | None:
+        """The value of a text that is one attribute, unless the parser stumbled."""
+        bodies = [each for each in self._root.children if each.type == "body"]
+        if self._root.has_error or not bodies or len(items := parts_of(bodies[0])) != 1:
+            return None
+        return parts_of(items[0])[-1] if items[0].type == "attribute" else None
+
+    @cached_property
     def error_line(self) -> int | None:
         """Where the parser first stumbled, if it did."""
         node = self._root
@@ -105,16 +113,16 @@ class Source:
         pending = [top]
         while pending:
             node = pending.pop()
-            if node.type in _STRINGS and (text := self._string(node)) is not None:
+            if node.type in _STRINGS and (text := self.string_of(node)) is not None:
                 yield text
             elif node.type == "numeric_lit":
-                yield self._text(node)
+                yield self.text_of(node)
             elif node.type == "object_elem":
                 pending.extend(node.named_children[-1:])
             elif node.type != "index":
                 pending.extend(node.named_children)
 
-    def _text(self, node: Node) -> str:
+    def text_of(self, node: Node) -> str:
         return self._data[node.start_byte : node.end_byte].decode(errors="replace")
 
     def _line(self, node: Node) -> int:
@@ -122,7 +130,7 @@ class Source:
 
     def _block(self, node: Node, depth: int) -> Block:
         names = [
-            self._string(each) or "" if each.type == "string_lit" else self._text(each)
+            self.string_of(each) or "" if each.type == "string_lit" else self.text_of(each)
             for each in node.children
             if each.type in ("identifier", "string_lit")
         ]
@@ -130,44 +138,44 @@ class Source:
         for body in (each for each in node.children if each.type == "body"):
             for item in body.children:
                 if item.type == "attribute":
-                    name, *_, value = _parts(item)
+                    name, *_, value = parts_of(item)
                     line, literal = self._line(name), self._value(value, depth)
                     block.attributes.append(
-                        Attribute(self._text(name), line, self._text(value), literal)
+                        Attribute(self.text_of(name), line, self.text_of(value), literal)
                     )
                 elif item.type == "block" and depth < MAX_NESTING:
                     block.blocks.append(self._block(item, depth + 1))
         return block
 
     def _value(self, node: Node, depth: int) -> Json:
-        while node.type in _WRAPPERS and len(parts := _parts(node)) == 1:
+        while node.type in _WRAPPERS and len(parts := parts_of(node)) == 1:
             node = parts[0]
         if depth > MAX_NESTING:
             return None
         if node.type in _STRINGS:
-            return self._string(node)
+            return self.string_of(node)
         if node.type == "tuple":
             items = (each for each in node.children if each.type == "expression")
             return [self._value(item, depth + 1) for item in items]
         if node.type == "object":
-            pairs = (_parts(each) for each in node.children if each.type == "object_elem")
+            pairs = (parts_of(each) for each in node.children if each.type == "object_elem")
             return {
-                str(self._value(pair[0], depth + 1) or self._text(pair[0])): self._value(
+                str(self._value(pair[0], depth + 1) or self.text_of(pair[0])): self._value(
                     pair[-1], depth + 1
                 )
                 for pair in pairs
             }
-        text = self._text(node)
+        text = self.text_of(node)
         if number := _NUMBER.fullmatch(text):
             return Decimal(text) if any(number.groups()) else int(text)
         return _KEYWORDS.get(text)
 
-    def _string(self, node: Node) -> str | None:
+    def string_of(self, node: Node) -> str | None:
         if any(
             each.type in ("template_interpolation", "template_directive") for each in node.children
         ):
             return None
-        text = self._text(node).strip()
+        text = self.text_of(node).strip()
         if node.type == "heredoc_template":
             return _heredoc(text)
         try:
@@ -186,7 +194,7 @@ def literal_texts(value: str) -> list[str]:
     return list(leaf_texts([attribute.value for attribute in attributes]))
 
 
-def _parts(node: Node) -> list[Node]:
+def parts_of(node: Node) -> list[Node]:
     return [child for child in node.named_children if child.type != "comment"]
 
 

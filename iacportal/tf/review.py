@@ -24,7 +24,7 @@ from iacportal.tf.ordering import attach_findings, risky_first, worst_first
 from iacportal.tf.plan import Plan, ValueChange, members
 from iacportal.tf.risk import risk_findings
 from iacportal.tf.rules import DEFAULT_OPTIONS, RuleOptions
-from iacportal.tf.secrets import Scrubber, plan_secrets
+from iacportal.tf.secrets import Scrubber, learn_plan
 from iacportal.tf.toolchain import Toolchain
 from iacportal.tf.unshown import unshown_findings
 
@@ -85,7 +85,7 @@ def review_plan(
     `adjust` gets all findings, scrubbed, and returns them as an environment's policy has them.
     """
     scrubber = scrubber or Scrubber()
-    scrubber.add(plan_secrets(plan))
+    learn_plan(scrubber, plan)
     described = [
         (resource, describe_resource(resource, action, scrubber, destroy=destroy))
         for resource in plan.resource_changes or ()

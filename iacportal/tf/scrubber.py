@@ -8,6 +8,9 @@ How widely a value is removed depends on how likely it is to occur by chance:
 - everyday and only marked: nowhere. The diff still masks it where it is marked.
 
 The usual hashes of any of them are removed wherever they occur.
+
+What the code says openly is left alone: the names in an address, and a literal that merely also
+stands inside something marked.
 """
 
 import re
@@ -15,10 +18,11 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
 
+from iacportal.tf.addresses import Addresses
 from iacportal.tf.digests import SHORTEST_DIGEST, Digests
-from iacportal.tf.jsontext import Json, embedded_json, leaf_texts
+from iacportal.tf.jsontext import Json
+from iacportal.tf.secret_parts import parts_of
 from iacportal.tf.spellings import base64_spellings, escaped_spellings
 
 if TYPE_CHECKING:
@@ -44,15 +48,19 @@ _EVERYDAY = re.compile(
     |[a-z]{2}-(north|south|east|west|central)+-\d|-----(begin|end)[a-z0-9 ]*-----|\W{0,5}|\s*""",
     re.IGNORECASE | re.VERBOSE,
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
-_ASSIGNED_VALUE = re.compile(r"""(?:export )?["']?[\w.-]+["']?\s*[=:]\s*["']?(?!//)(.+?)["',]*""")
+_CREDENTIAL = re.compile(r"pass|pwd|secret|token|key|credential|auth", re.IGNORECASE)
 
 Span = tuple[int, int]
 
 
 class Scrubber:
     def __init__(self, values: Iterable[str] = ()) -> None:
+        self._addresses = Addresses()
         self._marked: set[str] = set()
+        self._written: set[str] = set()
+        # Secret even where the code spells them out, and those of them that a person declared.
+        self._certain: set[str] = set()
+        self._declared: set[str] = set()
         self._anywhere: set[str] = set()
         self._words: set[str] = set()
         self._whole_values: set[str] = set()
@@ -71,9 +79,49 @@ class Scrubber:
         for value in new:
             if SHORTEST_WHOLE_VALUE <= len(value) < SHORTEST_ANYWHERE and not _is_everyday(value):
                 self._whole_values.add(value)
-            for part in {value, *_parts(value)}:
-                if len(part) >= SHORTEST_ANYWHERE and not _is_everyday(part):
+            for name, part in (("", value), *parts_of(value)):
+                if is_distinctive(part):
                     self._learn_anywhere(part)
+                    if _CREDENTIAL.search(name):
+                        self._certain.add(part)
+
+    def insist(self, values: Iterable[str]) -> None:
+        """Learn literals that are marked where the code has them. No other use excuses these."""
+        values = set(values)
+        self.add(values)
+        for value in values:
+            self._certain.update([value, *(part for _, part in parts_of(value))])
+
+    def excuse(self, texts: Iterable[str]) -> None:
+        """Learn texts that the code uses openly."""
+        self._written.update(texts)
+        self._scrubbed.clear()
+
+    def excused(self, texts: Iterable[str]) -> set[str]:
+        """Those of these texts that would be hidden if the code did not use them openly."""
+        return {
+            text
+            for text in texts
+            if (text in self._whole_values or any(self._secret_spans(text)))
+            and not self.spans(text)
+        }
+
+    def add_hashes(self, values: Iterable[str]) -> None:
+        """For texts with a secret in them: the rest of each is no secret, but its hash is."""
+        self._digests.add(values)
+        self._scrubbed.clear()
+
+    def know_addresses(
+        self,
+        addresses: Iterable[str],
+        *,
+        with_secret_keys: Iterable[str] = (),
+        written_keys: Iterable[str] = (),
+    ) -> None:
+        self._addresses.add(addresses)
+        self._addresses.with_secret_keys.update(with_secret_keys)
+        self._addresses.written_keys.update(written_keys)
+        self._scrubbed.clear()
 
     def inject(self, values: Iterable[str]) -> None:
         """Learn secrets that people declared. Each may be plain text, JSON or an HCL value."""
@@ -81,10 +129,12 @@ class Scrubber:
 
         for value in values:
             leaves = literal_texts(value)
-            self.add([value, *leaves])
+            self.insist([value, *leaves])
+            self._declared.update([value.strip(), *leaves])
             for word in {value.strip(), *(leaf for leaf in leaves if not _is_everyday(leaf))}:
                 if len(word) >= SHORTEST_WORD and word.lower() not in _KEYWORDS:
                     self._words.update(escaped_spellings(word))
+                    self._certain.update(escaped_spellings(word), base64_spellings(word))
                     self._anywhere.update(base64_spellings(word))
                     self._searcher = None
 
@@ -124,15 +174,28 @@ class Scrubber:
 
     def spans(self, text: str) -> list[Span]:
         """Where the secrets are, in order, with overlapping ones merged."""
-        if text in self._whole_values:
+        if text in self._whole_values and not self._is_open(text, 0, len(text)):
             return [(0, len(text))]
         if not self._marked:
             return []
         found = self._digests.spans(text) if len(text) >= SHORTEST_DIGEST else []
+        found += [span for span in self._secret_spans(text) if not self._is_open(text, *span)]
+        if self._addresses.with_secret_keys:
+            found += self._addresses.secret_keys(text)
+        return _merged(found) if found else found
+
+    def _secret_spans(self, text: str) -> Iterator[Span]:
         for start, end in self._matches(text):
             if text[start:end] in self._anywhere or _is_whole_word(text, start, end):
-                found.append((start, end))
-        return _merged(found) if found else found
+                yield start, end
+
+    def _is_open(self, text: str, start: int, end: int) -> bool:
+        piece = text[start:end]
+        if piece not in self._certain and (piece in self._written or text in self._written):
+            return True
+        if piece not in self._declared and self._addresses.is_written_key(text, start, end):
+            return True
+        return self._addresses.is_in_name(text, start, end)
 
     def _matches(self, text: str) -> Iterator[Span]:
         searcher = self._search()
@@ -159,23 +222,13 @@ class Scrubber:
         return self._searcher
 
 
+def is_distinctive(value: str) -> bool:
+    """Whether a scrubber that learns it removes it wherever it occurs."""
+    return len(value) >= SHORTEST_ANYWHERE and not _is_everyday(value)
+
+
 def _is_everyday(value: str) -> bool:
     return _EVERYDAY.fullmatch(value) is not None
-
-
-def _parts(value: str) -> Iterator[str]:
-    """The pieces of a secret that a program may well print alone."""
-    yield value.strip()
-    for password in _URL_PASSWORD.findall(value):
-        yield from (password, unquote(password))
-    if (document := embedded_json(value)) is not None:
-        for leaf in leaf_texts(document):
-            yield from (leaf, *_parts(leaf))
-    elif "\n" in value.strip():
-        for line in map(str.strip, value.splitlines()):
-            yield line
-            if len(line) < 1000 and (assigned := _ASSIGNED_VALUE.fullmatch(line)):
-                yield assigned[1]
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:

@@ -18,10 +18,32 @@ __all__ = [
     "HIDDEN",
     "Scrubber",
     "config_secrets",
+    "learn_plan",
+    "learn_state",
     "plan_secrets",
     "shown_state_secrets",
     "state_secrets",
 ]
+
+
+def learn_plan(scrubber: Scrubber, plan: Plan) -> None:
+    """Teach a scrubber the plan's secrets, and the addresses that it must leave readable."""
+    changes = (*(plan.resource_changes or ()), *(plan.resource_drift or ()))
+    scrubber.know_addresses(
+        [
+            *(each.address for each in (*changes, *plan.prior_resources())),
+            *(each.previous_address for each in changes if each.previous_address),
+            *(f"output.{name}" for name in plan.output_changes or ()),
+        ]
+    )
+    scrubber.add(plan_secrets(plan))
+    scrubber.insist(_texts(list(_sensitive_variables(plan))))
+
+
+def learn_state(scrubber: Scrubber, state: "State") -> None:
+    outputs = (f"output.{name}" for name in state.outputs)
+    scrubber.know_addresses([*(each.address for each in state.resources), *outputs])
+    scrubber.add(state.marked_texts())
 
 
 def plan_secrets(plan: Plan) -> list[str]:

@@ -49,11 +49,11 @@ def diff_attributes(
 
 
 def diff_value(key: str, before: Json, after: Json, scrubber: Scrubber) -> list[Row]:
-    """Rows for one named value, such as an output."""
+    """Rows for one value under a name from the code, such as an output."""
     differ = _Differ(scrubber)
     old, new = differ.present(before), differ.present(after)
     if old is not _ABSENT or new is not _ABSENT:
-        differ.compare(0, scrubber.text(key), old, new, ())
+        differ.compare(0, key, old, new, ())
     return differ.rows
 
 
