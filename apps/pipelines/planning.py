@@ -15,7 +15,7 @@ from apps.approvals.quorum import demands_record
 from apps.approvals.services import earlier_runs_supersede
 from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
-from apps.pipelines import generating, output, readback, reviewing
+from apps.pipelines import generating, output, readback, reviewing, watching
 from apps.pipelines.context import JobContext
 from apps.pipelines.continuity import Continuity
 from apps.pipelines.engine import foresee_apply, mark_of
@@ -61,11 +61,9 @@ def plan(context: JobContext) -> Callable[[], None]:
             linted = aside.submit(reviewing.lint, context, policy)
         with context.step("Initialise"):
             backend, backend_findings = initialise(engine)
-            watch_roots = engine.root.watch_roots()
         with context.step("Plan"):
             formatted = aside.submit(reviewing.format_findings, engine)
-            watched = aside.submit(remote.watch, run.commit, watch_roots)
-            commits = aside.submit(remote.commits, run.commit, since=since, paths=watch_roots)
+            watched = aside.submit(watching.watch, engine, remote, since=since)
             flags = plan_flags(run)
             with generating.keeping_generated_on_failure(engine):
                 result, said = run_plan(engine, flags, backend)
@@ -102,13 +100,13 @@ def plan(context: JobContext) -> Callable[[], None]:
             backend=backend,
             state=prior,
             fingerprints=fingerprints,
-            watched=watched.result(),
-            watch_roots=watch_roots,
+            watched=watched.result().ids,
+            watch_roots=watched.result().roots,
             ephemeral_variables=[variable.name for variable in declared if variable.ephemeral],
             bundle_sha256=bundle.sha256,
             aws=aws,
         )
-        seal = Seal(manifest, bundle, commits.result(), policy)
+        seal = Seal(manifest, bundle, watched.result().commits, policy)
         unless_sealed.pop_all()
     return partial(_conclude, context.job, judgement, diagnostics, seal)
 
