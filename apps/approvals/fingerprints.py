@@ -1,12 +1,14 @@
 """Keyed fingerprints of a plan's inputs. A plan is stale when one of them differs."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
+from apps.approvals.unfingerprinted import secrets_changed_since
 from apps.core import keys
 from apps.core.queries import built_once
 from apps.credentials.identities import identity_of
+from apps.plans.manifest import Manifest
 from apps.policies.policy import Policy
 from apps.stacks.models import Stack, Variable
 from apps.states.versions import shared_outputs
@@ -15,6 +17,7 @@ from iacportal.tf.state import parse_state
 
 LABELS = {
     "variables": "the stack's variables",
+    "secrets": "a secret environment variable",
     "settings": "the stack's settings",
     "policy": "the policy or an exemption",
     "upstreams": "the outputs of an upstream stack",
@@ -36,7 +39,7 @@ _SETTINGS = (
 _IDENTITY = ("aws_method", "plan_role", "apply_role", "expected_account", "token_audience")
 
 
-def fingerprints_of(stack: Stack, variables: Iterable[Variable], policy: Policy) -> dict[str, str]:
+def fingerprints_of(stack: Stack, variables: Sequence[Variable], policy: Policy) -> dict[str, str]:
     fingerprints = {
         "variables": keys.fingerprint(sorted(map(_variable, variables))),
         "settings": keys.fingerprint(
@@ -45,6 +48,8 @@ def fingerprints_of(stack: Stack, variables: Iterable[Variable], policy: Policy)
         "policy": keys.fingerprint(policy.described()),
         "upstreams": keys.fingerprint({u.slug: _outputs(u) for u in _upstreams(stack.pk)}),
     }
+    if secrets := sorted(_secret(each) for each in variables if each.may_rotate):
+        fingerprints["secrets"] = keys.fingerprint(secrets)
     if (identity := identity_of(stack)).is_configured:
         fingerprints["identity"] = keys.fingerprint([getattr(identity, n) for n in _IDENTITY])
     # Another pool's hosts have other credentials.
@@ -53,15 +58,31 @@ def fingerprints_of(stack: Stack, variables: Iterable[Variable], policy: Policy)
     return fingerprints
 
 
+def inputs_changed_since(manifest: Manifest, current: dict[str, str]) -> list[str]:
+    recorded = manifest.fingerprints
+    changed = [name for name in LABELS if recorded.get(name) != current.get(name)]
+    if "secrets" in changed and (
+        "variables" in changed or not ("secrets" in recorded or secrets_changed_since(manifest))
+    ):
+        # The first already says it. The second is a plan that was sealed without this fingerprint.
+        changed.remove("secrets")
+    return [LABELS[name] for name in changed]
+
+
 def changed_inputs(recorded: dict[str, str], current: dict[str, str]) -> list[str]:
     return [label for name, label in LABELS.items() if recorded.get(name) != current.get(name)]
 
 
 def _variable(variable: Variable) -> tuple[str, str, str, bool, bool, str]:
-    # Cloud credentials rotate while a plan waits, and that changes nothing in it.
-    rotates = variable.secret and variable.kind == Variable.Kind.ENV
-    value = "" if rotates else variable.value
-    return variable.kind, variable.name, variable.phase, variable.hcl, rotates, value
+    """Sealed plans hold fingerprints of exactly this, so `_secret` has the values it omits."""
+    value = "" if variable.may_rotate else variable.value
+    return variable.kind, variable.name, variable.phase, variable.hcl, variable.may_rotate, value
+
+
+def _secret(variable: Variable) -> tuple[str, str, bool, str]:
+    # The mark counts too, so setting it after the plan makes that plan stale.
+    value = "" if variable.rotates else variable.value
+    return variable.name, variable.phase, variable.rotates, value
 
 
 @built_once

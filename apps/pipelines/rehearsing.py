@@ -34,6 +34,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Job
 from apps.runs.selectors import last_applied
 from apps.runs.transitions import run_transition
+from apps.stacks.effective import rotating_names
 from apps.stacks.models import Variable
 from apps.states.comparing import neighbouring_secrets
 from apps.states.reads import read_record
@@ -96,6 +97,7 @@ def rehearse(context: JobContext) -> Callable[[], None]:
             backend=backend,
             state=mark_in(rehearsal.found),
             fingerprints=fingerprints,
+            rotating_variables=rotating_names(context.variables),
             watched=remote.watch(run.commit, roots),
             watch_roots=roots,
             ephemeral_variables=[],

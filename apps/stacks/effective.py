@@ -47,7 +47,11 @@ class EffectiveVariables:
 
 
 def effective_variables(stack: Stack) -> EffectiveVariables:
-    return EffectiveVariables(_offered(stack.pk, stack.environment_id))
+    offered = list(_offered(stack.pk, stack.environment_id))
+    for variable in offered:
+        if not variable.is_shared:
+            variable.stack = stack  # Or its `owner` would cost a query.
+    return EffectiveVariables(offered)
 
 
 @built_once
@@ -60,6 +64,10 @@ def _offered(stack_id: int, environment_id: int) -> QuerySet[Variable]:
 def variables_for(variables: Iterable[Variable], phase: str) -> list[Variable]:
     """What one phase gets."""
     return EffectiveVariables(variables).given_to(Phase(phase))
+
+
+def rotating_names(variables: Iterable[Variable]) -> list[str]:
+    return sorted({variable.name for variable in variables if variable.rotates})
 
 
 def _precedence(variable: Variable) -> tuple[bool, int, str]:

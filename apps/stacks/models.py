@@ -190,7 +190,10 @@ class Variable(models.Model):
     value = EncryptedTextField(blank=True)
     hcl = models.BooleanField("HCL", default=False)
     secret = models.BooleanField(default=False)
+    # A new value leaves waiting plans good. Only for a secret environment variable.
+    rotates = models.BooleanField(default=False, db_default=False)
     phase = models.CharField(max_length=5, choices=Phase, default=Phase.BOTH)
+    # Of the value: a save that changes only the marks leaves it.
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:
@@ -222,9 +225,27 @@ class Variable(models.Model):
         return self.variable_set_id is not None
 
     @property
+    def may_rotate(self) -> bool:
+        """Whether it can be marked `rotates`."""
+        return self.secret and self.kind == self.Kind.ENV
+
+    @property
     def shown_value(self) -> str | None:
-        """What a page or reply may hold. A secret is write-only."""
+        """What those who may edit it are shown. A secret is write-only, even for them."""
         return None if self.secret else self.value
+
+
+class SensitiveInputs(models.Model):
+    """The variables that a stack's code declares sensitive, as a worker last read it."""
+
+    stack = models.OneToOneField(Stack, models.CASCADE, related_name="sensitive_inputs")
+    names = models.JSONField(default=list)
+
+    class Meta:
+        verbose_name_plural = "sensitive inputs"
+
+    def __str__(self) -> str:
+        return f"sensitive inputs of {self.stack}"
 
 
 class ScopedGrant(Grant):
@@ -293,3 +314,15 @@ class AppliedSecret(models.Model):
 
     def __str__(self) -> str:
         return f"a secret of {self.stack}"
+
+
+class MaskingRecord(models.Model):
+    """What the stack's code computes from its secret variables. See `apps.stacks.masking`."""
+
+    stack = models.OneToOneField(Stack, models.CASCADE, related_name="masking_record")
+    content = EncryptedTextField(blank=True)
+    # What is stored of earlier runs may still show a secret.
+    is_behind = models.BooleanField(default=True)
+
+    def __str__(self) -> str:
+        return f"masking record of {self.stack}"

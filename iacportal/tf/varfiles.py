@@ -1,13 +1,11 @@
 """Variables as people paste them (.tfvars and .env), and as the engine is given them."""
 
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-from dotenv.parser import parse_stream
 from msgspec import Raw, Struct
 
 from iacportal.tf import jsontext
@@ -17,13 +15,23 @@ from iacportal.tf.hcl import Attribute, Source
 MAX_LENGTH = 1024 * 1024
 
 _VARIABLE_NAME = re.compile(r"[^\W\d][\w-]*")
-_ENVIRONMENT_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f-\x9f\ufeff]|[$%](?=[$%{])')
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _INVISIBLE = re.compile("[\u00a0\u200b\u202f\ufeff]")
 _TEXT_ABOVE_JSON = re.compile(r'[^={]*\n(?=\{\s*")')
 _DOTTED_NUMBER = re.compile(r"\d+\.\d+\.\d")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"(?P<colon>\s*+:)?|[\[\]{}\n]')
+# Not python-dotenv's parser, whose time is quadratic in a run of spaces. The syntax is the same.
+_DOTENV_ENTRY = re.compile(
+    r"""[^\S\n]*+
+    (?: (?:export[^\S\n]++)? (?P<tick>'?)(?P<name>[A-Za-z_][A-Za-z0-9_-]*+)(?P=tick) [^\S\n]*+ =
+        (?: [^\S\n]*+ (?P<quoted>'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+") [^\S\n]*+
+          | (?![^\S\n]*+['"]) (?P<bare>[^\n]*+) ) )?
+    (?:\#[^\n]*+)? (?:\n|\Z)""",
+    re.VERBOSE | re.DOTALL,
+)
+_DOTENV_ESCAPES = {"'": re.compile(r"\\[\\']"), '"': re.compile(r"\\[\\'\"abfnrtv]")}
 _TYPOGRAPHIC_QUOTES = tuple("\u2018\u2019\u201c\u201d\u201e")
 
 
@@ -179,11 +187,7 @@ def _json_assignments(text: str) -> Iterator[tuple[int, Assignment]]:
         raise TfError(
             "The text is not valid JSON. Check its numbers, escapes and nesting."
         ) from None
-    position = 0
-    for name, value in pairs:
-        if key := re.compile(rf'"{re.escape(name)}"\s*:').search(text, position):
-            position = key.end()
-        line = text.count("\n", 0, position) + 1
+    for line, (name, value) in zip(_json_key_lines(text), pairs, strict=True):
         if name == "//":
             continue
         if not _VARIABLE_NAME.fullmatch(name):
@@ -197,25 +201,37 @@ def _json_assignments(text: str) -> Iterator[tuple[int, Assignment]]:
             yield line, Assignment(name, _json_as_hcl(bytes(sources[name]).decode()), hcl=True)
 
 
+def _json_key_lines(text: str) -> Iterator[int]:
+    """The line of each key of the outermost object, in valid JSON."""
+    line, depth = 1, 0
+    for token in _JSON_TOKEN.finditer(text):
+        if token["colon"] and depth == 1:
+            yield line
+        line += token[0].count("\n")
+        depth += (token[0] in "[{") - (token[0] in "]}")
+
+
 def _json_as_hcl(source: str) -> str:
     """JSON is HCL already, except that its strings are no templates and have more escapes."""
     return _JSON_STRING.sub(lambda match: _quoted(msgspec.json.decode(match[0], type=str)), source)
 
 
 def _dotenv_assignments(text: str) -> Iterator[tuple[int, Assignment]]:
-    for binding in parse_stream(io.StringIO(text)):
-        original = binding.original.string
-        # A binding starts with the blank lines above it.
-        line = binding.original.line + original.count(
-            "\n", 0, len(original) - len(original.lstrip())
-        )
-        if binding.key is None and not binding.error:
-            continue
-        if binding.value is None or not _ENVIRONMENT_NAME.fullmatch(binding.key or ""):
+    line, position = 1, 0
+    while position < len(text):
+        if not (entry := _DOTENV_ENTRY.match(text, position)):
             raise TfError(
                 f"Line {line} is not valid in a .env file. Write NAME=value, with letters, digits "
                 "and underscores in the name, and close every quote."
             )
-        if original.partition("=")[2].lstrip().startswith(_TYPOGRAPHIC_QUOTES):
-            raise TfError(f"The value on line {line} has curly quotes. Use straight ones.")
-        yield line, Assignment(binding.key or "", binding.value)
+        if quoted := entry["quoted"]:
+            value = _DOTENV_ESCAPES[quoted[0]].sub(
+                lambda escape: escape[0].encode().decode("unicode-escape"), quoted[1:-1]
+            )
+            yield line, Assignment(entry["name"], value)
+        elif entry["name"]:
+            value = re.split(r"\s#", entry["bare"], maxsplit=1)[0].strip()
+            if value.startswith(_TYPOGRAPHIC_QUOTES):
+                raise TfError(f"The value on line {line} has curly quotes. Use straight ones.")
+            yield line, Assignment(entry["name"], value)
+        line, position = line + entry[0].count("\n"), entry.end()

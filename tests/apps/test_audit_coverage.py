@@ -44,35 +44,16 @@ def test_a_role_is_recorded_before_and_after(cast, stack):
     assert Event.objects.last().details["role"] == {"before": "admin", "after": None}
 
 
-@pytest.mark.parametrize("kind", ["terraform", "env", "backend"])
-def test_a_plain_value_is_recorded_before_and_after(stack, kind):
-    for value in ("north", "south"):
-        variable = variable_set(actor=SHELL, stack=stack, name="region", value=value, kind=kind)
-    assert last_values() == ("north", "south")
-    variable_delete(actor=SHELL, variable=variable)
-    assert last_values() == ("south", None)
-
-
-@pytest.mark.parametrize(
-    "values",
-    [
-        {"secret": True},
-        {"kind": "file"},
-        {"kind": "backend", "name": "encryption_key"},
-        {"name": "db_password"},
-        {"value": f"postgres://app:{CANARY}@db/app"},
-        {"value": f'{{ token = "{CANARY}" }}', "hcl": True},
-        {"value": f"-----BEGIN X-----\n{CANARY}"},
-        {"value": CANARY * 20},
-    ],
-    ids=["secret", "file", "backend", "name", "url", "object", "pem", "long"],
-)
-def test_what_may_be_a_secret_is_never_recorded(stack, values):
+@pytest.mark.parametrize("secret", [False, True])
+@pytest.mark.parametrize("kind", ["terraform", "env", "file", "backend"])
+def test_a_change_of_value_is_recorded_without_the_value(stack, kind, secret):
+    fields = {"name": "region", "value": CANARY, "kind": kind, "secret": secret}
     for _ in range(2):
-        variable = variable_set(actor=SHELL, stack=stack, **{"name": "a", "value": CANARY} | values)
+        variable = variable_set(actor=SHELL, stack=stack, **fields)
     before, after = last_values()
     assert before != after
     variable_delete(actor=SHELL, variable=variable)
+    assert last_values() == (before, None)
     assert CANARY not in whole_log()
 
 

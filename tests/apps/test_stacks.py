@@ -13,10 +13,10 @@ from apps.stacks.services.environments import environment_save
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.stacks import stack_create, stack_update
+from apps.stacks.services.variable_pastes import variables_paste
 from apps.stacks.services.variables import (
     variable_save,
     variable_set,
-    variables_paste,
 )
 
 SECRET = "made-up-secret-5f1c"
@@ -138,11 +138,11 @@ def test_saving_one_variable_never_replaces_another(stack):
 
 def test_a_paste_is_all_or_nothing(stack):
     with pytest.raises(Invalid, match="PATH: The portal controls"):
-        variables_paste(actor=SERVER_SHELL, stack=stack, text="A=1\nPATH=/bin\n", syntax="env")
+        variables_paste(actor=SERVER_SHELL, owner=stack, text="A=1\nPATH=/bin\n", syntax="env")
     assert not stack.variables.exists()
 
 
 def test_a_paste_keeps_a_secret_secret(stack):
     save_variable(stack, name="PIN", value="old")
-    variables_paste(actor=SERVER_SHELL, stack=stack, text="PIN=new\nZONE=a", syntax="env")
+    variables_paste(actor=SERVER_SHELL, owner=stack, text="PIN=new\nZONE=a", syntax="env")
     assert dict(stack.variables.values_list("name", "secret")) == {"PIN": True, "ZONE": False}

@@ -113,7 +113,9 @@ def test_a_set_is_made_filled_and_deleted_through_its_pages(cast, stack):
     form = {"environment": cast.prod.pk, "name": "aws", "priority": 0}
     home = admin.post("/admin/variable-sets/new/", form).url
     assert "has a set of that name" in words(admin.post("/admin/variable-sets/new/", form), 422)
-    admin.post(f"{home}variables/paste/", {"syntax": "env", "text": "\ufeffREGION=north\r\n"})
+    paste = f"{home}variables/paste/"
+    preview = admin.post(paste, {"syntax": "env", "text": "\ufeffREGION=north\r\n"})
+    admin.post(paste, {"pasted": preview.context["pasted"]})
     assert given(stack) == ["north", "north"]
     edited = {"kind": "env", "name": "REGION", "value": "south", "phase": "plan"}
     admin.post(f"{home}variables/{Variable.objects.get().pk}/", edited)

@@ -46,7 +46,8 @@ def test_a_viewer_reads_settings_but_no_secret_and_changes_nothing(client, cast,
     stack.module_credentials.create(host="git.example.com", token=SECRET)
     client.force_login(cast.viewer)
     pages = "".join(client.get(url(name)).text for name in READABLE)
-    assert "&lt;north&gt;" in pages
+    assert "region" in pages
+    assert "north" not in pages
     assert "git.example.com" in pages
     assert SECRET not in pages
     assert "Archive" not in pages
@@ -129,25 +130,6 @@ def test_another_stacks_variable_is_out_of_reach(admin, cast, repository):
     theirs = variable_set(actor=SERVER_SHELL, stack=other, name="size", value="3")
     assert admin.get(url("stack-variable", theirs.pk)).status_code == 404
     assert admin.post(url("stack-variable-delete", theirs.pk)).status_code == 404
-
-
-def test_a_pasted_file_fills_variables(admin, stack):
-    text = f'\ufeffregion = "north"\r\n\r\nzones = ["a"]\r\ndb_password = "{SECRET}"\r\n'
-    page = admin.post(url("stack-variables-paste"), {"syntax": "tfvars", "text": text}, follow=True)
-    assert "Saved 3 variables, 1 of them secret." in page.text
-    assert list(stack.variables.values_list("name", "value", "hcl", "secret")) == [
-        ("db_password", SECRET, False, True),
-        ("region", "north", False, False),
-        ("zones", '["a"]', True, False),
-    ]
-
-
-@pytest.mark.parametrize(("name", "comes_back"), [("REGION", True), ("API_TOKEN", False)])
-def test_a_refused_paste_comes_back_unless_it_may_be_secret(admin, name, comes_back):
-    text = f"{name}={SECRET}\r\nnot an assignment\r\n"
-    page = admin.post(url("stack-variables-paste"), {"syntax": "env", "text": text})
-    assert "Line 2 is not valid" in page.text
-    assert (SECRET in page.text) == comes_back
 
 
 def test_a_module_credential_is_write_only(admin, stack):

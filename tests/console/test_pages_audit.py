@@ -13,7 +13,7 @@ from apps.accounts.tokens import token_create
 from apps.approvals.services import run_approve
 from apps.audit.checkpoints import checkpoint_read
 from apps.audit.models import Event
-from apps.audit.services import event_record
+from apps.audit.services import chain_first_break, event_record
 from apps.console.pages.audit import search, words
 from apps.core.actor import PORTAL
 from apps.core.actor import SERVER_SHELL as SHELL
@@ -21,7 +21,7 @@ from apps.core.errors import Forbidden
 from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create, stack_update
-from apps.stacks.services.variables import variable_delete, variable_save, variable_set
+from apps.stacks.services.variables import variable_set
 from iacportal import signed
 from tests.support.runs import applying, as_user, read, waiting
 
@@ -126,24 +126,23 @@ def test_paging_and_the_csv_miss_and_repeat_nothing(member, monkeypatch):
     assert f"?before={paged[49]}" in as_user(member).get("/audit/").text
 
 
-@pytest.mark.parametrize("name", ["size", "renamed"])
-def test_a_value_that_is_marked_secret_later_is_not_shown_again(cast, stack, name):
-    same = {"actor": SHELL, "stack": stack, "kind": "env", "hcl": False, "phase": "both"}
-    variable_set(name="other", value="stays-visible", **same)
-    variable = variable_set(name="size", value=CANARY, **same)
-    variable = variable_save(variable=variable, name=name, value=CANARY, secret=False, **same)
-    assert CANARY in read(cast.viewer, "/audit/")
-    variable = variable_save(variable=variable, name=name, value=CANARY, secret=True, **same)
-    assert CANARY not in Event.objects.last().details_json
-    variable_delete(actor=SHELL, variable=variable)
-    variable_set(name=name, value="plain-again", **same)
-    api = api_of(cast.viewer)
-    for shown in (read(cast.viewer, "/audit/"), str(rows(cast.viewer)), str(events(api))):
-        assert CANARY not in shown
-        assert "stays-visible" in shown
-        assert "plain-again" in shown
-    first = Event.objects.filter(details_json__contains=CANARY).first()
-    assert CANARY not in str(events(api, before=first.sequence + 1))
+@pytest.mark.parametrize(("subject", "slug"), [("web", "web"), ("prod/common", "")])
+def test_the_values_in_old_events_stay_stored_and_are_shown_to_nobody(cast, stack, subject, slug):
+    side = {"kind": "env", "phase": "both", "secret": False, "hcl": False}
+    before, after = side | {"value": f"old {CANARY}"}, side | {"value": f"new {CANARY}"}
+    for action, details in (
+        ("variable.set", {"name": "DB_PASS", "before": None, "after": before}),
+        ("variable.set", {"name": "DB_PASS", "before": before, "after": after}),
+        ("variable.deleted", {"name": "DB_PASS", "before": after}),
+    ):
+        event_record(actor=SHELL, action=action, subject=subject, stack=slug, details=details)
+    for user in (cast.viewer, cast.admin):
+        for shown in (read(user, "/audit/"), str(rows(user)), str(events(api_of(user)))):
+            assert "DB_PASS" in shown
+            assert "(a new value, not shown)" in shown
+            assert CANARY not in shown
+    assert Event.objects.filter(details_json__contains=CANARY).count() == 3
+    assert chain_first_break() is None
 
 
 @pytest.mark.parametrize(

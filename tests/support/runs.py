@@ -23,7 +23,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Job
 from apps.runs.services import plan_request
 from apps.runs.transitions import run_transition
-from apps.stacks.effective import effective_variables
+from apps.stacks.effective import effective_variables, rotating_names
 from iacportal.tf.changes import Change
 from iacportal.tf.diff import diff_attributes
 from iacportal.tf.plan import parse_plan
@@ -117,6 +117,7 @@ def finish_review(job, review, commits=()):
         watched={},
         watch_roots=[],
         ephemeral_variables=[],
+        rotating_variables=rotating_names(effective_variables(stack).in_force),
         bundle_sha256="",
     )
     bundle = Bundle(name="", wrapped_key="", sha256="")

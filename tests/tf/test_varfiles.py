@@ -115,3 +115,15 @@ def test_auto_loaded_files_come_in_the_engines_order():
 def test_a_slip_in_copying_or_typing_is_named(text, words):
     with pytest.raises(TfError, match=words):
         parse_tfvars(text)
+
+
+def test_a_megabyte_of_json_keys_names_the_right_line():
+    """At this size, a search or a count of lines for each key takes minutes."""
+    keys = "".join(f'"\\u0061{n}": {{"a0": 1}},\n' for n in range(40_000))
+    with pytest.raises(TfError, match="Line 40002 sets a1 again, after line 3"):
+        parse_tfvars(f'{{\n{keys}"a1": 1}}')
+
+
+def test_a_megabyte_of_spaces_in_a_dotenv_value_is_kept():
+    value = f"a{' ' * 1_000_000}b"
+    assert parse_dotenv(f"A={value} # note") == [Assignment("A", value)]

@@ -73,10 +73,15 @@ class RunTargetOut(Schema):
     state_address: str = Field(alias="run.state_address")
     commits: list[RunCommitOut] = Field(description="The stack's since its last apply")
     credentials: list[str] | None = Field(description="Names for the apply, while the run waits")
+    rotating: list[str] = Field(description="Secrets whose values may change before the apply")
 
     @staticmethod
     def resolve_commits(standing: Standing) -> list[dict[str, str]]:
         return plan.commits if (plan := sealed_plan_of(standing.run)) else []
+
+    @staticmethod
+    def resolve_rotating(standing: Standing) -> list[str]:
+        return plan.manifest.rotating_variables if (plan := sealed_plan_of(standing.run)) else []
 
     @staticmethod
     def resolve_credentials(standing: Standing) -> list[str] | None:

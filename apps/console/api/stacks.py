@@ -15,9 +15,8 @@ from apps.console.api.schemas import (
     StackIn,
     StackOut,
     StacksQuery,
-    VariableIn,
-    VariableOut,
 )
+from apps.console.api.variable_schemas import VariableIn, VariableOut
 from apps.console.pages.inventory import Filters
 from apps.core.errors import Invalid
 from apps.core.queries import built_once

@@ -1,7 +1,5 @@
 """Sets of variables that an environment shares. A secret's value is never in a reply."""
 
-from typing import Literal
-
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema, Status
 
@@ -9,11 +7,18 @@ from apps.accounts.permissions import require_portal_admin
 from apps.console.api.auth import ApiRequest
 from apps.console.api.plumbing.lookups import environment_named
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS, Body, VariableIn, VariableOut
+from apps.console.api.schemas import ERRORS, Body
+from apps.console.api.variable_schemas import (
+    PastedRowOut,
+    PastedTextIn,
+    PasteIn,
+    VariableIn,
+    VariableOut,
+)
 from apps.core.errors import Conflict, NotFound
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import Variable, VariableSet
-from apps.stacks.services import variable_sets, variables
+from apps.stacks.services import variable_pastes, variable_sets, variables
 
 router = Router()
 
@@ -47,31 +52,24 @@ class SharedVariableQuery(Body):
     phase: Variable.Phase | None = None
 
 
-class SharedVariablesFile(Body):
-    syntax: Literal["tfvars", "env"] = "tfvars"
-    text: str
-    secret: bool = Field(False, description="Names that look secret always are")
-
-
 class EffectiveVariableOut(VariableOut):
     variable_set: str | None = Field(description="Null for one of the stack's own")
     given_to: list[Variable.Phase] = Field(description="Empty if it is overridden")
+
+    @staticmethod
+    def resolve_variable_set(variable: Variable) -> str | None:
+        return variable.variable_set.name if variable.variable_set else None
 
 
 @router.get(
     "/stacks/{slug}/effective-variables", response={200: list[EffectiveVariableOut], **ERRORS}
 )
-def list_effective_variables(request: ApiRequest, slug: str) -> list[dict[str, object]]:
+def list_effective_variables(request: ApiRequest, slug: str) -> list[Variable]:
     """The stack's own, then its environment's, in order of precedence."""
     effective = effective_variables(request.auth.stack(slug))
-    return [
-        {
-            **VariableOut.from_orm(each).model_dump(by_alias=True),
-            "variable_set": each.variable_set.name if each.variable_set else None,
-            "given_to": effective.phases_of(each),
-        }
-        for each in effective.offered
-    ]
+    for variable in effective.offered:
+        vars(variable)["given_to"] = effective.phases_of(variable)
+    return effective.offered
 
 
 @router.get("/variable-sets", response={200: list[VariableSetOut], **ERRORS})
@@ -126,11 +124,20 @@ def list_shared_variables(
 
 @router.post(f"{_SET}/variables", response={200: list[VariableOut], **ERRORS})
 def paste_shared_variables(
-    request: ApiRequest, variable_set_id: int, body: SharedVariablesFile
+    request: ApiRequest, variable_set_id: int, body: PasteIn
 ) -> list[Variable]:
     """Sets every variable of a .tfvars, .tfvars.json or .env file, or none."""
     row = _set(request, variable_set_id)
-    return variables.variables_import(actor=request.auth.actor, owner=row, **body.model_dump())
+    return variable_pastes.variables_paste(actor=request.auth.actor, owner=row, **body.model_dump())
+
+
+@router.post(f"{_SET}/variables-preview", response={200: list[PastedRowOut], **ERRORS})
+def preview_shared_variables(
+    request: ApiRequest, variable_set_id: int, body: PastedTextIn
+) -> list[variable_pastes.Row]:
+    """What pasting this file would do. It saves nothing, and gives back no value."""
+    row = _set(request, variable_set_id)
+    return variable_pastes.paste_read(actor=request.auth.actor, owner=row, **body.model_dump())
 
 
 @router.put(_SET + "/variables/{name}", response={200: VariableOut, **ERRORS})

@@ -12,25 +12,42 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from apps.console.manage.forms import Form, TextField, form_page, line, lines, posted
+from apps.console.manage.carrying import seal, unseal
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import (
+    Form,
+    SecretTextarea,
+    TextField,
+    form_page,
+    line,
+    lines,
+    posted,
+)
 from apps.console.manage.guards import stack_to_change
 from apps.console.manage.stacks import settings_page
+from apps.console.manage.variable_paste import PasteForm, RowsForm, switch_of
 from apps.console.requests import ConsoleRequest
 from apps.credentials.aws import DISPLACED_BY_A_ROLE
 from apps.credentials.identities import identity_of
 from apps.credentials.models import CloudIdentity
 from apps.stacks.effective import ENVIRONMENT_KINDS, EffectiveVariables, effective_variables
-from apps.stacks.models import Variable
+from apps.stacks.models import Stack, Variable
+from apps.stacks.services import variable_pastes as pastes
 from apps.stacks.services import variables
 
 
-class VariableForm(Form):
+class VariableForm(EditForm):
     kind = forms.ChoiceField(choices=Variable.Kind.choices)
     name = forms.CharField(widget=line())
     value = TextField(required=False, strip=False, widget=lines(4))
     secret = forms.BooleanField(
         required=False,
         help_text="Write-only: nobody can read it here again, and it is hidden in diffs and logs.",
+    )
+    rotates = forms.BooleanField(
+        required=False,
+        help_text="For a secret credential: a new value leaves waiting plans good, and approvers "
+        "are told so. Leave it off if the value also says where to connect.",
     )
     hcl = forms.BooleanField(
         label="HCL", required=False, help_text='The value is a list, map or such, like ["a", "b"].'
@@ -48,22 +65,6 @@ class VariableForm(Form):
         return value if self.data.get("kind") == Variable.Kind.FILE or "\n" in trimmed else trimmed
 
 
-class PasteForm(Form):
-    syntax = forms.ChoiceField(
-        label="Format",
-        choices=[
-            ("tfvars", ".tfvars or .tfvars.json: Terraform variables"),
-            ("env", ".env: environment variables"),
-        ],
-    )
-    text = TextField(strip=False, widget=lines(12))
-    secret = forms.BooleanField(
-        label="Store them all as secrets",
-        required=False,
-        help_text="Names that look secret, like db_password or API_TOKEN, always are.",
-    )
-
-
 @dataclass(frozen=True)
 class VariablePages:
     """The forms that a stack and a variable set share."""
@@ -76,34 +77,73 @@ class VariablePages:
     context: Mapping[str, object]
 
     def edit(self, variable_id: int | None) -> HttpResponse:
+        request = self.request
         row = None if variable_id is None else self._variable(variable_id)
         shown = model_to_dict(row) | {"value": row.shown_value} if row else {}
-        form = VariableForm(posted(self.request), initial=shown)
+        data = request.POST.copy() if request.method == "POST" else None
+        if data and not data.get("value"):
+            data["value"] = unseal(request, data.get("typed", "")) or ""
+        form = VariableForm(
+            data, initial=shown, secrets={"value": row.value if row and row.secret else ""}
+        )
+        if form.is_valid():
+            with form.showing_refusals():
+                saved = variables.variable_edit(
+                    actor=request.access.actor, owner=self.owner, variable=row, **form.cleaned_data
+                )
+                return self._done(f"Saved {saved}.")
+        typed = ""
+        if form.data.get("value") and (form["secret"].value() or (row and row.secret)):
+            typed, form.to_enter_again = seal(request, form.data["value"]), []
+            form.fields["value"].widget = SecretTextarea(form.fields["value"].widget.attrs)
+        return self._page("variable.html", form, variable=row, typed=typed)
+
+    def paste(self) -> HttpResponse:
+        """The text comes back to the page only to be corrected, by the person who pasted it."""
+        sent = self.request.POST
+        carried = unseal(self.request, sent.get("pasted", ""))
+        if carried and "back" in sent:
+            return self._page("paste.html", PasteForm(initial=carried))
+        if carried is None and "pasted" in sent:
+            messages.error(self.request, "That preview no longer opens. Paste the text again.")
+            return redirect(self.request.path)
+        form = PasteForm(carried or posted(self.request))
         if form.is_valid():
             with form.showing_refusals():
                 actor = self.request.access.actor
-                saved = variables.variable_edit(
-                    actor=actor, owner=self.owner, variable=row, **form.cleaned_data
-                )
-                return self._done(f"Saved {saved}.")
-        if form["secret"].value() or (row and row.secret):
-            form.withhold("value")
-        return self._page("variable.html", form, variable=row)
-
-    def paste(self) -> HttpResponse:
-        form = PasteForm(posted(self.request))
-        if form.is_valid():
-            with form.showing_refusals():
-                saved = variables.variables_import(
-                    actor=self.request.access.actor, owner=self.owner, **form.cleaned_data
-                )
-                secrets = sum(variable.secret for variable in saved)
-                total = f"{len(saved)} variable{pluralize(len(saved))}"
-                return self._done(f"Saved {total}, {secrets or 'none'} of them secret.")
-        text = form["text"].value() or ""
-        if form["secret"].value() or variables.paste_may_hold_secrets(self.owner, text):
-            form.withhold("text")
+                rows = pastes.paste_read(actor=actor, owner=self.owner, **form.cleaned_data)
+                if carried:
+                    return self._paste_save(form, rows, known_secrets=carried["secrets"])
+                return self._preview(form, RowsForm(rows))
         return self._page("paste.html", form)
+
+    def _paste_save(
+        self, text: PasteForm, rows: list[pastes.Row], *, known_secrets: list[str]
+    ) -> HttpResponse:
+        newly_secret = [row for row in rows if row.is_secret_now and row.name not in known_secrets]
+        switches = self.request.POST.dict() | {switch_of(row): "on" for row in newly_secret}
+        form = RowsForm(rows, switches)
+        if newly_secret:
+            names = ", ".join(row.name for row in newly_secret)
+            form.add_error(None, f"Someone made {names} secret meanwhile. Check, and save again.")
+            return self._preview(text, form)
+        actor = self.request.access.actor
+        saved = pastes.paste_save(
+            actor=actor, owner=self.owner, rows=rows, secret_by_name=form.secret_by_name
+        )
+        secrets = sum(variable.secret for variable in saved)
+        total = f"{len(saved)} variable{pluralize(len(saved))}"
+        return self._done(f"Saved {total}, {secrets or 'none'} of them secret.")
+
+    def _preview(self, text: PasteForm, form: RowsForm) -> HttpResponse:
+        secrets = [row.name for row in form.rows if row.is_secret_now]
+        has_inputs = any(row.draft.kind == Variable.Kind.TERRAFORM for row in form.rows)
+        return self._page(
+            "paste.html",
+            form,
+            pasted=seal(self.request, text.cleaned_data | {"secrets": secrets}),
+            code_is_unread=has_inputs and pastes.sensitive_names(self.owner) is None,
+        )
 
     def delete(self, variable_id: int) -> HttpResponse:
         variable = self._variable(variable_id)
@@ -142,6 +182,7 @@ def index(request: ConsoleRequest, slug: str) -> HttpResponse:
     )
 
 
+@editing(Stack, "slug", column="slug")
 def edit(request: ConsoleRequest, slug: str, variable_id: int | None = None) -> HttpResponse:
     return _pages(request, slug).edit(variable_id)
 

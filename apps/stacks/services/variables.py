@@ -1,20 +1,25 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal, Required, TypedDict, Unpack
+from typing import Required, TypedDict, Unpack
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Role
+from apps.accounts.permissions import require_portal_admin
 from apps.core import keys
 from apps.core.actor import Actor
 from apps.core.errors import Invalid, validate
-from apps.stacks.effective import ENVIRONMENT_KINDS
-from apps.stacks.models import Stack, Variable, VariableSet
+from apps.stacks.effective import ENVIRONMENT_KINDS, effective_variables
+from apps.stacks.models import AppliedSecret, Stack, Variable, VariableSet
+from apps.stacks.permissions import Access
 from apps.stacks.services.stacks import stack_lock_as, stack_record
-from apps.stacks.services.variable_events import LOOKS_SECRET, described
+from apps.stacks.services.variable_events import described
 from apps.stacks.services.variable_sets import variable_set_lock_as, variable_set_record
+from apps.stacks.signals import secrets_forgotten, secrets_marked
 from iacportal.tf import varfiles
 from iacportal.tf.errors import TfError
 
@@ -23,7 +28,6 @@ Kind, Phase = Variable.Kind, Variable.Phase
 MAX_VALUE_BYTES = 2**20
 # Linux refuses to start a program with a longer environment entry.
 MAX_ENV_BYTES = 120_000
-MAX_PASTED_VARIABLES = 500
 MAX_REMEMBERED_SECRETS = 1000
 
 _HCL_NAME = re.compile(r"[^\W\d][\w-]*")
@@ -37,90 +41,93 @@ _RESERVED_ENV = re.compile(
 
 # A stack's variables and a set's have the same rules, secrecy and events.
 Owner = Stack | VariableSet
-Syntax = Literal["tfvars", "env"]
+_Event = tuple[str, Mapping[str, object]]
 
 
 class VariableFields(TypedDict, total=False):
     name: Required[str]
     value: Required[str]
     kind: str
-    secret: bool
+    secret: bool | None
+    rotates: bool | None
     hcl: bool
     phase: str
 
 
-@transaction.atomic
-def variable_put(
-    *,
-    actor: Actor,
-    owner: Owner,
-    name: str,
-    value: str,
-    kind: str = Kind.TERRAFORM,
-    secret: bool = False,
-    hcl: bool = False,
-    phase: str = Phase.BOTH,
-    is_new_value: bool = True,
-) -> Variable:
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """A variable as someone gave it. A mark that is None stays as it is."""
+
+    name: str
+    value: str
+    kind: str = Kind.TERRAFORM
+    secret: bool | None = None
+    rotates: bool | None = None
+    hcl: bool = False
+    phase: str = Phase.BOTH
+
+    @property
+    def is_empty(self) -> bool:
+        return self.value.strip() in (("", '""', "null") if self.hcl else ("",))
+
+    def checked(self) -> "Draft":
+        """As it is stored. This can parse a megabyte of HCL, so call it before taking a lock."""
+        draft = self
+        if self.kind == Kind.ENV and self.name.startswith("TF_VAR_"):
+            # As an environment variable it would reach the apply, where it can change the plan.
+            draft = replace(self, kind=Kind.TERRAFORM, name=self.name.removeprefix("TF_VAR_"))
+        _check(draft)
+        return draft
+
+
+def may_edit(access: Access, owner: Owner) -> bool:
+    """Only they are shown a value: nothing tells for sure that an unmarked one is no secret."""
+    return access.can(Role.ADMIN, owner) if isinstance(owner, Stack) else access.is_portal_admin
+
+
+def stacks_served(owner: Owner) -> QuerySet[Stack]:
+    if isinstance(owner, VariableSet):
+        return Stack.objects.filter(environment=owner.environment_id)
+    return Stack.objects.filter(pk=owner.pk)
+
+
+def variable_put(*, actor: Actor, owner: Owner, **fields: Unpack[VariableFields]) -> Variable:
     """Create or replace the variable of this kind, name and phase."""
-    owner = _lock_as(actor, owner)
-    kind, name = _stored_as(kind, name)
-    _check(name=name, value=value, kind=kind, hcl=hcl, phase=phase)
-    old = owner.variables.filter(kind=kind, name=name, phase=phase).first()
-    before = described(old, hide=secret) if old else None
-    variable = old or _new_variable(owner, kind=kind, name=name, phase=phase)
-    variable.value, variable.secret, variable.hcl = value, secret, hcl
-    validate(variable)
-    variable.save()
-    details = {"name": name, "before": before, "after": described(variable, is_new=is_new_value)}
-    _record(actor, "variable.set", owner, details)
-    return variable
+    require_editor(actor, owner)
+    return variables_put(actor=actor, owner=owner, drafts=[Draft(**fields).checked()])[0]
 
 
 @transaction.atomic
+def variables_put(*, actor: Actor, owner: Owner, drafts: Iterable[Draft]) -> list[Variable]:
+    """All or nothing. The drafts have been checked."""
+    owner = _lock_as(actor, owner)
+    return _save(actor, owner, [(draft, _namesake(owner, draft)) for draft in drafts])
+
+
 def variable_edit(
     *,
     actor: Actor,
     owner: Owner,
-    name: str,
-    value: str,
-    kind: str = Kind.TERRAFORM,
-    secret: bool = False,
-    hcl: bool = False,
-    phase: str = Phase.BOTH,
     variable: Variable | None = None,
+    **fields: Unpack[VariableFields],
 ) -> Variable:
-    """Add a variable or edit `variable`, never replacing another. A blank keeps a secret."""
-    owner = _lock_as(actor, owner)
-    kind, name = _stored_as(kind, name)
-    old = owner.variables.filter(pk=variable.pk).first() if variable else None
-    keeps_secret = old is not None and old.secret and not value
-    if old and keeps_secret:
-        if not secret:
-            raise Invalid("A secret is never shown. Give a new value to unmark it.", field="value")
-        value = old.value
-    if secret and not value:
-        raise Invalid("Give the secret's value.", field="value")
-    namesake = owner.variables.filter(kind=kind, name=name, phase=phase).first()
-    if namesake and namesake != old:
-        raise Invalid(f"{name} is already set. Edit it, or choose another name.", field="name")
-    if old and not namesake:
-        details = {"name": old.name, "before": described(old, hide=secret)}
-        if name != old.name:
-            details["renamed_to"] = name
-        old.delete()
-        _record(actor, "variable.deleted", owner, details)
-    return variable_put(
-        actor=actor,
-        owner=owner,
-        name=name,
-        value=value,
-        kind=kind,
-        secret=secret,
-        hcl=hcl,
-        phase=phase,
-        is_new_value=not keeps_secret,
-    )
+    """Add a variable or edit `variable`, never replacing another."""
+    require_editor(actor, owner)
+    draft = Draft(**fields).checked()
+    with transaction.atomic():
+        owner = _lock_as(actor, owner)
+        old = owner.variables.filter(pk=variable.pk).first() if variable else None
+        if draft.secret and not draft.value and not (old and old.secret):
+            raise Invalid("Give the secret's value.", field="value")
+        if _namesake(owner, draft) not in (None, old):
+            raise Invalid(
+                f"{draft.name} is already set. Edit it, or choose another name.", field="name"
+            )
+        if old and old.secret and draft.is_empty and draft.hcl != old.hcl:
+            # The stored text is to be read another way.
+            _check(replace(draft, value=old.value))
+            old.hcl = draft.hcl
+        return _save(actor, owner, [(draft, old)])[0]
 
 
 @transaction.atomic
@@ -129,42 +136,6 @@ def variable_delete(*, actor: Actor, variable: Variable) -> None:
     variable.delete()
     details = {"name": variable.name, "before": described(variable)}
     _record(actor, "variable.deleted", owner, details)
-
-
-@transaction.atomic
-def variables_import(
-    *, actor: Actor, owner: Owner, text: str, syntax: Syntax, secret: bool = False
-) -> list[Variable]:
-    """All or nothing. A name that is secret now, or that looks secret, is stored as a secret."""
-    owner = _lock_as(actor, owner)
-    kind = Kind.ENV if syntax == "env" else Kind.TERRAFORM
-    try:
-        pasted = varfiles.parse_dotenv(text) if syntax == "env" else varfiles.parse_tfvars(text)
-    except TfError as error:
-        raise Invalid(str(error), field="text") from None
-    if not 0 < len(pasted) <= MAX_PASTED_VARIABLES:
-        raise Invalid(
-            f"Paste between 1 and {MAX_PASTED_VARIABLES} variables; this has {len(pasted)}.",
-            field="text",
-        )
-    secret_names = set(owner.variables.filter(secret=True).values_list("name", flat=True))
-    variables = []
-    for entry in pasted:
-        was_secret = entry.name.removeprefix("TF_VAR_") in secret_names
-        try:
-            variable = variable_put(
-                actor=actor,
-                owner=owner,
-                name=entry.name,
-                value=entry.value,
-                kind=kind,
-                hcl=entry.hcl,
-                secret=secret or was_secret or bool(LOOKS_SECRET.search(entry.name)),
-            )
-        except Invalid as error:
-            raise Invalid(f"{entry.name}: {error.detail}", field="text") from None
-        variables.append(variable)
-    return variables
 
 
 def variable_set(*, actor: Actor, stack: Stack, **fields: Unpack[VariableFields]) -> Variable:
@@ -179,17 +150,6 @@ def variable_save(
     **fields: Unpack[VariableFields],
 ) -> Variable:
     return variable_edit(actor=actor, variable=variable, owner=stack, **fields)
-
-
-def variables_paste(
-    *, actor: Actor, stack: Stack, text: str, syntax: Syntax, secret: bool = False
-) -> list[Variable]:
-    return variables_import(actor=actor, owner=stack, text=text, syntax=syntax, secret=secret)
-
-
-def paste_may_hold_secrets(owner: Owner, text: str) -> bool:
-    secret_names = owner.variables.filter(secret=True).values_list("name", flat=True)
-    return bool(LOOKS_SECRET.search(text)) or any(name in text for name in secret_names)
 
 
 def secrets_remember(stack: Stack, variables: Iterable[Variable]) -> None:
@@ -212,6 +172,97 @@ def temporary_secrets_remember(stack: Stack, values: Sequence[str], expires_at: 
         )
 
 
+def require_editor(actor: Actor, owner: Owner) -> None:
+    if isinstance(owner, VariableSet):
+        require_portal_admin(actor)
+    else:
+        Access(actor).require(Role.ADMIN, owner)
+
+
+def _save(
+    actor: Actor, owner: Owner, edits: Sequence[tuple[Draft, Variable | None]]
+) -> list[Variable]:
+    """Each draft comes with what it replaces, which may have another kind, name or phase."""
+    saved, events, newly_secret = [], [], []
+    for draft, old in edits:
+        variable, recorded = _store(owner, draft, old)
+        saved.append(variable)
+        events += recorded
+        if variable.secret and not (old and old.secret):
+            newly_secret.append(old)
+    if newly_secret:
+        plain_values = [old.value for old in newly_secret if old]
+        secrets_marked.send(Variable, owner=owner, plain_values=plain_values)
+    was_unmarked = any(old and old.secret and draft.secret is False for draft, old in edits)
+    if _secrets_forget(owner, [each.value for each in saved if not each.secret]) or was_unmarked:
+        secrets_forgotten.send(Variable, owner=owner)
+    # Last, since row locks come before the audit chain's.
+    for action, details in events:
+        _record(actor, action, owner, details)
+    return saved
+
+
+def _store(owner: Owner, draft: Draft, old: Variable | None) -> tuple[Variable, list[_Event]]:
+    keeps_secret = bool(old and old.secret and old.value and draft.is_empty)
+    if old and keeps_secret:
+        if draft.secret is False:
+            raise Invalid("A secret is never shown. Give a new value to unmark it.", field="value")
+        _check(replace(draft, value=old.value, hcl=False))
+        draft = replace(draft, value=old.value, hcl=old.hcl)
+    elif draft.hcl and not draft.value.strip():
+        raise Invalid('An HCL value cannot be blank. Write "" or null.', field="value")
+    stored = _namesake(owner, draft)
+    before = described(stored) if stored else None
+    is_same_value = stored is not None and stored.value == draft.value
+    variable = stored or _new_variable(owner, kind=draft.kind, name=draft.name, phase=draft.phase)
+    variable.value, variable.hcl = draft.value, draft.hcl
+    _mark(variable, draft, old)
+    validate(variable)
+    events: list[_Event] = []
+    if old and not stored:
+        renamed = {"renamed_to": draft.name} if draft.name != old.name else {}
+        events.append(("variable.deleted", {"name": old.name, "before": described(old), **renamed}))
+        old.delete()
+    variable.save(update_fields=["secret", "rotates", "hcl"] if is_same_value else None)
+    after = described(variable, is_new=not keeps_secret)
+    events.append(("variable.set", {"name": variable.name, "before": before, "after": after}))
+    return variable, events
+
+
+def _mark(variable: Variable, draft: Draft, old: Variable | None) -> None:
+    if draft.secret is not None:
+        variable.secret = draft.secret
+    elif old:
+        variable.secret = old.secret
+    else:
+        # A caller who leaves out `secret` may have left out the secret's kind or phase too.
+        variable.secret = variable.owner.variables.filter(name=draft.name, secret=True).exists()
+    if draft.rotates and not variable.may_rotate:
+        raise Invalid("Only a secret environment variable can rotate.", field="rotates")
+    stays_marked = draft.rotates is None and old is not None and old.rotates
+    variable.rotates = variable.may_rotate and bool(draft.rotates or stays_marked)
+
+
+def _secrets_forget(owner: Owner, plain_values: list[str]) -> bool:
+    """Only values that were typed as plain: unmarking must not reveal an earlier, unknown one."""
+    remembered = AppliedSecret.objects.filter(
+        stack__in=stacks_served(owner),
+        fingerprint__in=[keys.fingerprint(value) for value in plain_values],
+        expires_at=None,
+    )
+    forgotten = [
+        row.pk
+        for row in remembered.select_related("stack")
+        if row.value not in effective_variables(row.stack).secrets
+    ]
+    AppliedSecret.objects.filter(pk__in=forgotten).delete()
+    return bool(forgotten)
+
+
+def _namesake(owner: Owner, draft: Draft) -> Variable | None:
+    return owner.variables.filter(kind=draft.kind, name=draft.name, phase=draft.phase).first()
+
+
 def _lock_as(actor: Actor, owner: Owner) -> Owner:
     if isinstance(owner, VariableSet):
         return variable_set_lock_as(actor=actor, variable_set=owner)
@@ -231,14 +282,8 @@ def _new_variable(owner: Owner, **fields: str) -> Variable:
     return Variable(stack=owner, **fields)
 
 
-def _stored_as(kind: str, name: str) -> tuple[str, str]:
-    if kind == Kind.ENV and name.startswith("TF_VAR_"):
-        # As an environment variable it would reach the apply, where it can change the plan.
-        return Kind.TERRAFORM, name.removeprefix("TF_VAR_")
-    return kind, name
-
-
-def _check(*, name: str, value: str, kind: str, hcl: bool, phase: str) -> None:
+def _check(draft: Draft) -> None:
+    name, value, kind, hcl, phase = draft.name, draft.value, draft.kind, draft.hcl, draft.phase
     in_environment = kind in ENVIRONMENT_KINDS
     if not (_ENV_NAME if in_environment else _HCL_NAME).fullmatch(name):
         raise Invalid(
@@ -258,7 +303,8 @@ def _check(*, name: str, value: str, kind: str, hcl: bool, phase: str) -> None:
         raise Invalid(f"The value is longer than {limit:,} bytes.", field="value")
     if hcl and in_environment:
         raise Invalid("Only Terraform variables and backend settings can be HCL.", field="hcl")
-    if hcl:
+    # A blank may stand for a stored secret, which is known only under the lock.
+    if hcl and value.strip():
         try:
             varfiles.check_hcl_value(value)
         except TfError as error:

@@ -1,20 +1,26 @@
 """A stack's variables. A secret's value is never in a reply."""
 
-from typing import Literal
-
 from django.db import transaction
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Status
 
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody, Patch
+from apps.console.api.plumbing.bodies import Patch
 from apps.console.api.plumbing.lookups import administered_stack, found
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS, Body, VariableOut
+from apps.console.api.schemas import ERRORS, Body
+from apps.console.api.variable_schemas import (
+    ROTATES,
+    PastedRowOut,
+    PastedTextIn,
+    PasteIn,
+    VariableOut,
+)
 from apps.core.errors import Conflict
 from apps.stacks.models import Stack, Variable
 from apps.stacks.services.stacks import stack_lock
-from apps.stacks.services.variables import variable_delete, variable_save, variables_paste
+from apps.stacks.services.variable_pastes import Row, paste_read, variables_paste
+from apps.stacks.services.variables import variable_delete, variable_save
 
 router = Router()
 
@@ -36,14 +42,9 @@ class VariablePatch(Patch):
     value: str = ""
     kind: Variable.Kind = Variable.Kind.TERRAFORM
     secret: bool = Field(False, description="Unmarking a secret takes a new value")
+    rotates: bool = Field(False, description=ROTATES)
     hcl: bool = False
     phase: Variable.Phase = Variable.Phase.BOTH
-
-
-class VariablesFileIn(ExactBody):
-    syntax: Literal["tfvars", "env"]
-    text: str
-    secret: bool = Field(False, description="Names that look secret always are")
 
 
 @router.get("/stacks/{slug}/variables", response={200: list[VariableOut], **ERRORS})
@@ -55,10 +56,17 @@ def list_variables(
 
 
 @router.post("/stacks/{slug}/variables", response={200: list[VariableOut], **ERRORS})
-def paste_variables(request: ApiRequest, slug: str, body: VariablesFileIn) -> list[Variable]:
+def paste_variables(request: ApiRequest, slug: str, body: PasteIn) -> list[Variable]:
     """Sets every variable of a .tfvars, .tfvars.json or .env file, or none."""
     stack = administered_stack(request, slug)
-    return variables_paste(actor=request.auth.actor, stack=stack, **body.given())
+    return variables_paste(actor=request.auth.actor, owner=stack, **body.model_dump())
+
+
+@router.post("/stacks/{slug}/variables-preview", response={200: list[PastedRowOut], **ERRORS})
+def preview_variables(request: ApiRequest, slug: str, body: PastedTextIn) -> list[Row]:
+    """What pasting this file would do. It saves nothing, and gives back no value."""
+    stack = administered_stack(request, slug)
+    return paste_read(actor=request.auth.actor, owner=stack, **body.model_dump())
 
 
 @router.patch("/stacks/{slug}/variables/{name}", response={200: VariableOut, **ERRORS})
@@ -69,7 +77,8 @@ def change_variable(
     stack = stack_lock(administered_stack(request, slug).pk)
     variable = _variable(stack, name, which)
     # Passing a stored secret back in would let `secret: false` reveal it.
-    values = body.over(variable) | {"value": variable.shown_value or ""} | body.given()
+    unsaid = {"value": variable.shown_value or "", "rotates": None}
+    values = body.over(variable) | unsaid | body.given()
     return variable_save(actor=request.auth.actor, stack=stack, variable=variable, **values)
 
 

@@ -9,8 +9,6 @@ from apps.audit.models import Event
 from apps.console.pages.audit import words
 from apps.stacks.services import variable_events
 
-_NOW_SECRET = "(hidden: marked secret later)"
-
 
 class Change(NamedTuple):
     name: str
@@ -65,25 +63,13 @@ class Entry:
 
 
 def entries_of(events: Sequence[Event]) -> list[Entry]:
-    """Nothing can leave the log, but a value whose variable became a secret is not shown again."""
-    secret_until = variable_events.secret_until(events)
-    entries = [Entry(event, _details(event)) for event in events]
-    for entry in entries:
-        event, details = entry.event, entry.details
-        until = secret_until.get((event.stack, str(details.get("name"))), 0)
-        if event.action in variable_events.ACTIONS and event.sequence <= until:
-            # The event that ends a secret gives the first value that is not one.
-            is_last = event.sequence == until
-            for side in (details.get("before"), None if is_last else details.get("after")):
-                if isinstance(side, dict) and "value" in side and not side.get("secret"):
-                    side["value"] = _NOW_SECRET
-    return entries
+    return [Entry(event, _details(event)) for event in events]
 
 
 def _details(event: Event) -> dict[str, Any]:
     """The log must stay readable when someone has damaged an event."""
     try:
-        return event.details
+        return variable_events.without_values(event.action, event.details)
     except (ValueError, TypeError):
         return {"unreadable": "The details are damaged. Run `iacportal audit verify`."}
 

@@ -9,7 +9,8 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from apps.console.manage.forms import Form, form_page, line, posted
+from apps.console.manage.editing import EditForm, editing
+from apps.console.manage.forms import form_page, line, posted
 from apps.console.manage.guards import portal_admins_only
 from apps.console.manage.variables import VariablePages, by_kind
 from apps.console.requests import ConsoleRequest
@@ -17,7 +18,7 @@ from apps.stacks.models import Environment, VariableSet
 from apps.stacks.services import variable_sets
 
 
-class SetForm(Form):
+class SetForm(EditForm):
     name = forms.CharField(widget=line("aws"))
     description = forms.CharField(required=False)
     priority = forms.IntegerField(
@@ -54,6 +55,7 @@ def new(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(VariableSet, "variable_set_id")
 def edit(request: ConsoleRequest, variable_set_id: int) -> HttpResponse:
     row = variable_sets.variable_set_get(variable_set_id)
     form = SetForm(posted(request), initial=model_to_dict(row))
@@ -78,6 +80,7 @@ def delete(request: ConsoleRequest, variable_set_id: int) -> HttpResponse:
 
 
 @portal_admins_only
+@editing(VariableSet, "variable_set_id")
 def edit_variable(
     request: ConsoleRequest, variable_set_id: int, shared_variable_id: int | None = None
 ) -> HttpResponse:
