@@ -15,6 +15,7 @@ from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
 from apps.pipelines import output, own_lock, private_state, reviewing
 from apps.pipelines.context import JobContext
+from apps.pipelines.continuity import Continuity
 from apps.pipelines.engine import StackEngine, foresee_apply
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
 from apps.pipelines.initialising import check_out, open_backend
@@ -41,6 +42,7 @@ from apps.states.reads import read_record
 from apps.states.versions import held_version, version_prepare
 from iacportal.tf import surgery
 from iacportal.tf.events import Diagnostic
+from iacportal.tf.findings import Finding
 from iacportal.tf.review import Review
 from iacportal.tf.secrets import HIDDEN, Scrubber, shown_state_secrets, state_secrets
 from iacportal.tf.state import parse_state
@@ -180,7 +182,7 @@ def _rehearse_write(
                 secrets += _marked_by_providers(engine)
                 marks_are_known = True
             _hide_import_id(context.scrubber, operation, secrets, marks_are_known=marks_are_known)
-            _plan(engine, policy, rehearsal)
+            _plan(engine, policy, rehearsal, _state_findings(context, operation, backend, found))
     except EXPLAINED as error:
         context.raise_if_stopped()
         operation.plan_error = _shown(context.scrubber, str(error))
@@ -224,10 +226,21 @@ def _hide_import_id(
         operation.shown_import_id = operation.import_id
 
 
-def _plan(engine: StackEngine, policy: Policy, rehearsal: Rehearsal) -> None:
+def _state_findings(
+    context: JobContext, operation: StateOperation, backend: Backend, found: bytes
+) -> list[Finding]:
+    """For an edit of the state that was found. The other operations replace that state."""
+    if operation.kind not in (Kind.IMPORT, Kind.MOVE, Kind.REMOVE, Kind.REPLACE_PROVIDER):
+        return []
+    return Continuity(context.stack, backend, mark_in(found)).findings
+
+
+def _plan(
+    engine: StackEngine, policy: Policy, rehearsal: Rehearsal, findings: list[Finding]
+) -> None:
     context = engine.context
     result, said = run_plan(engine, plan_flags(context.run), private_state.BACKEND)
-    rehearsal.review = reviewing.judge(engine, policy, [], last_applied(context.stack)).review
+    rehearsal.review = reviewing.judge(engine, policy, findings, last_applied(context.stack)).review
     rehearsal.diagnostics = output.release(context, result, said)
 
 
