@@ -16,7 +16,7 @@ router = Router()
 
 
 class EventsQuery(Body):
-    person: str = Field("", description="The username, as it was at the time")
+    person: str = Field("", description="The username, now or at the time, in any case")
     stack: str = ""
     action: str = Field("", description="`gate.refused`, a family such as `gate`, or `refusals`")
     run: int | None = Field(None, ge=1, le=search.MAX_NUMBER)

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 
-def copy_from_reports(apps, schema_editor):
+def copy_from_reports(apps: Apps, schema_editor: object) -> None:
     """So that a paste knows the code's `sensitive` before the stack's next run."""
     inputs = apps.get_model("stacks", "SensitiveInputs").objects
     reports = apps.get_model("doctor", "Health").objects.values_list("stack", "inventory")

@@ -47,6 +47,9 @@ FAMILIES = {
 
 PHRASES = {
     "user.signed_in": "signed in",
+    "user.opened": "left the account {} in need of confirming",
+    "user.confirmed": "confirmed the account {}",
+    "user.confirm_refused": "was not allowed to confirm the account {}",
     "user.signed_out": "signed out",
     "user.sign_in_failed": "refused a sign-in as {}",
     "user.created": "created the account {}",
