@@ -13,7 +13,7 @@ from django.utils import timezone
 from apps.approvals.fingerprints import fingerprints_of
 from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
-from apps.pipelines import output, own_lock, private_state, reviewing
+from apps.pipelines import output, own_lock, private_state, reviewing, watching
 from apps.pipelines.context import JobContext
 from apps.pipelines.continuity import Continuity
 from apps.pipelines.engine import StackEngine, foresee_apply
@@ -85,7 +85,7 @@ def rehearse(context: JobContext) -> Callable[[], None]:
             rehearsal = _rehearse_write(engine, operation, backend, policy)
         else:
             rehearsal = _rehearse_unlock(engine, operation, backend)
-        roots = engine.root.watch_roots()
+        watched = watching.watch(engine, remote, since=run.commit)
         manifest = Manifest(
             run=run.pk,
             stack=stack.slug,
@@ -100,8 +100,8 @@ def rehearse(context: JobContext) -> Callable[[], None]:
             state=mark_in(rehearsal.found),
             fingerprints=fingerprints,
             rotating_variables=rotating_names(context.variables),
-            watched=remote.watch(run.commit, roots),
-            watch_roots=roots,
+            watched=watched.ids,
+            watch_roots=watched.roots,
             ephemeral_variables=[],
             bundle_sha256=bundle.sha256,
             aws=aws,
