@@ -23,7 +23,7 @@ def test_a_stack_cannot_write_the_state_of_another(portal, postgres, repo, slug)
     said = f"This state belongs to another stack, {slug}."
     assert said in portal.plan(second, expect="blocked")["error"]
     assert said in portal.expect(start("drift"), "failed")["error"]
-    removal = {"kind": "rm", "addresses": ["terraform_data.one"], "reason": "Tidying up"}
+    removal = {"operation": "rm", "addresses": ["terraform_data.one"], "reason": "Tidying up"}
     operation = portal.requester.ok("POST", f"/stacks/{second}/operations", **removal)
     assert said in portal.expect(operation, "failed")["error"]
     portal.expect(start("doctor"), "finished")
