@@ -9,7 +9,6 @@ from django.utils.functional import cached_property
 
 from apps.pipelines.errors import JobFailed
 from apps.stacks.models import Stack
-from apps.stacks.services.stacks import files_in_repository
 from iacportal.sandbox import Workdir
 from iacportal.tf import config, varfiles
 from iacportal.tf.errors import TfError
@@ -152,12 +151,6 @@ class RootModule:
 
     def module_versions(self) -> dict[str, str]:
         return {module.key: module.version for module in self._installed_modules if module.version}
-
-    def watch_roots(self) -> list[str]:
-        """The paths in the repository whose change makes a plan stale."""
-        stack = self.stack
-        files = files_in_repository(stack, [*stack.var_files, *stack.backend_files])
-        return sorted({stack.path, *self.local_module_paths(), *files, *stack.watch_paths})
 
     def local_module_paths(self) -> list[str]:
         base = self.workdir.resolve(self.stack.path).relative_to(self.workdir.path)

@@ -120,6 +120,9 @@ def test_only_the_file_that_is_named_counts(read):
         taking("{ name = basename(dirname(path.cwd)), at = abspath(path.root) }"),
         taking('"cd /opt/app && make && cd .."', "user_data"),
         taking('"../../../outside"') + taking('"/etc/../src"') + taking('"https://a.example/../b"'),
+        taking('"/workspace"', "mount_path")
+        + taking('"docker run -v /a:/workspace/ /workspace/b"'),
+        running('"# See ../../README.md\\ntrue"'),
         running('"echo src lib && cd build"'),
     ],
 )

@@ -5,11 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from iacportal.sandbox import WORKSPACE
 from iacportal.tf.reads import functions, values
 from iacportal.tf.reads.paths import NamedPaths
 from iacportal.tf.reads.syntax import Expression, parse_template
-from iacportal.tf.reads.values import UNKNOWN, Value, either, opaque, texts
+from iacportal.tf.reads.values import TOP, UNKNOWN, Value, either, opaque, texts
 
 _OPENS_A_FILE = re.compile(r"file(base64|exists|md5|(base64)?sha\d+)?|templatefile")
 
@@ -71,7 +70,7 @@ class Scope:
             self._open(values.combine(posixpath.join, arguments))
             return [(values.combine(lambda pattern: pattern.replace("*", UNKNOWN), arguments[1:]),)]
         if not (arguments and _OPENS_A_FILE.fullmatch(name)):
-            return functions.call(name, arguments, cwd=f"{WORKSPACE}/{self.paths.root}")
+            return functions.call(name, arguments, cwd=f"{TOP}/{self.paths.root}")
         opened = self._open(arguments[0])
         if name not in ("file", "templatefile"):
             return [UNKNOWN]

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
 
-from iacportal.sandbox import WORKSPACE
 from iacportal.tf import varfiles
 from iacportal.tf.config import config_names
 from iacportal.tf.configfile import read_var_file
@@ -16,7 +15,7 @@ from iacportal.tf.reads import syntax, values
 from iacportal.tf.reads.evaluation import Scope
 from iacportal.tf.reads.files import Files
 from iacportal.tf.reads.paths import NamedPaths, Use
-from iacportal.tf.reads.values import UNKNOWN, TooComplex, Value, either, texts
+from iacportal.tf.reads.values import TOP, UNKNOWN, TooComplex, Value, either, texts
 
 _MAX_MODULE_CALLS = 2000
 _COMMANDS = {"args", "command", "commands", "interpreter", "program"}
@@ -176,7 +175,7 @@ class _Module:
         given = {attribute.name for call in calls for attribute in call.block.attributes}
         inputs = {each: partial(self._attribute, "module", name, each) for each in given}
         for source in texts(self._attribute("module", name, "source")):
-            if source.startswith(("./", "../", f"{WORKSPACE}/")):
+            if source.startswith(("./", "../", f"{TOP}/")):
                 path = next(self._paths.meanings(source, self._folder, guess=False))
                 self._paths.add(path)
                 folder = self._paths.tree.resolve(path)
@@ -204,7 +203,7 @@ class _Module:
             case "path", "root":
                 return ["."]
             case "path", "cwd":
-                return [f"{WORKSPACE}/{self._paths.root}"]
+                return [f"{TOP}/{self._paths.root}"]
             case "terraform" | "tofu", "workspace":
                 return [self._walk.root.workspace]
             case "local", name:

@@ -11,11 +11,12 @@ from iacportal.git import GitError, clean_path
 from iacportal.git.links import follow
 from iacportal.sandbox import WORKSPACE
 from iacportal.tf.reads.files import Files
-from iacportal.tf.reads.values import UNKNOWN, may_leave
+from iacportal.tf.reads.values import TOP, UNKNOWN, may_leave
 
 # What is done with a text. A "path" or a "command" names files also where nothing else shows it.
 Use = Literal["text", "path", "command"]
 
+_COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _SHELL_VARIABLE = re.compile(r"\$+(?:\{[^{}]{0,200}\}|\w+)|[)`](?=\"?/)")
 _JOINING_QUOTE = re.compile(f"(?<={UNKNOWN})[\"'](?=/)")
 _WORD = re.compile(r"[^\s\"'`=,;:()<>|&!]+")
@@ -25,6 +26,7 @@ _UNKNOWN_START = re.compile(f"[^/]*{UNKNOWN}(?=/)")
 
 
 def words(text: str) -> list[str]:
+    text = _COMMENT_LINE.sub("", text)
     text = _JOINING_QUOTE.sub("", _SHELL_VARIABLE.sub(UNKNOWN, text))
     return [_PREFIX.sub("", word) for word in _WORD.findall(text)]
 
@@ -52,7 +54,7 @@ class NamedPaths:
         if use == "command":
             self._note_command(text, list(start) or [self.root])
         elif may_leave(text) or (use == "path" and text.startswith(UNKNOWN)):
-            is_one_path = use == "path" or len(text.split()) == 1
+            is_one_path = len(text.split()) == 1
             # A name may have spaces in it.
             for path in self.meanings(text, self.root, guess=False):
                 if " " in _known_part(path) and self._exists(path):
@@ -60,14 +62,18 @@ class NamedPaths:
             for word in words(text):
                 # In other text, such as a script for a server, `cd ..` is about another machine.
                 is_named = is_one_path or _known_part(word).strip(f"./{UNKNOWN}")
-                if is_named or _UNKNOWN_START.match(word):
+                if (is_named and may_leave(word)) or _UNKNOWN_START.match(word):
                     for path in self.meanings(word, self.root, guess=use == "path"):
                         self.add(path)
 
     def meanings(self, word: str, start: str, *, guess: bool) -> Iterator[str]:
         """The paths from the repository's top that `word` may stand for."""
-        if f"{word}/".startswith(f"{WORKSPACE}/"):
-            yield f".{word.removeprefix(WORKSPACE)}"
+        if word.startswith(TOP):
+            yield f".{word.removeprefix(TOP)}"
+        elif word.startswith(f"{WORKSPACE}/"):
+            # Containers often have such a folder too, so it must name something here.
+            path = word.removeprefix(f"{WORKSPACE}/")
+            yield from [path] if _known_part(path) and self._exists(path) else []
         elif unknown := _UNKNOWN_START.match(word):
             rest = word[unknown.end() :]
             if may_leave(rest):

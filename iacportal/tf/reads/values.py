@@ -9,6 +9,8 @@ from iacportal.sandbox import WORKSPACE
 from iacportal.tf.jsontext import Json
 
 UNKNOWN = "\0"
+# Stands for the repository's top in an absolute path that the code has computed.
+TOP = "/\1"
 
 # One of the possibilities: a text, a list or an object.
 Option: TypeAlias = "str | tuple[Value, ...] | dict[str, Value]"
@@ -33,7 +35,7 @@ def from_json(value: Json) -> Value:
 
 def may_leave(text: str) -> bool:
     """Whether it could name something outside the folder that it starts from."""
-    return ".." in text or WORKSPACE in text
+    return ".." in text or TOP in text or f"{WORKSPACE}/" in text
 
 
 def texts(value: Value) -> list[str]:
