@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from apps.approvals.fingerprints import changed_inputs, fingerprints_of
+from apps.approvals.fingerprints import fingerprints_of, inputs_changed_since
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.errors import Conflict
 from apps.plans.manifest import Manifest, StateMark
@@ -112,7 +112,7 @@ def decisive_failure(checks: list[Check]) -> Check | None:
 
 
 def inputs_problem(manifest: Manifest, current: dict[str, str]) -> str:
-    changed = changed_inputs(manifest.fingerprints, current)
+    changed = inputs_changed_since(manifest, current)
     what, again = ("rehearsal", ASK_AGAIN) if manifest.operation else ("plan", PLAN_AGAIN)
     return f"Since this {what}, {' and '.join(changed)} changed. {again}" if changed else ""
 

@@ -11,6 +11,7 @@ from apps.pipelines.errors import JobFailed
 from apps.pipelines.root import BACKEND_RECORD, RootModule
 from apps.plans.manifest import Backend
 from apps.runs.models import Run
+from apps.stacks.services.variable_pastes import sensitive_inputs_record
 from apps.states.claims import state_claim_drop
 from iacportal import git, tools
 from iacportal.tf.backends import InitialisedBackend, initialised_backend
@@ -56,6 +57,8 @@ def fetch_root(context: JobContext, remote: git.Remote) -> tuple[RootModule, lis
     if root.workdir.is_dir(stack.path):
         # A committed one could name another backend or bring its own providers.
         root.remove(".terraform")
+        declared = root.module.variables.values()
+        sensitive_inputs_record(stack, declared, is_tracked_branch=not run.ref)
     findings = []
     if dropped:
         message = (
