@@ -31,6 +31,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.selectors import last_applied
 from apps.runs.transitions import run_transition
+from apps.stacks.effective import rotating_names
 from iacportal.git import Commit
 from iacportal.tf.events import Diagnostic
 
@@ -103,6 +104,7 @@ def plan(context: JobContext) -> Callable[[], None]:
             watched=watched.result().ids,
             watch_roots=watched.result().roots,
             ephemeral_variables=[variable.name for variable in declared if variable.ephemeral],
+            rotating_variables=rotating_names(context.variables),
             bundle_sha256=bundle.sha256,
             aws=aws,
         )
