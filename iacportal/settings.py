@@ -12,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from environs import Env
 from marshmallow.validate import OneOf, Range
 
-from iacportal import keyfile
+from iacportal import keyfile, redis_url
 from iacportal.locations import data_dir
 from iacportal.pools import DEFAULT_POOL, LABEL
 
@@ -79,7 +79,6 @@ STORAGES = {
 
 # --- Jobs
 
-REDIS_URL = os.environ.get("REDIS_URL") or f"unix://{DATA_DIR / 'redis.sock'}"
 WORK_DIR = env.path("WORK_DIR", DATA_DIR / "work").resolve()
 GIT_CACHE_DIR = DATA_DIR / "git"
 LEASE_SECONDS = env.int("LEASE_SECONDS", 20, validate=lambda seconds: seconds >= 2)
@@ -98,6 +97,9 @@ SANDBOX_TOOL_DIRS = _paths("SANDBOX_TOOL_DIRS")
 PROXY = env.str("PROXY", "")
 NO_PROXY = env.str("NO_PROXY", "")
 CA_BUNDLE = Path(ca_bundle).resolve() if (ca_bundle := env.str("CA_BUNDLE", "")) else None
+REDIS_URL = redis_url.verifying(
+    os.environ.get("REDIS_URL") or f"unix://{DATA_DIR / 'redis.sock'}", CA_BUNDLE
+)
 PROVIDER_MIRROR = env.str("PROVIDER_MIRROR", "")
 MAX_STATE_BYTES = env.int("MAX_STATE_MB", 200) * 2**20
 MAX_BUNDLE_BYTES = env.int("MAX_BUNDLE_MB", 1024) * 2**20

@@ -53,6 +53,8 @@ def system_checks() -> list[SystemCheck]:
         fix = (
             "Start Redis, or correct `REDIS_URL`. Queued jobs are kept, and start when it is back."
         )
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            fix = "Use a name that its certificate has. A private CA goes in `IACPORTAL_CA_BUNDLE`."
         processes, broker = None, Sign("fail", f"Redis does not answer: {error}", fix)
     hosts = {p.name: p.host for p in processes or () if p.host and not p.is_silent}
     checks = {
