@@ -114,7 +114,8 @@ def rego_set_save(
 ) -> RegoSet:
     """The web process runs no policy, so a mistake in one shows when it blocks a plan."""
     require_portal_admin(actor)
-    row = RegoSet.objects.get(pk=rego_set.pk) if rego_set else RegoSet()
+    row = RegoSet.objects.select_for_update().get(pk=rego_set.pk) if rego_set else RegoSet()
+    old_name = row.name
     before = _rego_set(row) if rego_set else {}
     try:
         rego.check_policy_files(files)
@@ -126,6 +127,10 @@ def rego_set_save(
     validate(row)
     row.save()
     row.environments.set(environments)
+    if name != old_name:
+        leftovers = _in_force_for(name)
+        Exemption.objects.filter(rule=rego.rule_id(old_name)).update(rule=rego.rule_id(name))
+        _end(actor, leftovers)
     if changes := changes_between(before, _rego_set(row)):
         action = "rego_set.changed" if rego_set else "rego_set.created"
         event_record(actor=actor, action=action, subject=name, details=changes)
@@ -137,6 +142,7 @@ def rego_set_delete(*, actor: Actor, rego_set: RegoSet) -> None:
     require_portal_admin(actor)
     details = _rego_set(rego_set)
     rego_set.delete()
+    _end(actor, _in_force_for(rego_set.name))
     event_record(actor=actor, action="rego_set.deleted", subject=rego_set.name, details=details)
 
 
@@ -151,6 +157,8 @@ def exemption_grant(
     expires_at: datetime,
 ) -> Exemption:
     stack = _lock_for_exemptions(actor, stack)
+    # Otherwise a set could be renamed between this check and the save.
+    list(stack.environment.rego_sets.select_for_update(of=["self"], no_key=True).values_list("pk"))
     if rule not in exemptible_rules(stack):
         raise Invalid(f"{rule} is not a rule that a stack can be exempted from.", field="rule")
     if not timedelta(0) < expires_at - timezone.now() <= MAX_EXEMPTION:
@@ -173,13 +181,26 @@ def exemption_grant(
 
 @transaction.atomic
 def exemption_end(*, actor: Actor, exemption: Exemption) -> None:
-    stack = _lock_for_exemptions(actor, exemption.stack)
+    _lock_for_exemptions(actor, exemption.stack)
     if exemption.is_active:
+        _end(actor, [exemption])
+
+
+def _end(actor: Actor, exemptions: Sequence[Exemption]) -> None:
+    now = timezone.now()
+    # Every row before the first audit event, whose lock must come last.
+    Exemption.objects.filter(pk__in=[each.pk for each in exemptions]).update(expires_at=now)
+    for exemption in exemptions:
         before = _exemption(exemption)
-        exemption.expires_at = timezone.now()
-        exemption.save(update_fields=["expires_at"])
+        exemption.expires_at = now
         details = {**before, **changes_between(before, _exemption(exemption))}
-        stack_record(actor=actor, action="exemption.ended", stack=stack, details=details)
+        stack_record(actor=actor, action="exemption.ended", stack=exemption.stack, details=details)
+
+
+def _in_force_for(name: str) -> list[Exemption]:
+    """They end with their Rego set, so that another set of that name does not inherit them."""
+    exemptions = Exemption.objects.filter(rule=rego.rule_id(name), expires_at__gt=timezone.now())
+    return list(exemptions.select_related("stack"))
 
 
 def _lock_policy(actor: Actor, environment: Environment) -> None:

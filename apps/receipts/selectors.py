@@ -8,6 +8,7 @@ from apps.core.errors import Invalid
 from apps.receipts.models import Receipt
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
+from apps.stacks.models import Environment
 from apps.stacks.permissions import Access
 
 RESULTS = (Status.APPLIED, Status.FAILED, Status.CANCELED, Status.INTERRUPTED)
@@ -44,19 +45,29 @@ class Selection:
         """Latest first."""
         unread = ["superseded_by__document", "run__diagnostics", "run__error"]
         return (
-            Receipt.objects.filter(self._matching(environment_is="environment"))
+            Receipt.objects.filter(self._matching() & self._in_environment())
             .select_related("run", "stack", "superseded_by")
             .defer(*unread, *([] if with_documents else ["document"]))
         )
 
     def owed(self) -> QuerySet[Run]:
-        return runs_owed().filter(self._matching(environment_is="stack__environment__slug"))
+        chosen = Q(stack__environment__slug=self.environment) if self.environment else Q()
+        return runs_owed().filter(self._matching(), chosen)
 
-    def _matching(self, *, environment_is: str) -> Q:
+    def _in_environment(self) -> Q:
+        """A receipt has the name of its day, which counts only if no environment has it now."""
+        if not self.environment:
+            return Q()
+        environments = Environment.objects.filter(slug=self.environment)
+        if not environments.exists():
+            named = Receipt.objects.filter(environment=self.environment)
+            environments = Environment.objects.filter(pk__in=named.values("stack__environment"))
+        return Q(stack__environment__in=environments)
+
+    def _matching(self) -> Q:
         wanted = {
             "ended_at__gte": self.since and _moment(self.since, time.min),
             "ended_at__lte": self.until and _moment(self.until, time.max.replace(fold=1)),
-            environment_is: self.environment,
             "stack__owner_team__name": self.team,
             "stack__slug": self.stack,
         }

@@ -63,7 +63,7 @@ def index(request: ConsoleRequest, slug: str) -> HttpResponse:
             for rule in RULES.values()
             if rule.id in policy.settings
         ],
-        exemptions=[(each, titles.get(each.rule, each.rule)) for each in exemptions],
+        exemptions=[(each, titles.get(each.rule)) for each in exemptions],
         can_exempt=request.access.can(Role.ADMIN, stack.environment),
     )
 

@@ -1,5 +1,6 @@
 """Which events a person may see, filtered and paged by sequence number."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -12,6 +13,7 @@ from apps.accounts.permissions import global_roles
 from apps.audit.models import Event
 from apps.console.pages.audit import words
 from apps.console.pages.audit.entries import Entry, entries_of
+from apps.console.pages.audit.people import events_by
 from apps.core.errors import Forbidden
 from apps.stacks.permissions import Access
 
@@ -19,6 +21,11 @@ REFUSALS = "refusals"
 MAX_NUMBER = 2**63 - 1
 EARLIEST, LATEST = date(1970, 1, 1), date(9998, 12, 31)
 
+_UPSTREAM_IN = {
+    "upstream": re.compile(r"(?P<slug>.+)"),
+    # As the portal once worded a dependent stack's plan. The log cannot be rewritten.
+    "reason": re.compile(r"The outputs of (?P<slug>\S+) changed in run \d+\."),
+}
 _EXPORT_BATCH = 2000
 # Hosts' clocks differ a little, so time and sequence disagree, but not by this many events.
 _CLOCK_SLACK_EVENTS = 10_000
@@ -58,11 +65,12 @@ class Search:
             events = events.filter(stack=stack)
         if run:
             events = events.filter(run_id=run)
+        by_people = events_by(person) if person else [Q()]
         # Alternatives are asked one by one: joined by OR, no index would give them in order.
         self._parts = [
             events.filter(visible, by_person)
             for visible in _visible_to(access)
-            for by_person in _person_is(person)
+            for by_person in by_people
         ]
 
     def page(self, *, before: int | None, size: int) -> Page:
@@ -75,12 +83,18 @@ class Search:
 
     def _hide_upstreams(self, entries: list[Entry]) -> None:
         """As the stack's page does, for one on which the viewer has no role."""
-        naming = [entry.details for entry in entries if "upstream" in entry.details]
-        named = self._access.stacks().filter(slug__in=[str(each["upstream"]) for each in naming])
+        naming = [
+            (entry.details, field, found)
+            for entry in entries
+            for field, pattern in _UPSTREAM_IN.items()
+            if (found := pattern.fullmatch(str(entry.details.get(field, ""))))
+        ]
+        named = self._access.stacks().filter(slug__in=[found["slug"] for *_, found in naming])
         visible = set(named.values_list("slug", flat=True))
-        for details in naming:
-            if str(details["upstream"]) not in visible:
-                details["upstream"] = "a stack that you cannot see"
+        for details, field, found in naming:
+            if found["slug"] not in visible:
+                start, end = found.span("slug")
+                details[field] = f"{found[0][:start]}a stack that you cannot see{found[0][end:]}"
 
     def everything(self) -> Iterator[Entry]:
         page = self.page(before=None, size=_EXPORT_BATCH)
@@ -97,12 +111,6 @@ def _visible_to(access: Access) -> list[Q]:
     if access.actor.scope.names_places:
         return [Q(stack__in=slugs)]
     return [Q(stack__in=slugs), Q(stack="", actor_user_id=access.actor.user_id)]
-
-
-def _person_is(name: str) -> list[Q]:
-    if not name:
-        return [Q()]
-    return [Q(actor_name=name), Q(action="user.sign_in_failed", subject=name)]
 
 
 def _action_is(action: str) -> Q:
