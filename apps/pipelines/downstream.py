@@ -1,5 +1,6 @@
 """When a stack's shared outputs change, its readers' plans go stale and are made again."""
 
+import re
 from collections.abc import Callable
 
 from django.db.models import Q
@@ -18,6 +19,7 @@ from apps.states.versions import changes_shared_outputs
 
 OUTPUTS_CHANGED = "dependency.outputs_changed"
 
+_REASON = re.compile(r"The outputs of an upstream stack changed in run (\d{1,18})\.")
 _WRITES = ("state.written", "state.snapshot_taken")
 _ENDS = ("run.applied", "run.failed", "run.canceled", "run.interrupted")
 _GIVEN_UP = Q(status__in=(Status.REJECTED, Status.DISCARDED, Status.CANCELED))
@@ -26,6 +28,12 @@ _NEVER_READY = Q(status__in=(Status.FAILED, Status.INTERRUPTED, Status.BLOCKED),
 
 def downstreams_follow() -> None:
     events_follow("downstream", (*_WRITES, *_ENDS), _handle)
+
+
+def cause_in(reason: str) -> int | None:
+    """The upstream's run, if this is the reason of a plan that followed one."""
+    found = _REASON.fullmatch(reason)
+    return int(found[1]) if found else None
 
 
 def _handle(event: Event) -> None:
@@ -47,7 +55,8 @@ def _handle(event: Event) -> None:
         for waiting in stack.runs.filter(status__in=WAITING):
             run_refresh(waiting)
         if is_settled and _needs_plan(stack, run.stack, written_at):
-            reason = f"The outputs of {run.stack} changed in run {run.pk}."
+            # Not by name: those who read the reason may have no role on the upstream.
+            reason = f"The outputs of an upstream stack changed in run {run.pk}."
             plan_request(actor=PORTAL, stack=stack, reason=reason)
 
 

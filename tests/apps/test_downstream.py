@@ -63,7 +63,7 @@ def test_plans_go_stale_at_the_write_and_one_new_plan_follows_the_apply(cast, st
     downstreams_follow()
 
     (new,) = automatic(stack)
-    assert new.reason == f"The outputs of network changed in run {job.run_id}."
+    assert new.reason == f"The outputs of an upstream stack changed in run {job.run_id}."
     assert (new.kind, new.mode, new.status) == ("plan", "normal", "queued")
 
 
@@ -90,7 +90,7 @@ def test_a_state_operation_that_changes_outputs_is_followed_by_a_plan(cast, stac
 
     (new,) = automatic(stack)
     assert status_of(run) == Status.STALE
-    assert new.reason == f"The outputs of network changed in run {restore.pk}."
+    assert new.reason == f"The outputs of an upstream stack changed in run {restore.pk}."
 
 
 def test_a_follower_that_lags_still_plans_once(cast, stack, network):

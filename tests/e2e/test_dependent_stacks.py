@@ -52,7 +52,7 @@ def test_new_outputs_plan_the_reader_again_and_reach_ansible_as_text(portal, rep
     changing = portal.ship(up)
     runs = Run.objects.filter(stack__slug=slug, kind="plan")
     again = eventually(runs.filter(requester=None).first, "the reader's new plan")
-    assert again.reason == f"The outputs of {up} changed in run {changing['id']}."
+    assert again.reason == f"The outputs of an upstream stack changed in run {changing['id']}."
     assert runs.get(pk=first["id"]).status == "stale"
     portal.apply(portal.approve(portal.expect({"id": again.pk}, "needs_approval")))
     assert runs.count() == 2

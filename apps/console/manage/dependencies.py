@@ -41,7 +41,8 @@ def index(request: ConsoleRequest, slug: str) -> HttpResponse:
         "manage/stack/dependencies.html",
         form,
         stack,
-        upstreams=[(each, _block_label(each)) for each in stack.upstreams.all()],
+        upstreams=[(each, _block_label(each)) for each in visible.filter(downstreams=stack)],
+        hidden=stack.upstreams.exclude(pk__in=visible).order_by("pk").values_list("pk", flat=True),
         downstreams=visible.filter(upstreams=stack),
         state_url=settings.STATE_URL,
     )
@@ -53,6 +54,15 @@ def remove(request: ConsoleRequest, slug: str, upstream_slug: str) -> HttpRespon
     upstream = get_object_or_404(stack.upstreams, slug=upstream_slug)
     dependency_remove(actor=request.access.actor, stack=stack, upstream=upstream)
     messages.success(request, f"{stack} can no longer read the outputs of {upstream}.")
+    return redirect("stack-dependencies", slug)
+
+
+@require_POST
+def remove_hidden(request: ConsoleRequest, slug: str, upstream_id: int) -> HttpResponse:
+    stack = stack_to_change(request, slug)
+    upstream = get_object_or_404(stack.upstreams, pk=upstream_id)
+    dependency_remove(actor=request.access.actor, stack=stack, upstream=upstream)
+    messages.success(request, f"{stack} can no longer read the outputs of that stack.")
     return redirect("stack-dependencies", slug)
 
 

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 
@@ -7,13 +7,14 @@ from apps.console.manage.editing import EditForm
 from apps.console.manage.forms import ListField, line, lines
 from apps.stacks.models import Environment, Repository, Stack
 from apps.stacks.permissions import Access
+from apps.stacks.services.stacks import repositories_usable
 
 
 class StackForm(EditForm):
     description = forms.CharField(required=False)
     owner_team = forms.ModelChoiceField(Team.objects.all(), required=False, empty_label="No team")
     tags = ListField(separator=", ", widget=line(), help_text="Separated by commas.")
-    repository = forms.ModelChoiceField(Repository.objects.all(), empty_label=None)
+    repository = forms.ModelChoiceField(Repository.objects.none(), empty_label=None)
     branch = forms.CharField(widget=line(), help_text="Only its newest commit can be applied.")
     path = forms.CharField(
         required=False,
@@ -57,6 +58,13 @@ class StackForm(EditForm):
         help_text="In seconds. Blank is none.",
     )
 
+    def __init__(self, *args: Any, access: Access, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        repository = cast("forms.ModelChoiceField[Repository]", self.fields["repository"])
+        repository.queryset = repositories_usable(access)
+        if not access.is_portal_admin:
+            repository.help_text = "An administrator of the whole portal can choose any other."
+
     @property
     def advanced_has_errors(self) -> bool:
         names = list(self.fields)
@@ -73,7 +81,7 @@ class NewStackForm(StackForm):
     field_order = ["slug", "environment"]
 
     def __init__(self, *args: Any, access: Access, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+        super().__init__(*args, access=access, **kwargs)
         self.fields["environment"] = forms.ModelChoiceField[Environment](
             access.environments(Role.ADMIN),
             empty_label="Choose an environment",

@@ -13,8 +13,13 @@ from apps.console.manage.guards import stack_to_change, stack_to_show
 from apps.console.manage.stack_forms import NewStackForm, StackForm
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import Forbidden
-from apps.stacks.models import Repository, Stack
-from apps.stacks.services.stacks import stack_create, stack_set_archived, stack_update
+from apps.stacks.models import Stack
+from apps.stacks.services.stacks import (
+    repositories_usable,
+    stack_create,
+    stack_set_archived,
+    stack_update,
+)
 
 
 def settings_page(
@@ -40,7 +45,7 @@ def new(request: ConsoleRequest) -> HttpResponse:
         "manage/stack/new.html",
         form,
         has_environment=has_environment,
-        has_repository=Repository.objects.exists(),
+        has_repository=repositories_usable(request.access).exists(),
     )
 
 
@@ -48,7 +53,7 @@ def new(request: ConsoleRequest) -> HttpResponse:
 def general(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = stack_to_show(request, slug)
     saved = model_to_dict(stack) | {"tags": [tag.name for tag in stack.tags.all()]}
-    form = StackForm(posted(request), initial=saved)
+    form = StackForm(posted(request), initial=saved, access=request.access)
     if form.is_valid():
         with form.showing_refusals():
             stack_update(actor=request.access.actor, stack=stack, **form.cleaned_data)

@@ -85,6 +85,11 @@ stack_settings = [
         dependencies.remove,
         name="stack-dependency-remove",
     ),
+    path(
+        "dependencies/hidden/<int:upstream_id>/remove/",
+        dependencies.remove_hidden,
+        name="stack-hidden-dependency-remove",
+    ),
     path("policy/", exemptions.index, name="stack-policy"),
     path("policy/exemptions/<int:exemption_id>/end/", exemptions.end, name="stack-exemption-end"),
     path("roles/", roles.on_stack, name="stack-roles"),

@@ -3,12 +3,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Role, Team
 from apps.audit.services import changes_between, event_record
 from apps.core.actor import Actor
-from apps.core.errors import Conflict, Invalid, validate
+from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.stacks.git_input import checking
 from apps.stacks.models import Environment, Repository, Scan, Stack, Tag
 from apps.stacks.permissions import Access
@@ -71,6 +72,7 @@ def stack_create(
     *, actor: Actor, slug: str, environment: Environment, **values: Unpack[StackSettings]
 ) -> Stack:
     Access(actor).require(Role.ADMIN, environment)
+    _require_repository_usable(actor, values)
     if slug in RESERVED_SLUGS:
         raise Invalid(f"The name {slug} is reserved. Choose another.", field="slug")
     stack = Stack(slug=slug, environment=environment)
@@ -112,6 +114,7 @@ def stack_create_from_scan(
 @transaction.atomic
 def stack_update(*, actor: Actor, stack: Stack, **values: Unpack[StackSettings]) -> Stack:
     stack = stack_lock_as(actor=actor, role=Role.ADMIN, stack=stack)
+    _require_repository_usable(actor, values)
     before = _described(stack)
     _save(stack, values)
     if changes := changes_between(before, _described(stack)):
@@ -139,6 +142,26 @@ def require_not_archived(stack: Stack) -> None:
 def files_in_repository(stack: Stack, names: Iterable[str]) -> list[str]:
     """Paths given from the stack's folder, as seen from the repository's root."""
     return [git.clean_path(posixpath.normpath(posixpath.join(stack.path, n))) for n in names]
+
+
+def repositories_usable(access: Access) -> QuerySet[Repository]:
+    """A stack's jobs read its repository with the stored credential, and show what they find."""
+    if access.is_portal_admin:
+        return Repository.objects.all()
+    usable = Q(pk__in=access.stacks(Role.ADMIN).values("repository"))
+    if access.environments(Role.ADMIN).exists():
+        # The credentials are encrypted, so the database cannot tell which are empty.
+        usable |= Q(pk__in=[each.pk for each in Repository.objects.all() if not each.access])
+    return Repository.objects.filter(usable)
+
+
+def _require_repository_usable(actor: Actor, values: StackSettings) -> None:
+    repository = values.get("repository")
+    if repository and not repositories_usable(Access(actor)).contains(repository):
+        raise Forbidden(
+            "None of the stacks that you administer uses this repository. "
+            "Ask an administrator of the whole portal to choose it."
+        )
 
 
 def _save(stack: Stack, values: StackSettings) -> None:
