@@ -16,6 +16,7 @@ from apps.core.actor import SERVER_SHELL as SHELL
 from apps.policies.services import rego_set_delete, rego_set_save, rule_set, rule_settings_of
 from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.stacks import stack_update
+from apps.stacks.services.variables import variable_set
 from tests.support.html_forms import form_in
 
 SETTINGS = "/stacks/web/settings/"
@@ -159,6 +160,16 @@ def test_a_replaced_secret_is_named_and_neither_shown_nor_comparable(admin, repo
     save(admin, path, form)
     repository.refresh_from_db()
     assert repository.token == "made-up-second"
+
+
+def test_what_was_typed_as_a_secret_is_not_shown_once_the_variable_is_plain(admin, stack):
+    row = variable_set(actor=SHELL, stack=stack, name="key", value="made-up-old", secret=True)
+    path = reverse("stack-variable", args=["web", row.pk])
+    form = opened(admin, path) | {"value": "made-up-typed"}
+    variable_set(actor=SHELL, stack=stack, name="key", value="plain", secret=False)
+    notice, form = refused(admin, path, form)
+    assert "enter again: Value." in notice
+    assert (form["value"], form["secret"]) == ("plain", [])
 
 
 def test_typing_outlives_what_was_deleted(admin):

@@ -12,7 +12,7 @@ from apps.drift.models import DriftStatus
 from apps.plans.models import Change
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
-from apps.stacks.models import Stack, Variable
+from apps.stacks.models import Stack
 from apps.verification.selectors import verification_of
 from iacportal.tf.changes import Action
 from iacportal.tf.diagnosis import Diagnosis
@@ -106,23 +106,6 @@ class StacksQuery(Body):
     tag: str = ""
     page: int | None = Field(None, ge=1, le=1_000_000)
     per_page: int | None = Field(None, ge=1, le=1000)
-
-
-class VariableIn(Body):
-    value: str
-    kind: Variable.Kind = Variable.Kind.TERRAFORM
-    secret: bool = False
-    hcl: bool = False
-    phase: Variable.Phase = Variable.Phase.BOTH
-
-
-class VariableOut(Schema):
-    name: str
-    kind: Variable.Kind
-    secret: bool
-    hcl: bool
-    phase: Variable.Phase
-    value: str | None = Field(alias="shown_value", description="Null for a secret")
 
 
 class DependencyOut(Schema):

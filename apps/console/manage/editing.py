@@ -83,7 +83,7 @@ class EditForm(Form):
         super().full_clean()
         self.cleaned_data.pop(_FIELD)
         if refusal:
-            self.to_enter_again = [
+            self.to_enter_again += [
                 str(each.label)
                 for each in self.visible_fields()
                 if each.data and self._is_never_sent_back(each)
@@ -119,7 +119,7 @@ class EditForm(Form):
         for bound in self.visible_fields():
             merge = self._merge_ticks if bound.name in opened["ticked"] else self._merge_value
             change = merge(bound, opened, data)
-            if change := self._secret_change(bound, opened) or change:
+            if change := self._merge_secret(bound, opened, data) or change:
                 self.newer.append(change)
         return "Nothing was saved: this changed after you opened the form." if self.newer else ""
 
@@ -156,11 +156,17 @@ class EditForm(Form):
         ]
         return NewerChange(str(bound.label), f"{' and '.join(parts)}.")
 
-    def _secret_change(self, bound: forms.BoundField, opened: Snapshot) -> NewerChange | None:
+    def _merge_secret(
+        self, bound: forms.BoundField, opened: Snapshot, data: QueryDict
+    ) -> NewerChange | None:
         secret, before = self._secrets.get(bound.name), opened["secrets"].get(bound.name)
         if secret and before != _digest(opened["salt"], [bound.name, secret]):
             return NewerChange(str(bound.label), "has a new secret, which is never shown.")
-        if before and not secret and not bound.initial:
+        if before and not secret:
+            if bound.data not in ("", bound.initial) and not self._is_never_sent_back(bound):
+                # It was typed as a secret, and the field would now show and store it in clear.
+                data[bound.html_name] = bound.initial or ""
+                self.to_enter_again.append(str(bound.label))
             return NewerChange(str(bound.label), "no longer has a secret.")
         return None
 

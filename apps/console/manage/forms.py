@@ -25,15 +25,6 @@ class Form(forms.Form):
         except Conflict as error:
             self.add_error(None, error.detail)
 
-    def withhold(self, name: str) -> None:
-        """Keep a textarea's text out of the page, and say so if someone had typed it."""
-        field = self.fields[name]
-        field.widget = SecretTextarea(field.widget.attrs)
-        if self.data.get(name):
-            self[
-                name
-            ].help_text = "What you entered may be secret, so it was not sent back. Enter it again."
-
 
 class SecretTextarea(forms.Textarea):
     def format_value(self, value: object) -> None:
