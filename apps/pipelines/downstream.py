@@ -1,6 +1,5 @@
 """When a stack's shared outputs change, its readers' plans go stale and are made again."""
 
-import re
 from collections.abc import Callable
 
 from django.db.models import Q
@@ -14,12 +13,12 @@ from apps.runs.models import Run
 from apps.runs.services import plan_request
 from apps.runs.transitions import run_record
 from apps.stacks.models import Stack
+from apps.stacks.services.dependencies import reason_after
 from apps.stacks.services.stacks import stack_lock
 from apps.states.versions import changes_shared_outputs
 
 OUTPUTS_CHANGED = "dependency.outputs_changed"
 
-_REASON = re.compile(r"The outputs of an upstream stack changed in run (\d{1,18})\.")
 _WRITES = ("state.written", "state.snapshot_taken")
 _ENDS = ("run.applied", "run.failed", "run.canceled", "run.interrupted")
 _GIVEN_UP = Q(status__in=(Status.REJECTED, Status.DISCARDED, Status.CANCELED))
@@ -28,12 +27,6 @@ _NEVER_READY = Q(status__in=(Status.FAILED, Status.INTERRUPTED, Status.BLOCKED),
 
 def downstreams_follow() -> None:
     events_follow("downstream", (*_WRITES, *_ENDS), _handle)
-
-
-def cause_in(reason: str) -> int | None:
-    """The upstream's run, if this is the reason of a plan that followed one."""
-    found = _REASON.fullmatch(reason)
-    return int(found[1]) if found else None
 
 
 def _handle(event: Event) -> None:
@@ -55,9 +48,7 @@ def _handle(event: Event) -> None:
         for waiting in stack.runs.filter(status__in=WAITING):
             run_refresh(waiting)
         if is_settled and _needs_plan(stack, run.stack, written_at):
-            # Not by name: those who read the reason may have no role on the upstream.
-            reason = f"The outputs of an upstream stack changed in run {run.pk}."
-            plan_request(actor=PORTAL, stack=stack, reason=reason)
+            plan_request(actor=PORTAL, stack=stack, reason=reason_after(run.pk))
 
 
 def _change_in(write: Event, run: Run) -> int | None:

@@ -253,7 +253,7 @@ def _lock(rows: QuerySet[Any]) -> None:
 
 def _gone_page(request: ConsoleRequest, opened: Snapshot) -> HttpResponse:
     typed = {
-        pretty_name(name): text
+        name.partition(":")[2] or pretty_name(name): text
         for name in opened["plain"]
         if (text := request.POST.get(name, "").replace("\r\n", "\n"))
         and _digest(opened["salt"], text) != opened["digests"][name]

@@ -1,9 +1,9 @@
 from django import template
 
-from apps.pipelines.downstream import cause_in
 from apps.runs.models import Run
 from apps.runs.selectors import runs_visible
 from apps.stacks.permissions import Access
+from apps.stacks.services.dependencies import cause_in
 
 register = template.Library()
 

@@ -1,5 +1,6 @@
 """A stack's jobs may read the non-sensitive outputs of its declared upstreams."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
@@ -15,6 +16,7 @@ from apps.stacks.permissions import Access
 from apps.stacks.services.stacks import stack_lock_as, stack_record
 
 _HIDDEN = "(a stack that you cannot see)"
+_REASON = re.compile(r"The outputs of an upstream stack changed in run (\d{1,18})\.")
 
 
 class Edge(NamedTuple):
@@ -32,6 +34,16 @@ class Node(NamedTuple):
 class Graph(NamedTuple):
     nodes: dict[str, Node]
     edges: list[Edge]
+
+
+def reason_after(upstream_run_id: int) -> str:
+    """For a dependent stack's plan, whose viewers may have no role on the upstream."""
+    return f"The outputs of an upstream stack changed in run {upstream_run_id}."
+
+
+def cause_in(reason: str) -> int | None:
+    found = _REASON.fullmatch(reason)
+    return int(found[1]) if found else None
 
 
 def graph_of(access: Access, *, around: Stack | None = None) -> Graph:
