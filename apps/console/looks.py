@@ -97,6 +97,7 @@ _SINCE_PREVIOUS = {
 # The rules that no administrator can configure, and so are not in the catalogue.
 _FIXED_RULES = {
     "backend-unlocked": "The backend does not lock its state",
+    "output-withheld": "An upstream's output is withheld",
     "plan-errored": "Planning ended with an error",
     "action-invoked": "The plan invokes actions",
     "policy-error": "A policy could not be evaluated",

@@ -14,6 +14,8 @@ class Inventory(models.Model):
     serial = models.PositiveBigIntegerField()
     # Managed resources only: data sources are not the stack's.
     resource_count = models.PositiveIntegerField()
+    # A variable was marked or unmarked since, so the next plan reads the same state again.
+    is_outdated = models.BooleanField(default=False, db_default=False)
     updated_at = models.DateTimeField(auto_now=True)
 
     class Meta:

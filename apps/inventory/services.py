@@ -1,20 +1,28 @@
+from collections.abc import Collection
+
 import msgspec
 from django.db import transaction
 
 from apps.inventory.models import Inventory, Output, Resource
+from apps.stacks.masking import memory_of
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
 from iacportal.tf import jsontext
-from iacportal.tf.secrets import Scrubber
+from iacportal.tf.secrets import Scrubber, learn_state
 from iacportal.tf.state import State, StoredInstance
 
 
 def inventory_is_from(stack: Stack, *, lineage: str, serial: int) -> bool:
-    return Inventory.objects.filter(stack=stack, lineage=lineage, serial=serial).exists()
+    current = Inventory.objects.filter(stack=stack, is_outdated=False)
+    return current.filter(lineage=lineage, serial=serial).exists()
 
 
 def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None:
     """`scrubber` must know the state's secrets: IDs and outputs can hold unmarked copies."""
+    memory = memory_of(stack)
+    memory.teach(scrubber)
+    learn_state(scrubber, state)
+    hidden = memory.outputs | {name for name, each in state.outputs.items() if each.sensitive}
 
     def shown(text: str) -> str:
         return scrubber.text(text).replace("\0", "")
@@ -37,8 +45,8 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
         Output(
             stack=stack,
             name=name,
-            sensitive=output.sensitive,
-            value_json="" if output.sensitive else _json(scrubber.value(output.value)),
+            sensitive=name in hidden,
+            value_json="" if name in hidden else _json(scrubber.value(output.value)),
         )
         for name, output in state.outputs.items()
     ]
@@ -51,8 +59,29 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
         Output.objects.bulk_create(outputs, batch_size=1000)
         Inventory.objects.update_or_create(
             stack=stack,
-            defaults={"lineage": state.lineage, "serial": state.serial, "resource_count": count},
+            defaults={
+                "lineage": state.lineage,
+                "serial": state.serial,
+                "resource_count": count,
+                "is_outdated": False,
+            },
         )
+
+
+@transaction.atomic
+def inventory_remask(*, stack: Stack, scrubber: Scrubber, hidden_outputs: Collection[str]) -> None:
+    """It only hides more. To show more takes a job, which knows what providers mark."""
+    stack_lock(stack.pk)
+    for resource in stack.resources.all():
+        stored = {name: getattr(resource, name) for name in ("address", "provider_id", "arn")}
+        if (shown := {name: scrubber.text(text) for name, text in stored.items()}) != stored:
+            stack.resources.filter(pk=resource.pk).update(**shown)
+    stack.outputs.filter(name__in=hidden_outputs).update(sensitive=True, value_json="")
+    for output in stack.outputs.filter(sensitive=False):
+        value = jsontext.decode_any(output.value_json.encode())
+        if (scrubbed := scrubber.value(value)) != value:
+            stack.outputs.filter(pk=output.pk).update(value_json=_json(scrubbed))
+    Inventory.objects.filter(stack=stack).update(is_outdated=True)
 
 
 def _arn(stored: StoredInstance) -> str:

@@ -11,6 +11,7 @@ from apps.credentials.services import module_access
 from apps.pipelines import host
 from apps.pipelines.errors import JobCanceled, JobFailed
 from apps.pipelines.folder import JobFolder
+from apps.pipelines.masking import JobMasking
 from apps.pipelines.reporter import Reporter
 from apps.runs.models import Job
 from apps.stacks.effective import effective_variables
@@ -40,8 +41,7 @@ class JobContext:
         self.module_access = module_access(self.stack)
         self._steps: list[dict[str, object]] = []
         self.limit_time(self.stack.plan_timeout_seconds)
-        scrubber.inject(effective.secrets)
-        scrubber.inject(secret.value for secret in self.stack.applied_secrets.all())
+        self.masking = JobMasking(job, scrubber, effective)
         scrubber.inject(git.access_secrets([*self.stack.repository.access, *self.module_access]))
 
     def remote(self) -> git.Remote:

@@ -11,7 +11,6 @@ from apps.pipelines.plan_command import plan_flags, run_plan
 from apps.runs.checks import check_finish
 from iacportal.tf.drift_check import classify
 from iacportal.tf.findings import Finding
-from iacportal.tf.plan import parse_engine_plan
 from iacportal.tf.review import review_plan
 
 
@@ -25,7 +24,7 @@ def check(context: JobContext) -> Callable[[], None]:
     with context.step("Plan"):
         result, said = run_plan(engine, plan_flags(context.run), backend)
     with context.step("Compare"):
-        plan = parse_engine_plan(engine.show_plan())
+        plan = engine.read_plan()
         review = review_plan(plan, scrubber=context.scrubber, adjust=_about_drift)
         output.release(context, result, said)
         readback.catch_up_for_check(engine, backend)

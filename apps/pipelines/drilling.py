@@ -19,8 +19,6 @@ from apps.states.history import version_get
 from apps.states.reads import read_record
 from iacportal.tf.drill import DrillReport, drill_report
 from iacportal.tf.events import Diagnostic
-from iacportal.tf.plan import parse_engine_plan
-from iacportal.tf.secrets import plan_secrets
 from iacportal.tf.state import parse_state
 from iacportal.tf.state_marks import certain_secrets
 
@@ -40,8 +38,7 @@ def drill(context: JobContext) -> Callable[[], None]:
         backend = use_private_copy(engine, content)
     with context.step("Compare with reality"):
         result, said = run_plan(engine, ["-refresh-only"], backend)
-        plan = parse_engine_plan(engine.show_plan())
-        scrubber.add(plan_secrets(plan))
+        plan = engine.read_plan()
         diagnostics = output.release(context, result, said)
         report = drill_report(plan, restored=restored, current=current, scrubber=scrubber)
     return partial(check_finish, context.job, partial(_store, report, diagnostics))

@@ -20,6 +20,7 @@ from iacportal import git
 from iacportal.sandbox import Mount, remove_tree
 from iacportal.tf import varfiles
 from iacportal.tf.engine import EngineSession, Result, Watch
+from iacportal.tf.plan import Plan, parse_engine_plan
 from iacportal.tf.secrets import config_secrets
 from iacportal.tf.state import State
 from iacportal.tools import Engine
@@ -63,7 +64,7 @@ class StackEngine:
             if not v.is_shared or v.name in declared or root.module.unreadable
         ]
         self.values = root.assignments() | {each.name: each for each in self._portal_values}
-        context.scrubber.add(config_secrets(root.module))
+        context.scrubber.insist(config_secrets(root.module))
         context.scrubber.inject(
             each.value
             for name, each in self.values.items()
@@ -170,6 +171,17 @@ class StackEngine:
     def show_plan(self) -> bytes:
         shown = self.run_bare("show", "-json", "-no-color", PLAN_FILE)
         return self.output_of(shown, "read the plan file")
+
+    def follow_code(self) -> None:
+        """Once modules are installed, and before the engine prints anything about resources."""
+        self.context.masking.follow(self.root)
+
+    def read_plan(self, shown: bytes | None = None) -> Plan:
+        """With masks on what comes from secret variables. The scrubber learns its secrets."""
+        self.follow_code()
+        plan = parse_engine_plan(shown or self.show_plan())
+        self.context.masking.mark_plan(plan)
+        return plan
 
     def pull_state(self, *, watch: Watch | None = None) -> bytes:
         pulled = self.run("state", "pull", "-no-color", *self.early_var_args(), watch=watch)

@@ -12,7 +12,7 @@ from django.db import close_old_connections
 
 from apps.githosts import errands as githosts
 from apps.notifications import errands as notifications
-from apps.pipelines import downstream
+from apps.pipelines import downstream, remasking
 from apps.pipelines.git_events import pushes
 from apps.retention import errands as retention
 
@@ -22,7 +22,7 @@ _EVERY_SECONDS = 2
 
 
 def errands_start(stopped: threading.Event) -> None:
-    for part in (notifications, githosts, pushes, downstream, retention):
+    for part in (notifications, githosts, pushes, downstream, remasking, retention):
         for errand in part.ERRANDS:
             threading.Thread(target=_repeat, args=(errand, stopped), daemon=True).start()
 

@@ -11,8 +11,6 @@ from apps.plans.manifest import Backend
 from apps.runs.models import Run
 from iacportal.tf.engine import Result
 from iacportal.tf.events import Event
-from iacportal.tf.plan import parse_engine_plan
-from iacportal.tf.secrets import plan_secrets
 from iacportal.tools.lockfile import LOCK_FILE
 
 _MODE_FLAGS = {Run.Mode.DESTROY.value: ["-destroy"], Run.Mode.REFRESH_ONLY.value: ["-refresh-only"]}
@@ -45,6 +43,7 @@ def plan_args(engine: StackEngine, flags: list[str]) -> list[str]:
 
 def run_plan(engine: StackEngine, flags: list[str], backend: Backend) -> tuple[Result, list[Event]]:
     context, root = engine.context, engine.root
+    engine.follow_code()
     trusted = [root.read(name) for name in _SET_BY_INIT]
     said: list[Event] = []
     result = engine.run(
@@ -60,7 +59,7 @@ def run_plan(engine: StackEngine, flags: list[str], backend: Backend) -> tuple[R
     if result.exit_code not in (0, HAS_CHANGES):
         # A failed plan often still writes its file, and only that marks what it has read.
         with suppress(*EXPLAINED):
-            context.scrubber.add(plan_secrets(parse_engine_plan(engine.show_plan())))
+            engine.read_plan()
         readback.learn_stored_secrets(context)
         raise output.failure("The plan", result, output.release(context, result, said))
     return result, said

@@ -15,7 +15,6 @@ from iacportal.tf.evidence import evidence_problems
 from iacportal.tf.findings import Finding, Level
 from iacportal.tf.lint import RULE as LINT_RULE
 from iacportal.tf.lint import lint_findings
-from iacportal.tf.plan import parse_engine_plan
 from iacportal.tf.rego import rego_findings
 from iacportal.tf.review import Review, review_plan
 from iacportal.tf.toolchain import Toolchain, toolchain_of
@@ -38,7 +37,7 @@ def judge(
     """`findings` are those that the job has made so far; `applied` is the stack's last apply."""
     context, root = engine.context, engine.root
     plan_json = engine.show_plan()
-    plan = parse_engine_plan(plan_json)
+    plan = engine.read_plan(plan_json)
     locks = parse_locks(root.read(LOCK_FILE) or b"")
     toolchain = toolchain_of(
         plan,
@@ -55,7 +54,11 @@ def judge(
         options=policy.options,
         toolchain=toolchain,
         last_applied=applied_plan.manifest.toolchain if applied_plan else None,
-        extra_findings=[*findings, *_rego_findings(context, policy, plan_json)],
+        extra_findings=[
+            *findings,
+            *context.masking.findings(),
+            *_rego_findings(context, policy, plan_json),
+        ],
         adjust=policy.adjust,
         fingerprint_key=bytes.fromhex(keys.fingerprint(["changes", context.stack.pk])),
     )

@@ -27,8 +27,6 @@ from iacportal.probes.errors import Refused
 from iacportal.probes.retrying import Outcome
 from iacportal.sandbox.probing import probe_in_sandbox
 from iacportal.tf.engine import Result
-from iacportal.tf.plan import Plan, parse_engine_plan
-from iacportal.tf.secrets import plan_secrets
 
 logger = logging.getLogger(__name__)
 
@@ -88,21 +86,15 @@ def _plan_again(
         return Convergence()
     if result.exit_code != HAS_CHANGES:
         raise _failure(engine, result)
-    convergence = convergence_of(_read_plan(engine), context.scrubber)
+    convergence = convergence_of(engine.read_plan(), context.scrubber)
     context.log(*(f"{each.address}: does not settle" for each in convergence.unsettled))
     return convergence
-
-
-def _read_plan(engine: StackEngine) -> Plan:
-    plan = parse_engine_plan(engine.show_plan())
-    engine.context.scrubber.add(plan_secrets(plan))
-    return plan
 
 
 def _failure(engine: StackEngine, result: Result) -> JobFailed:
     # A failed plan often still writes its file, and only that marks what it has read.
     with suppress(*EXPLAINED):
-        _read_plan(engine)
+        engine.read_plan()
     diagnostics = output.release(engine.context, result, output.events_of(result))
     return output.failure("The fresh plan", result, diagnostics)
 

@@ -50,6 +50,14 @@ def rows_store(*, owner: Reviewed, changes: list[Change], findings: list[Finding
     Finding.objects.bulk_create(findings, batch_size=1000)
 
 
+def change_rewrite(row: Change, change: reviews.Change) -> None:
+    """For a stored change of which more is hidden now."""
+    row.address, row.module = storable(change.address), storable(change.module)
+    row.shown_hash, row.search_text = _shown_hash(change), _search_text(change)
+    row.diff_json = msgspec.json.encode(change).decode()
+    row.save(update_fields=["address", "module", "shown_hash", "search_text", "diff_json"])
+
+
 def storable(text: str) -> str:
     """PostgreSQL refuses NUL."""
     return text.replace("\0", "\N{REPLACEMENT CHARACTER}")

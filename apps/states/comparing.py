@@ -10,14 +10,13 @@ from django.db.models.functions import Abs
 from apps.accounts.models import Role
 from apps.core.actor import Actor
 from apps.core.errors import Conflict
-from apps.stacks.effective import effective_variables
+from apps.stacks.masking import memory_of, scrubber_of
 from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
 from apps.states.history import access_record, version_get
 from apps.states.models import StateVersion
 from apps.states.versions import versions_of
 from iacportal.tf.errors import TfError
-from iacportal.tf.secrets import Scrubber
 from iacportal.tf.state import State, parse_state
 from iacportal.tf.state_diff import StateDiff
 from iacportal.tf.state_marks import certain_secrets
@@ -43,10 +42,10 @@ def state_compare(
     after = version_get(stack, after_id)
     before = _previous(stack, after) if before_id is None else version_get(stack, before_id)
     states = _parsed(before), _parsed(after)
-    scrubber = Scrubber(neighbouring_secrets(before, after))
-    scrubber.inject(effective_variables(stack).secrets)
-    scrubber.inject(secret.value for secret in stack.applied_secrets.all())
-    diff = StateDiff(*states, scrubber)
+    memory = memory_of(stack)
+    scrubber = scrubber_of(stack, memory)
+    scrubber.add(neighbouring_secrets(before, after))
+    diff = StateDiff(*states, scrubber, memory.places)
     access_record(actor=actor, action="state.compared", stack=stack, before=before, after=after)
     return StateComparison(before, after, diff)
 

@@ -1,5 +1,7 @@
 """Reading and adding versions of a stack's state."""
 
+from collections.abc import Collection
+
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -8,10 +10,12 @@ from apps.core.errors import Conflict, Invalid
 from apps.core.queries import built_once
 from apps.runs.models import Run
 from apps.runs.transitions import run_lock, run_record
+from apps.stacks.masking import memory_of, scrubber_of
 from apps.stacks.models import Stack
 from apps.states.models import StateVersion
 from iacportal.tf import marks, state, surgery
 from iacportal.tf.errors import TfError
+from iacportal.tf.scrubber import Scrubber
 
 
 def versions_of(stack: Stack) -> QuerySet[StateVersion]:
@@ -30,10 +34,36 @@ def _held(stack_id: int) -> QuerySet[StateVersion]:
 
 
 def shared_outputs(stack: Stack) -> bytes | None:
+    """The outputs that a dependent stack's plan rests on.
+
+    More than `readable_outputs`, so that finding a secret in one leaves waiting plans good.
+    """
+    return _outputs(stack, _excusing(stack))
+
+
+def readable_outputs(stack: Stack) -> bytes | None:
     """All that a dependent stack may read of this one's state."""
+    memory = memory_of(stack)
+    return _outputs(stack, scrubber_of(stack, memory), memory.outputs)
+
+
+def withheld_outputs(stack: Stack) -> set[str]:
+    version, readable = versions_of(stack).first(), readable_outputs(stack)
+    if version is None or readable is None:
+        return set()
+    return state.parse_state(version.read()).outputs.keys() - state.parse_state(readable).outputs
+
+
+def _excusing(stack: Stack) -> Scrubber:
+    scrubber = Scrubber()
+    scrubber.excuse(memory_of(stack).excused)
+    return scrubber
+
+
+def _outputs(stack: Stack, scrubber: Scrubber, withheld: Collection[str] = ()) -> bytes | None:
     version = versions_of(stack).first()
     try:
-        return state.outputs_only(version.read()) if version else None
+        return state.outputs_only(version.read(), scrubber, withheld) if version else None
     except TfError as error:
         problem = f"The outputs of an upstream stack cannot be read. {error}"
         raise Conflict(problem, code="upstream") from None
@@ -47,8 +77,11 @@ def changes_shared_outputs(version: StateVersion) -> bool:
 
 def _shared_values(version: StateVersion | None) -> bytes | None:
     """None if they cannot be read."""
+    if version is None:
+        return marks.fingerprint({})
     try:
-        outputs = state.parse_state(state.outputs_only(version.read())).outputs if version else {}
+        shared = state.outputs_only(version.read(), _excusing(version.stack))
+        outputs = state.parse_state(shared).outputs
     except TfError:
         return None
     return marks.fingerprint({name: output.value for name, output in outputs.items()})

@@ -29,7 +29,7 @@ def convergence_of(plan: Plan, scrubber: Scrubber) -> Convergence:
     return Convergence(
         count=len(unsettled),
         unsettled=[_describe(*each, scrubber) for each in unsettled[:MAX_NAMED]],
-        changing_outputs=list(map(scrubber.text, islice(outputs, MAX_NAMED))),
+        changing_outputs=list(islice(outputs, MAX_NAMED)),
     )
 
 

@@ -37,7 +37,7 @@ def risky_first(changes: Iterable[Change]) -> list[Change]:
         groups[_likeness(change) or position].append(change)
     folds = (group for group in groups.values() if len(group) > 1)
     for number, members in enumerate(folds, start=1):
-        headline = _headline(members[0])
+        headline = headline_of(members[0])
         for change in members:
             change.fold, change.headline = f"f{number}", headline
     return [change for group in groups.values() for change in group]
@@ -63,7 +63,7 @@ def _likeness(change: Change) -> bytes | None:
     return None if HIDDEN.encode() in likeness or b'"sensitive":true' in likeness else likeness
 
 
-def _headline(change: Change) -> str:
+def headline_of(change: Change) -> str:
     if change.action != "update":
         return f"{'created' if change.action == 'create' else 'read'} with the same arguments"
     edits: list[str] = []

@@ -15,7 +15,7 @@ stands inside something marked.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -70,20 +70,25 @@ class Scrubber:
         self._scrubbed: dict[str, str] = {}
         self.add(values)
 
-    def add(self, values: Iterable[str]) -> None:
-        """Learn values that the engine marked as sensitive."""
+    def add(self, values: Iterable[str], *, without: Container[str] = ()) -> None:
+        """Learn values that are marked as sensitive. `without` are parts known to be no secret."""
         new = set(values) - self._marked
         self._marked |= new
         self._scrubbed.clear()
         self._digests.add(new)
         for value in new:
-            if SHORTEST_WHOLE_VALUE <= len(value) < SHORTEST_ANYWHERE and not _is_everyday(value):
-                self._whole_values.add(value)
             for name, part in (("", value), *parts_of(value)):
+                is_credential = _CREDENTIAL.search(name) is not None
+                if part in without and not is_credential:
+                    continue
                 if is_distinctive(part):
                     self._learn_anywhere(part)
-                    if _CREDENTIAL.search(name):
+                    if is_credential:
                         self._certain.add(part)
+                elif (
+                    part == value and len(value) >= SHORTEST_WHOLE_VALUE and not _is_everyday(value)
+                ):
+                    self._whole_values.add(value)
 
     def insist(self, values: Iterable[str]) -> None:
         """Learn literals that are marked where the code has them. No other use excuses these."""
@@ -99,12 +104,10 @@ class Scrubber:
 
     def excused(self, texts: Iterable[str]) -> set[str]:
         """Those of these texts that would be hidden if the code did not use them openly."""
-        return {
-            text
-            for text in texts
-            if (text in self._whole_values or any(self._secret_spans(text)))
-            and not self.spans(text)
-        }
+        found = (
+            each for each in texts if each in self._whole_values or any(self._secret_spans(each))
+        )
+        return {text for text in found if not self.spans(text)}
 
     def add_hashes(self, values: Iterable[str]) -> None:
         """For texts with a secret in them: the rest of each is no secret, but its hash is."""
@@ -183,6 +186,14 @@ class Scrubber:
         if self._addresses.with_secret_keys:
             found += self._addresses.secret_keys(text)
         return _merged(found) if found else found
+
+    def ends_in_secret(self, text: str) -> bool:
+        """Whether a text that was cut short may have been cut inside a declared secret."""
+        return any(
+            text.endswith(secret[:length])
+            for secret in self._declared
+            for length in range(SHORTEST_WHOLE_VALUE, min(len(secret), len(text)) + 1)
+        )
 
     def _secret_spans(self, text: str) -> Iterator[Span]:
         for start, end in self._matches(text):

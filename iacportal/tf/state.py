@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Raw, Struct, field
 
@@ -145,15 +145,19 @@ def with_header(data: bytes, *, serial: int, lineage: str) -> bytes:
     return jsontext.encode({**_members(data), "serial": serial, "lineage": lineage})
 
 
-def outputs_only(data: bytes) -> bytes:
+def outputs_only(
+    data: bytes, scrubber: Scrubber | None = None, withheld: Collection[str] = ()
+) -> bytes:
     """What a downstream stack may read. `terraform_remote_state` would drop any sensitivity."""
     state = parse_state(data)
-    scrubber = Scrubber(state.marked_texts())
+    scrubber = scrubber or Scrubber()
+    scrubber.add(state.marked_texts())
     stored = jsontext.decode_any(_members(data)["outputs"]) if state.outputs else {}
     outputs = {
         name: stored[name]
         for name, output in state.outputs.items()
-        if not output.sensitive and scrubber.value(output.value) == output.value
+        if not (output.sensitive or name in withheld)
+        and scrubber.value(output.value) == output.value
     }
     return jsontext.encode(
         {

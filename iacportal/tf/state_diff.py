@@ -1,17 +1,20 @@
 """The masked comparison of two raw states. A provider's `private` data is never read."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from iacportal.tf.diff import Row, diff_attributes, diff_value
+from iacportal.tf.flow.masks import mask_by_origin, merged, was_secret
+from iacportal.tf.flow.origins import PLAIN, Origin
 from iacportal.tf.jsontext import Json, leaf_texts
 from iacportal.tf.marks import Sensitive, marked_sides, marked_values, same
-from iacportal.tf.plan import Output, ValueChange, instance_address
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.plan import Output, ValueChange, instance_address, without_keys
+from iacportal.tf.secrets import Scrubber, learn_state
 from iacportal.tf.state import State, StoredInstance, StoredResource
 from iacportal.tf.state_marks import (
     attributes_of,
@@ -64,12 +67,10 @@ class _ObjectPair:
     resource: StoredResource
     before: _Object | None
     after: _Object | None
+    origin: Origin
 
-    def values(self) -> ValueChange:
-        (before, before_mask), (after, after_mask) = map(_with_mask, (self.before, self.after))
-        return ValueChange(
-            before=before, after=after, before_sensitive=before_mask, after_sensitive=after_mask
-        )
+    def values(self, scrubber: Scrubber) -> ValueChange:
+        return _masked(_with_mask(self.before), _with_mask(self.after), self.origin, scrubber)
 
     def secrets(self) -> Iterator[str]:
         """What one side holds where only the other side has a mark."""
@@ -81,7 +82,7 @@ class _ObjectPair:
                     yield from leaf_texts(list(unmarked))
 
     def described(self, scrubber: Scrubber) -> Difference:
-        before, after = marked_sides(self.values(), self.resource.type)
+        before, after = marked_sides(self.values(scrubber), self.resource.type)
         notes = list(self._notes())
         if self.resource.mode == "data":
             # What a data source read is in no plan's diff, and has often lost its marks.
@@ -104,6 +105,7 @@ class _OutputPair:
     name: str
     before: Output | None
     after: Output | None
+    origin: Origin
 
     def secrets(self) -> Iterator[str]:
         sides = [side for side in (self.before, self.after) if side]
@@ -116,12 +118,10 @@ class _OutputPair:
             side and (side.sensitive or named_mask({self.name: side.value})[self.name])
             for side in (self.before, self.after)
         )
-        values = ValueChange(
-            before=before, after=after, before_sensitive=before_mask, after_sensitive=after_mask
-        )
+        values = _masked((before, before_mask), (after, after_mask), self.origin, scrubber)
         before, after = marked_sides(values)
         rows = diff_value(self.name, before, after, scrubber)
-        address = scrubber.text(f"output.{self.name}")
+        address = f"output.{self.name}"
         return difference(address, _action(self.before, self.after), [], rows)
 
 
@@ -129,15 +129,23 @@ class StateDiff:
     """What differs, resources first. Rows are made only for the page that is asked for.
 
     The scrubber should know the stack's secrets. It learns those of both states here.
+    `places` are where the stack's code has put what comes from its secret variables.
     """
 
-    def __init__(self, before: State, after: State, scrubber: Scrubber) -> None:
+    def __init__(
+        self,
+        before: State,
+        after: State,
+        scrubber: Scrubber,
+        places: Mapping[str, Origin] | None = None,
+    ) -> None:
         self._scrubber = scrubber
         self._pairs: Sequence[_ObjectPair | _OutputPair] = [
-            *_differing_objects(before, after),
-            *_differing_outputs(before, after),
+            *_differing_objects(before, after, places or {}),
+            *_differing_outputs(before, after, places or {}),
         ]
         for state in (before, after):
+            learn_state(scrubber, state)
             scrubber.add(certain_secrets(state) | likely_secrets(state))
         scrubber.add(secret for pair in self._pairs for secret in pair.secrets())
 
@@ -154,19 +162,24 @@ class StateDiff:
         return [pair.described(self._scrubber) for pair in pairs]
 
 
-def _differing_objects(before: State, after: State) -> Iterator[_ObjectPair]:
+def _differing_objects(
+    before: State, after: State, places: Mapping[str, Origin]
+) -> Iterator[_ObjectPair]:
     old, new = _objects(before), _objects(after)
     for address, either in sorted((old | new).items()):
         one, other = old.get(address), new.get(address)
         if not (one and other and same(one.content, other.content)):
-            yield _ObjectPair(address, either.resource, one, other)
+            origin = places.get(without_keys(either.resource.address), PLAIN)
+            yield _ObjectPair(address, either.resource, one, other, origin)
 
 
-def _differing_outputs(before: State, after: State) -> Iterator[_OutputPair]:
+def _differing_outputs(
+    before: State, after: State, places: Mapping[str, Origin]
+) -> Iterator[_OutputPair]:
     for name in sorted(before.outputs | after.outputs):
         one, other = before.outputs.get(name), after.outputs.get(name)
         if not (one and other and same(one.value, other.value)):
-            yield _OutputPair(name, one, other)
+            yield _OutputPair(name, one, other, places.get(f"output.{name}", PLAIN))
 
 
 def _objects(state: State) -> dict[str, _Object]:
@@ -186,6 +199,19 @@ def _with_mask(side: _Object | None) -> tuple[Json, Json]:
         return None, None
     attributes = attributes_of(side.stored)
     return attributes, mask_of(side.resource.type, side.stored, attributes)
+
+
+def _masked(
+    old: tuple[Json, Json], new: tuple[Json, Json], origin: Origin, scrubber: Scrubber
+) -> ValueChange:
+    """Each side is a value and its mask."""
+    before_mask, after_mask = (
+        merged(mask, mask_by_origin(origin, value, partial(was_secret, scrubber)))
+        for value, mask in (old, new)
+    )
+    return ValueChange(
+        before=old[0], after=new[0], before_sensitive=before_mask, after_sensitive=after_mask
+    )
 
 
 def _all_hidden(attributes: Json) -> Json:

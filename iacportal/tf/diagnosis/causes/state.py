@@ -72,6 +72,20 @@ CAUSES = (
         ],
     ),
     Cause(
+        "output_withheld",
+        "The portal withholds an output that this stack reads",
+        "The upstream stack has the output, but it is sensitive or holds a secret. A reader "
+        "would show it unmasked, so it is not handed over.",
+        [
+            "If it is a secret, give it to this stack as a secret variable, or read it from a "
+            "secret store.",
+            "If only a part of it is, give the rest an output of its own in the upstream stack, "
+            "and apply that.",
+            "Plan again.",
+        ],
+        signs=["^Output withheld by the portal"],
+    ),
+    Cause(
         "remote_state_missing",
         "Another configuration's state was not found",
         "A `terraform_remote_state` block points to a place that holds no state.",

@@ -1,0 +1,79 @@
+"""Every stored text that comes from a stack's jobs, scrubbed once more."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from django.db import IntegrityError, models, transaction
+
+from apps.doctor.models import StoredReport
+from apps.drills.models import Drill
+from apps.plans.models import Comparison, GeneratedConfig
+from apps.plans.storing import change_rewrite
+from apps.repairs.models import StateOperation
+from apps.runs.models import Run
+from apps.stacks.models import Stack
+from iacportal.tf.flow.origins import Origin
+from iacportal.tf.remasking import remasked_change, remasked_document
+from iacportal.tf.scrubber import Scrubber
+
+Places = Mapping[str, Origin]
+
+
+def run_rewrite(run: Run, places: Places, scrubber: Scrubber) -> None:
+    # The first round teaches the scrubber what the diff itself shows to be computed.
+    changes = list(run.changes.all())
+    for row in changes if places else ():
+        remasked_change(row.diff, places, scrubber)
+    with transaction.atomic():
+        for row in changes:
+            if (change := remasked_change(row.diff, places, scrubber)) != row.diff:
+                change_rewrite(row, change)
+    rewriter = _Rewriter(places, scrubber)
+    rewriter.rewrite([run], "error", "diagnostics")
+    rewriter.rewrite(run.findings.all(), "address", "message", "snippet")
+    rewriter.rewrite(run.log_chunks.iterator(chunk_size=100), "text")
+    rewriter.rewrite(run.transitions.all(), "note")
+    rewriter.rewrite(run.jobs.all(), "progress")
+
+
+def reports_rewrite(stack: Stack, places: Places, scrubber: Scrubber) -> None:
+    rewriter = _Rewriter(places, scrubber)
+    rewriter.rewrite(stack.incidents.iterator(), "evidence_json")
+    for incident in stack.incidents.iterator():
+        # Two open ones cannot share an address. The next check closes the one that is left.
+        with suppress(IntegrityError), transaction.atomic():
+            rewriter.rewrite([incident], "address")
+    rewriter.rewrite(stack.verifications.iterator(), "content")
+    for model, names in (
+        (Comparison, ["first_gone"]),
+        (GeneratedConfig, ["text"]),
+        (Drill, ["report_json"]),
+        (StoredReport, ["content"]),
+        (StateOperation, ["affected", "shown_import_id", "suggestion", "plan_error"]),
+    ):
+        rewriter.rewrite(model.objects.filter(run__stack=stack).iterator(), *names)
+
+
+class _Rewriter:
+    def __init__(self, places: Places, scrubber: Scrubber) -> None:
+        self._places, self._scrubber = places, scrubber
+
+    def rewrite(self, rows: Iterable[models.Model], *names: str) -> None:
+        for row in rows:
+            stored = {name: getattr(row, name) for name in names}
+            new = {name: self._remasked(name, value) for name, value in stored.items()}
+            if changed := {name: value for name, value in new.items() if value != stored[name]}:
+                # Only if no job has written the row meanwhile.
+                unchanged = {name: stored[name] for name in changed}
+                type(row)._default_manager.filter(pk=row.pk, **unchanged).update(**changed)
+
+    def _remasked(self, name: str, value: Any) -> Any:
+        if not isinstance(value, str):
+            return remasked_document(value, self._places, self._scrubber)
+        if not (value and name.endswith("_json")):
+            return self._scrubber.text(value)
+        document = json.loads(value)
+        new = self._remasked(name, document)
+        return value if new == document else json.dumps(new)

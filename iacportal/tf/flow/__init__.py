@@ -1,0 +1,1 @@
+"""Following a configuration's references, to tell where each value comes from."""

@@ -1,0 +1,174 @@
+"""The origins of all that a configuration declares, carried along its references."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from iacportal.tf.flow.bodies import BodyReader, Quotes, iterator_over
+from iacportal.tf.flow.code import Code, File
+from iacportal.tf.flow.expressions import Scope
+from iacportal.tf.flow.origins import ANY, ITEMS, PLAIN, Origin, Secrecy, holding, leaf, union
+from iacportal.tf.hcl import Block
+
+_NOT_ARGUMENTS = ("count", "for_each", "depends_on", "provider", "providers", "lifecycle")
+_COMMANDS = ("provisioner", "connection")
+# Attributes in which providers repeat an argument.
+_COPIES = {"tags": "tags_all", "labels": "effective_labels", "input": "output"}
+# What a data source returns is computed from its arguments. These resources are like that too.
+_COMPUTING_RESOURCES = {"archive_file", "cloudinit_config", "random_shuffle", "htpasswd_password"}
+# Its arguments only say where the state is.
+_REMOTE_STATE = "terraform_remote_state"
+# It only quotes its arguments, and approvers need to read the result.
+_POLICY_DOCUMENT = "aws_iam_policy_document"
+
+_Step = Callable[[], None]
+
+
+class Program:
+    """An address here has no instance keys: all of a block's instances share one origin."""
+
+    def __init__(self, code: Code, variables: Mapping[str, Origin]) -> None:
+        self.code = code
+        # Each resource's attributes, and each root output as `output.NAME`.
+        self.places: dict[str, Origin] = {}
+        # The instance keys of each resource and module call that has a `for_each`.
+        self.keys: dict[str, Origin] = {}
+        self.with_secret_commands: set[str] = set()
+        self.quotes = Quotes()
+        self.names: set[str] = set()
+
+        self._origins = {f"var.{name}": origin for name, origin in variables.items()}
+        self.found: dict[str, Origin] = {}
+        self._readers: defaultdict[str, dict[_Step, None]] = defaultdict(dict)
+        self.step_of: dict[str, _Step] = {}
+        self._pending: dict[_Step, None] = {}
+        for prefix, files in code.modules.items():
+            for file in files:
+                self._enter(prefix, file)
+        self._settle()
+
+    def is_read(self, address: str) -> bool:
+        return address in self._readers
+
+    def found_in(self, attributes: Mapping[str, Origin]) -> bool:
+        """Follow the secrets that providers were seen to put there. True if any was news."""
+        for address, origin in attributes.items():
+            if _grow(self.found, address, origin) and address in self.step_of:
+                self._pending[self.step_of[address]] = None
+        is_news = bool(self._pending)
+        self._settle()
+        return is_news
+
+    def _enter(self, prefix: str, file: File) -> None:
+        for block in file.blocks:
+            # Locals use each other, so each is a step of its own.
+            singles = [Block("locals", [], each.line, [each]) for each in block.attributes]
+            steps = {"locals": singles, "check": block.blocks}.get(block.type, [block])
+            for each in steps:
+                self._pending[_BlockStep(self, prefix, file, each)] = None
+
+    def _settle(self) -> None:
+        while self._pending:
+            batch, self._pending = self._pending, {}
+            for step in batch:
+                step()
+
+    def lookup(self, prefix: str, reader: _Step, name: str) -> Origin:
+        self._readers[prefix + name][reader] = None
+        return self._origins.get(prefix + name, PLAIN)
+
+    def define(self, address: str, origin: Origin) -> None:
+        if _grow(self._origins, address, origin):
+            self._pending |= self._readers.get(address, {})
+
+
+class _BlockStep:
+    """Reads one block, and again whenever something that it names turns out to hold more."""
+
+    def __init__(self, program: Program, prefix: str, file: File, block: Block) -> None:
+        self.program, self.prefix, self.file, self.block = program, prefix, file, block
+        self.reader = BodyReader(file, program.quotes)
+        self.scope = Scope(
+            partial(program.lookup, prefix, self), partial(program.code.template, prefix)
+        )
+
+    def __call__(self) -> None:
+        program, prefix, block = self.program, self.prefix, self.block
+        match block.type, block.labels:
+            case "locals", _:
+                for name, origin in self.reader.body(block, self.scope).members.items():
+                    program.define(f"{prefix}local.{name}", origin)
+            case "variable", [name]:
+                default = self.reader.body(block, self.scope).members.get("default", PLAIN)
+                program.define(f"{prefix}var.{name}", default)
+            case "output", [name]:
+                self.output(name, self.reader.body(block, self.scope).members.get("value", PLAIN))
+            case "module", [name]:
+                address = f"{prefix}module.{name}"
+                scope = self.instance_scope(address)
+                for argument, origin in self.reader.body(block, scope).members.items():
+                    program.define(f"{address}.var.{argument}", origin)
+                outputs = self.scope.lookup(f"module.{name}.outputs")
+                program.define(address, self.repeated(address, outputs))
+            case "resource", [kind, name]:
+                self.resource(f"{prefix}{kind}.{name}", kind)
+            case "data" | "ephemeral", [kind, name]:
+                self.resource(f"{prefix}{block.type}.{kind}.{name}", kind)
+            case _:
+                self.reader.body(block, self.scope)
+
+    def output(self, name: str, origin: Origin) -> None:
+        if self.prefix:
+            self.program.define(f"{self.prefix}outputs", holding({name: origin}))
+        else:
+            self.program.names.add(f"output.{name}")
+            _grow(self.program.places, f"output.{name}", origin)
+
+    def resource(self, address: str, kind: str) -> None:
+        program = self.program
+        program.step_of[address] = self
+        scope = self.instance_scope(address)
+        scope = scope.binding({"self": scope.lookup(f"{address.removeprefix(self.prefix)}.self")})
+        given = self.reader.body(self.block, scope).members
+        if any(given.get(name, PLAIN).peak for name in _COMMANDS):
+            program.with_secret_commands.add(address)
+        members = {n: each for n, each in given.items() if n not in (*_NOT_ARGUMENTS, *_COMMANDS)}
+        copies = {copy: members[name] for name, copy in _COPIES.items() if name in members}
+        attributes = holding(copies | members)
+        if attributes.peak and (self.block.type != "resource" or kind in _COMPUTING_RESOURCES):
+            attributes = union([attributes, self.results(kind, attributes)])
+        _grow(program.places, address, attributes)
+        attributes = union([program.places[address], program.found.get(address, PLAIN)])
+        program.define(f"{address}.self", attributes)
+        program.define(address, self.repeated(address, attributes))
+
+    def results(self, kind: str, arguments: Origin) -> Origin:
+        if kind == _REMOTE_STATE:
+            return PLAIN
+        if kind == _POLICY_DOCUMENT:
+            document = leaf(max(arguments.peak, Secrecy.ESCAPED))
+            return holding({"json": document, "minified_json": document})
+        return holding({ANY: leaf(Secrecy.COMPUTED)})
+
+    def instance_scope(self, address: str) -> Scope:
+        self.program.names.add(address)
+        over = next((each for each in self.block.attributes if each.name == "for_each"), None)
+        if over is None:
+            return self.scope
+        origin = self.reader.attribute(over, self.scope)
+        _grow(self.program.keys, address, origin.key())
+        return self.scope.binding({"each": iterator_over(origin)})
+
+    def repeated(self, address: str, instance: Origin) -> Origin:
+        if keys := self.program.keys.get(address):
+            instances = holding({ANY: instance})
+            return union([leaf(keys.peak), instances])
+        is_counted = any(each.name == "count" for each in self.block.attributes)
+        return holding({ITEMS: instance}) if is_counted else instance
+
+
+def _grow(origins: dict[str, Origin], address: str, origin: Origin) -> bool:
+    """Whether that added anything. An override file's block only adds to the one it overrides."""
+    old = origins.get(address)
+    origins[address] = union([old or PLAIN, origin.bounded()])
+    return origins[address] != old
