@@ -1,9 +1,10 @@
+from collections.abc import Iterable
 from datetime import timedelta
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import ASCIIUsernameValidator
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
@@ -31,6 +32,16 @@ class User(AbstractBaseUser):
     )
     created_at = models.DateTimeField(auto_now_add=True)
 
+    # Earlier addresses, and those that a provider gave. They only ever count against the user.
+    other_emails = models.JSONField(default=list, blank=True)
+    # Raising it signs every browser out.
+    session_epoch = models.PositiveIntegerField(default=0)
+    # Changing it ends every password link.
+    link_key = models.CharField(max_length=32, blank=True)
+    # The IDs of those who get in if the password link is used, or the address is signed on with.
+    link_made_by = models.JSONField(default=list, blank=True)
+    email_set_by = models.JSONField(default=list, blank=True)
+
     objects = BaseUserManager["User"]()
 
     # Set on a user who was found by an API token, so that their `actor` carries its scope.
@@ -57,6 +68,44 @@ class User(AbstractBaseUser):
             token_id=self.token.pk if self.token else None,
             scope=self.token.scope if self.token else UNSCOPED,
         )
+
+    @property
+    def addresses(self) -> set[str]:
+        """All by which they are known as a commit's author. Entra ID's usernames are addresses."""
+        known = (self.email, self.username, *self.other_emails)
+        return {each.lower() for each in known if "@" in each}
+
+    def addresses_keep(self, addresses: Iterable[str]) -> None:
+        self.other_emails = sorted({*self.other_emails, *addresses})
+
+    def get_session_auth_hash(self) -> str:
+        # Nothing is added at first, so that an upgrade signs nobody out.
+        return f"{super().get_session_auth_hash()}{self.session_epoch or ''}"
+
+    def sessions_end(self) -> None:
+        User.objects.filter(pk=self.pk).update(session_epoch=F("session_epoch") + 1)
+        self.refresh_from_db(fields=["session_epoch"])
+
+
+class Opening(models.Model):
+    """Someone else has had a way into this account. Confirming the account deletes these."""
+
+    class How(models.TextChoices):
+        PASSWORD_LINK = "password_link", "made its password link"
+        SECOND_FACTOR_RESET = "second_factor_reset", "reset its second factor"
+        EMAIL = "email", "entered the address that linked it to single sign-on"
+        SAME_PERSON = "same_person", "has had the same address or single sign-on"
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="openings")
+    by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    how = models.CharField(max_length=20, choices=How)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.by} {self.get_how_display()}"
 
 
 class Team(models.Model):
@@ -126,6 +175,8 @@ class ApiToken(models.Model):
     last_used_at = models.DateTimeField(null=True, blank=True)
     # The token that made this one, and that takes it along when it is revoked.
     parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="+")
+    # Everyone besides its user who may have seen it: who made it, and who was behind them.
+    makers = models.ManyToManyField(User, blank=True, related_name="tokens_made")
 
     # IDs and not relations: deleting a token's only environment must not free it of its scope.
     roles = models.JSONField(default=list, blank=True)

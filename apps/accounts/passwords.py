@@ -1,20 +1,30 @@
 """Passwords, and the one-time links that let someone choose one."""
 
+import secrets
+
 from django.conf import settings
-from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
 from django.utils.crypto import constant_time_compare
 
 from apps.accounts import attempts
-from apps.accounts.models import GlobalGrant, Role, User
+from apps.accounts.models import GlobalGrant, Opening, Role, User
+from apps.accounts.openings import openers, opening_record, openings_clear
 from apps.accounts.permissions import require_portal_admin
 from apps.accounts.services import global_grant_create, set_checked_password, user_create
+from apps.accounts.tokens import unconfirmed_tokens_end
 from apps.audit.services import event_record
 from apps.core import keys
 from apps.core.actor import Actor
 from apps.core.errors import Forbidden, Invalid, NotFound
 
 _USED_LINK = "This link has been used or has expired. Ask an administrator for a new one."
+
+
+def _links_of(user: User) -> PasswordResetTokenGenerator:
+    links = PasswordResetTokenGenerator()
+    links.key_salt += user.link_key
+    return links
 
 
 def require_passwords_on() -> None:
@@ -55,20 +65,42 @@ def first_admin_create(
     return user
 
 
+@transaction.atomic
 def password_token_create(*, actor: Actor, user: User) -> str:
-    """Valid for three days, or until the user sets a password or signs in."""
+    """Valid for three days, or until the user sets a password, signs in or gets a newer link."""
     require_portal_admin(actor)
     require_passwords_on()
     if user.is_service:
         raise Invalid("A service account has no password. It uses API tokens.")
+    user = User.objects.select_for_update(no_key=True).get(pk=user.pk)
+    if not user.is_active:
+        raise Invalid(f"{user.username} is deactivated.")
+    user.link_key, user.link_made_by = secrets.token_hex(16), openers(actor, user)
+    if actor.kind == "system" and user.openings.exists():
+        # The shell's link needs no confirming, so it has to be the only way in that is left.
+        user.set_unusable_password()
+        unconfirmed_tokens_end(actor=actor, user=user)
+        openings_clear(actor=actor, user=user)
+    user.save(update_fields=["link_key", "link_made_by", "password"])
     event_record(actor=actor, action="user.password_link_made", subject=user.username)
-    return default_token_generator.make_token(user)
+    opening_record(actor=actor, user=user, by=user.link_made_by, how=Opening.How.PASSWORD_LINK)
+    return _links_of(user).make_token(user)
 
 
 def password_token_user(*, user_id: int, token: str) -> User:
     user = User.objects.filter(pk=user_id, is_active=True).first()
-    if user is None or not default_token_generator.check_token(user, token):
+    if user is None or not _links_of(user).check_token(user, token):
         raise NotFound(_USED_LINK)
+    return user
+
+
+@transaction.atomic
+def password_token_use(*, user_id: int, token: str, password: str) -> User:
+    User.objects.select_for_update(no_key=True).filter(pk=user_id).first()
+    user = password_token_user(user_id=user_id, token=token)
+    password_set(user=user, password=password)
+    # Again, since a confirmation from before this moment says nothing of who used the link.
+    opening_record(actor=user.actor, user=user, by=user.link_made_by, how=Opening.How.PASSWORD_LINK)
     return user
 
 
@@ -77,6 +109,7 @@ def password_set(*, user: User, password: str) -> None:
     """The caller has checked the old password, or a one-time link."""
     set_checked_password(user, password)
     user.save(update_fields=["password"])
+    unconfirmed_tokens_end(actor=user.actor, user=user)
     event_record(actor=user.actor, action="user.password_set", subject=user.username)
 
 

@@ -1,5 +1,6 @@
 """Managing users, teams and portal-wide roles."""
 
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -9,7 +10,9 @@ from django.db import transaction
 from django.db.models import Q
 
 from apps.accounts.models import GlobalGrant, Role, Team, User
+from apps.accounts.openings import openers
 from apps.accounts.permissions import require_portal_admin
+from apps.accounts.tokens import tokens_end
 from apps.audit.services import changes_between, event_record
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Invalid, validate
@@ -28,6 +31,7 @@ def user_create(
     """Without a password, the person chooses one through a one-time link."""
     require_portal_admin(actor)
     user = User(username=username, full_name=full_name, email=email, is_service=is_service)
+    user.email_set_by = openers(actor, user)
     if password:
         set_checked_password(user, password)
     else:
@@ -44,13 +48,23 @@ def user_update(
 ) -> User:
     require_portal_admin(actor)
     _lock_administrators()
-    user = User.objects.select_for_update().get(pk=user.pk)
-    before = _profile(user)
+    user = User.objects.select_for_update(no_key=True).get(pk=user.pk)
+    before, addresses = _profile(user), user.addresses
+    is_leaving = user.is_active and not is_active
+    if email.lower() != user.email.lower():
+        user.email_set_by = openers(actor, user)
     user.username, user.full_name, user.email = username, full_name, email
     user.is_active = is_active
+    # A new address must not make the author of a commit an outsider to it.
+    user.addresses_keep(addresses - user.addresses)
+    if is_leaving:
+        user.link_key = secrets.token_hex(16)
     validate(user)
     user.save()
     _require_an_administrator()
+    if is_leaving:
+        user.sessions_end()
+        tokens_end(actor=actor, user=user)
     if changes := changes_between(before, _profile(user)):
         event_record(actor=actor, action="user.changed", subject=username, details=changes)
     return user

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import ApiToken, Role, User
+from apps.accounts.openings import people_behind
 from apps.accounts.permissions import require_portal_admin, require_unscoped
 from apps.audit.services import event_record
 from apps.core import keys
@@ -27,6 +28,8 @@ def token_issue(
 ) -> tuple[ApiToken, str]:
     """The row, and the secret that only the caller will ever see."""
     require_may_issue(actor, user)
+    makers = people_behind(actor) - {user.pk}
+    _lock_active({user.pk, actor.user_id or user.pk})
     if Role.ADMIN in scope.roles:
         scope = replace(scope, roles=frozenset())  # It gives every role, so it limits none.
     secret, token_hash = keys.new_token("iacp")
@@ -43,6 +46,7 @@ def token_issue(
         _tie_to_parent(token, actor.token_id)
     validate(token)
     token.save()
+    token.makers.set(makers)
     event_record(actor=actor, action="token.created", subject=user.username, details=_terms(token))
     return token, secret
 
@@ -54,8 +58,6 @@ def require_may_issue(actor: Actor, user: User) -> None:
         # A person's token approves in their name, so nobody else may hold one.
         if actor.kind != "system" and not user.is_service:
             raise Forbidden("People make their own API tokens, on their account page.")
-    if not user.is_active:
-        raise Invalid(f"{user.username} is deactivated.")
 
 
 @transaction.atomic
@@ -67,11 +69,28 @@ def token_revoke(*, actor: Actor, token: ApiToken) -> None:
         require_portal_admin(actor)
     # Waits for a token that this one is making, so that the next query finds it.
     ApiToken.objects.select_for_update().get(pk=token.pk)
-    family = ApiToken.objects.filter(Q(pk=token.pk) | Q(parent=token), revoked_at=None)
-    for each in family.select_related("user"):
-        if family.filter(pk=each.pk).update(revoked_at=timezone.now()):
-            subject, details = str(each.user), {"name": each.name}
-            event_record(actor=actor, action="token.revoked", subject=subject, details=details)
+    _revoke(actor, Q(pk=token.pk) | Q(parent=token))
+
+
+def tokens_end(*, actor: Actor, user: User) -> None:
+    """Every token that a leaver may have a copy of. The caller has locked the user."""
+    _revoke(actor, Q(user=user) | Q(pk__in=user.tokens_made.values("pk")))
+
+
+def unconfirmed_tokens_end(*, actor: Actor, user: User) -> None:
+    """When the account changes hands: whoever opened it may have made these, to keep."""
+    doubtful = user.tokens.filter(makers__isnull=False).values("pk")
+    _revoke(actor, Q(pk__in=doubtful) | Q(parent__in=doubtful))
+
+
+def _revoke(actor: Actor, which: Q) -> None:
+    live = ApiToken.objects.filter(which, revoked_at=None).order_by("pk")
+    # All are locked before the audit log is.
+    tokens = list(live.select_related("user").select_for_update(of=["self"]))
+    ApiToken.objects.filter(pk__in=[each.pk for each in tokens]).update(revoked_at=timezone.now())
+    for each in tokens:
+        subject, details = str(each.user), {"name": each.name}
+        event_record(actor=actor, action="token.revoked", subject=subject, details=details)
 
 
 def tokens_of(user: User) -> QuerySet[ApiToken]:
@@ -99,6 +118,13 @@ def _use_record(token: ApiToken) -> None:
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at >= ApiToken.USE_RECORDED_EVERY:
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+
+
+def _lock_active(user_ids: set[int]) -> None:
+    """A token that was being made during a deactivation would otherwise outlive it."""
+    for user in User.objects.select_for_update(no_key=True).filter(pk__in=user_ids).order_by("pk"):
+        if not user.is_active:
+            raise Invalid(f"{user.username} is deactivated.")
 
 
 def _tie_to_parent(token: ApiToken, parent_id: int) -> None:

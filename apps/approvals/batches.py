@@ -4,14 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
+from django.db.models import (
+    Count,
+    Exists,
+    Max,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    prefetch_related_objects,
+)
 
 from apps.accounts.models import Role
+from apps.approvals.confirming import why_unconfirmed
 from apps.approvals.models import Decision
 from apps.approvals.quorum import Quorum, quorums_of, review_rules_of, with_approvals
 from apps.approvals.recounting import runs_recount
+from apps.approvals.rejections import Rejection, plan_rejections
 from apps.approvals.selectors import runs_to_approve
-from apps.approvals.services import run_approve
+from apps.approvals.services import run_approve, why_co_requester_cannot
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, PortalError
 from apps.core.queries import built_once
 from apps.plans.grouping import Group, OddOne, grouped
@@ -25,6 +36,7 @@ from apps.stacks.permissions import Access
 MOST_PLANS = 200
 
 _UNPROVED = "Confirm who you are in the browser first."
+_UNCONFIRMED = "Another approver must confirm your account first."
 
 
 class Listed(NamedTuple):
@@ -44,6 +56,8 @@ class Batch:
     quorums: dict[int, Quorum]
     rules: dict[int, list[str]]
     obstacles: dict[int, str]
+    # By run ID: earlier rejections of the same change.
+    rejections: dict[int, list[Rejection]]
     # The sign-in rules that alone keep this person from approving some plan.
     unmet_rules: list[ApprovalRule]
     # Waiting plans beyond the limit.
@@ -92,6 +106,7 @@ def batch_of(access: Access, run: Run) -> Batch:
     is_mine = Exists(runs_to_approve(access).filter(pk=OuterRef("pk")))
     chosen = waiting.annotate(is_mine=is_mine).order_by("-is_mine", "stack__slug")[:MOST_PLANS]
     runs: list[Run] = sorted(chosen, key=lambda each: each.stack.slug)
+    prefetch_related_objects(runs, "sealed_plan")
     others = plans.exclude(stack__in=waiting.values("stack"))
     latest = others.order_by().values("stack").annotate(last=Max("pk")).values("last")
     groups, odd_ones = grouped(runs)
@@ -106,6 +121,7 @@ def batch_of(access: Access, run: Run) -> Batch:
         quorums=quorums_of(runs),
         rules=review_rules_of([each.pk for each in runs]),
         obstacles=obstacles,
+        rejections=plan_rejections(runs),
         unmet_rules=unmet_rules,
         left_out=max(waiting.count() - MOST_PLANS, 0),
         not_waiting=list(plans.filter(pk__in=latest).order_by("stack__slug")[:MOST_PLANS]),
@@ -155,12 +171,17 @@ def _obstacles(access: Access, runs: list[Run]) -> dict[int, str]:
     user_id = access.actor.user_id
     standing = Decision.objects.filter(run__in=runs, user=user_id, withdrawn_at=None)
     approved = set(standing.values_list("run", flat=True))
+    asked = Run.co_requesters.through.objects.filter(run__in=runs, user=user_id)
+    co_requested = set(asked.values_list("run", flat=True))
+    unconfirmed = _UNCONFIRMED if why_unconfirmed(access.actor) else ""
 
     def obstacle(run: Run) -> str:
         if run.pk in approved:
             return "You have approved it."
         if not (access.actor.is_person and access.can(Role.APPROVER, run.stack)):
             return "You are not an approver of this stack."
-        return "You asked for it, so others must approve." if run.requester_id == user_id else ""
+        if run.requester_id == user_id:
+            return "You asked for it, so others must approve."
+        return why_co_requester_cannot(run) if run.pk in co_requested else unconfirmed
 
     return {run.pk: obstacle(run) for run in runs}

@@ -3,8 +3,9 @@
 from django.db.models import Exists, OuterRef, QuerySet
 
 from apps.accounts.models import Role
+from apps.approvals.confirming import require_confirmed
 from apps.approvals.models import EmergencyReview
-from apps.approvals.quorum import counted_at_start
+from apps.approvals.quorum import counted_at_start, requesters_of
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.runs.models import Job, Run
@@ -35,10 +36,11 @@ def require_may_review(access: Access, run: Run) -> None:
     if not awaits_review(run):
         raise Conflict(f"Run {run.pk} is not an emergency that awaits review.", code="wrong_status")
     approvers = list(counted_at_start(run).values_list("user", flat=True))
-    if actor.user_id == run.requester_id or approvers == [actor.user_id]:
+    if actor.user_id in requesters_of(run) or approvers == [actor.user_id]:
         raise Forbidden("You took part in it, so another approver must review it.", code="own_run")
     if run.ended_at is None:
         raise Conflict("Review it once it has ended.", code="wrong_status")
+    require_confirmed(actor)
     require_proof(actor, run.stack.environment)
 
 

@@ -17,8 +17,9 @@ class Decision(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     withdrawn_at = models.DateTimeField(null=True, blank=True)
 
-    # Annotated on those that are read for a quorum: the user is still an approver of the stack.
+    # Annotated on those that are read for a quorum.
     has_role: bool
+    is_by_co_requester: bool
 
     class Meta:
         ordering = ["pk"]

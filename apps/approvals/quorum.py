@@ -65,6 +65,12 @@ def with_approvals(runs: QuerySet[Run]) -> QuerySet[Run]:
     return runs.filter(Exists(Decision.objects.filter(_STANDING, run=OuterRef("pk"))))
 
 
+def requesters_of(run: Run) -> set[int]:
+    """Everyone who asked for the run, or could have asked in its requester's name."""
+    others = Run.co_requesters.through.objects.filter(run=run.pk).values_list("user", flat=True)
+    return {pk for pk in (run.requester_id, *others) if pk}
+
+
 def has_approved(run: Run, user_id: int | None) -> bool:
     return any(approval.user_id == user_id for approval in _standing_with_users((run.pk,)))
 
@@ -72,8 +78,11 @@ def has_approved(run: Run, user_id: int | None) -> bool:
 @built_once
 def _standing_with_users(run_ids: tuple[int, ...]) -> QuerySet[Decision]:
     approvals = Decision.objects.filter(_STANDING, run__in=run_ids).select_related("user")
-    has_role = is_granted(Role.APPROVER, user="user", stack="run__stack")
-    return approvals.annotate(has_role=has_role)  # type: ignore[no-redef]
+    asked = Run.co_requesters.through.objects.filter(run=OuterRef("run"), user=OuterRef("user"))
+    return approvals.annotate(  # type: ignore[no-redef]
+        has_role=is_granted(Role.APPROVER, user="user", stack="run__stack"),
+        is_by_co_requester=Exists(asked),
+    )
 
 
 def counted_at_start(run: Run) -> QuerySet[Decision]:
@@ -158,9 +167,11 @@ def _quorum(
         else:
             counted.append(approval)
     approvers = {approval.user_id for approval in counted}
-    lacks_outsider = all(approval.user.email.lower() in authors for approval in counted)
+    lacks_outsider = all(approval.user.addresses & authors for approval in counted)
+    # Whoever linked the pusher's account could be the pusher, and so is not enough alone.
+    rests_on_linker = bool(approvers) and approvers <= set(run.requester_named_by)
     return Quorum(
-        required=approvals_required(run),
+        required=max(approvals_required(run), 2 if rests_on_linker else 1),
         counted=counted,
         discounted=discounted,
         lacks_outsider=bool(counted) and lacks_outsider,
@@ -172,7 +183,7 @@ def _why_not_counted(approval: Decision, run: Run, review_rules: list[str]) -> s
     user = approval.user
     if not user.is_active:
         return "has been deactivated"
-    if user.is_service or user.pk == run.requester_id:
+    if user.is_service or user.pk == run.requester_id or approval.is_by_co_requester:
         return "cannot approve this run"
     if not approval.has_role:
         return "no longer has the approver role"

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import Exists, Func, OuterRef, Q, QuerySet
 
-from apps.accounts.models import Role
+from apps.accounts.models import Opening, Role
 from apps.approvals.models import Decision
 from apps.core.queries import built_once
 from apps.runs.lifecycle import Status
@@ -30,7 +30,9 @@ def undecided_by(user_id: int | None, held: Q) -> QuerySet[Run]:
     """Other people's runs that wait for this user, among those that `held` matches."""
     decided = Decision.objects.filter(run=OuterRef("pk"), user=user_id, withdrawn_at=None)
     waiting = _runs_on(held).filter(status=Status.NEEDS_APPROVAL)
-    return waiting.filter(~Exists(decided), ~Q(requester=user_id))
+    asked = Run.co_requesters.through.objects.filter(run=OuterRef("pk"), user=user_id)
+    opened = Opening.objects.filter(user=user_id)
+    return waiting.filter(~Exists(decided), ~Exists(asked), ~Exists(opened), ~Q(requester=user_id))
 
 
 def runs_to_apply(access: Access) -> QuerySet[Run]:

@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from apps.accounts.models import Role
 from apps.approvals import gate
+from apps.approvals.confirming import require_confirmed
 from apps.approvals.models import Decision
-from apps.approvals.quorum import has_approved, standing_approvals
+from apps.approvals.quorum import has_approved, requesters_of, standing_approvals
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.plans.models import Finding
@@ -33,6 +34,8 @@ def require_may_approve(access: Access, run: Run) -> None:
     _require_approver(access, run)
     if access.actor.user_id == run.requester_id:
         raise Forbidden("You asked for this run, so others must approve it.", code="own_run")
+    if access.actor.user_id in requesters_of(run):
+        raise Forbidden(why_co_requester_cannot(run), code="own_run")
     if not run.is_waiting:
         raise Conflict(
             f"Run {run.pk} cannot be approved: its status is “{run.get_status_display()}”. "
@@ -41,7 +44,20 @@ def require_may_approve(access: Access, run: Run) -> None:
         )
     if has_approved(run, access.actor.user_id):
         raise Conflict("You have already approved this run.", code="already_approved")
+    require_confirmed(access.actor)
     require_proof(access.actor, run.stack.environment)
+
+
+def why_co_requester_cannot(run: Run) -> str:
+    if run.requester_is_person:
+        return (
+            f"You have had a way into the account {run.requester_name}, which was not confirmed "
+            "when it asked for this run. Others must approve it."
+        )
+    return (
+        f"You made the token with which {run.requester_name} asked for this run, so others must "
+        "approve it."
+    )
 
 
 def run_approve(

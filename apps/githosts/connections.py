@@ -11,6 +11,7 @@ from django.db import transaction
 from django.urls import reverse
 
 from apps.accounts.models import User
+from apps.accounts.openings import openers
 from apps.accounts.permissions import require_portal_admin
 from apps.audit.services import changes_between, event_record
 from apps.core import outbound
@@ -146,6 +147,7 @@ def host_account_link(
         login=login.strip().removeprefix("@").lower(),
         account_id=account_id.strip(),
         user=user,
+        linked_by=openers(actor, user),
     )
     if row.host not in known_hosts():
         raise Invalid("No connection has this host. Connect a repository first.", field="host")

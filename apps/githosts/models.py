@@ -74,6 +74,8 @@ class HostAccount(models.Model):
     # A login can be given up and taken by someone else. Where there is an ID, it alone counts.
     account_id = models.CharField("account ID", max_length=40, blank=True)
     user = models.ForeignKey(User, models.CASCADE, related_name="host_accounts")
+    # The IDs of those whose word it is. They might have named their own account on the host.
+    linked_by = models.JSONField(default=list, blank=True)
 
     class Meta:
         ordering = ["host", "login"]

@@ -3,7 +3,8 @@
 from django.db.models import Q, QuerySet
 
 from apps.accounts.models import Role, User
-from apps.approvals.quorum import standing_approvals
+from apps.approvals.confirming import unconfirmed_ids
+from apps.approvals.quorum import requesters_of, standing_approvals
 from apps.notifications import mail
 from apps.notifications.models import Route, Topic
 from apps.runs.lifecycle import Status
@@ -46,7 +47,8 @@ def _concerned(topic: Topic, run: Run) -> set[int]:
     match topic:
         case Topic.APPROVAL_NEEDED if run.status == Status.NEEDS_APPROVAL:
             approved = set(standing_approvals(run).values_list("user", flat=True))
-            return _ids(people_with(Role.APPROVER, stack)) - requester - approved
+            barred = requesters_of(run) | approved | unconfirmed_ids()
+            return _ids(people_with(Role.APPROVER, stack)) - barred
         case Topic.APPROVAL_NEEDED:
             return set()
         case Topic.EMERGENCY:

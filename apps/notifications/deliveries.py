@@ -17,7 +17,7 @@ from apps.notifications.wording import trial_message
 
 _FILTERS = {
     "channel": "channel__name",
-    "user": "user__username",
+    "user": "user__username__iexact",
     "event": "notice__topic",
     "stack": "notice__stack__slug",
     "status": "status",

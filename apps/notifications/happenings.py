@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from apps.approvals.emergencies import awaits_review
 from apps.approvals.quorum import counted_at_start, quorum_of
+from apps.approvals.rejections import earlier_rejections
 from apps.audit.models import Event
 from apps.notifications.models import Topic
 from apps.runs.lifecycle import Status
@@ -89,6 +90,8 @@ def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, d
         needed = {"Approvals needed": str(quorum.required)}
         if quorum.counted or quorum.discounted:
             needed["Missing"] = quorum.problem
+        if rejections := earlier_rejections(run):
+            needed["Rejected before"] = rejections[0].sentence
         yield Topic.APPROVAL_NEEDED, "Approval needed", None, needed
     elif status == Status.REJECTED:
         rejection = run.decisions.get(approves=False)

@@ -51,6 +51,10 @@ class Run(models.Model):
     requester = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="runs")
     requester_name = models.CharField(max_length=150)
     requester_is_person = models.BooleanField()
+    # Who else could act as the requester at that moment. They cannot approve either.
+    co_requesters = models.ManyToManyField(User, blank=True, related_name="+")
+    # For a push, the IDs of those on whose word the pusher's account is the requester's.
+    requester_named_by = models.JSONField(default=list, blank=True)
 
     commit = models.CharField(max_length=64, blank=True)
     commit_subject = models.CharField(max_length=300, blank=True)

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.models import Role
+from apps.accounts.openings import people_behind
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.runs.jobs import job_enqueue, job_stop
@@ -74,11 +75,16 @@ def run_open(*, actor: Actor, run: Run) -> None:
         raise Invalid("Say what the emergency is.", field="reason")
     validate(run)
     run.save()
+    co_requesters_record(run, actor)
     run.transitions.create(status=run.status, actor_name=actor.name)
     details = {name: getattr(run, name) for name in ("kind", "mode", "replace", "ref", "reason")}
     if run.is_emergency:
         details |= {"emergency": True, "targets": run.targets}
     run_record(actor=actor, action="run.requested", run=run, details=details)
+
+
+def co_requesters_record(run: Run, requester: Actor) -> None:
+    run.co_requesters.add(*people_behind(requester) - {requester.user_id})
 
 
 def run_cancel(*, actor: Actor, run: Run) -> Run:

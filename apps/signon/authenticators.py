@@ -15,7 +15,8 @@ from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
 from apps.accounts import attempts
-from apps.accounts.models import User
+from apps.accounts.models import Opening, User
+from apps.accounts.openings import openers, opening_record
 from apps.accounts.permissions import require_portal_admin
 from apps.audit.services import event_record
 from apps.core import keys
@@ -68,7 +69,8 @@ def recovery_codes_renew(*, user: User) -> list[str]:
 
 @transaction.atomic
 def authenticator_remove(*, user: User) -> None:
-    """The caller has checked both factors."""
+    """The caller has checked both factors, and signs its own browser in again."""
+    user.sessions_end()
     Authenticator.objects.filter(user=user).delete()
     event_record(actor=user.actor, action="user.second_factor_removed", subject=user.username)
 
@@ -79,10 +81,14 @@ def authenticator_reset(*, actor: Actor, user: User) -> None:
     require_portal_admin(actor)
     if actor.user_id == user.pk:
         raise Forbidden("Remove your own on your account page, or ask another administrator.")
+    # The lost device may be signed in, with a proof that rests on this factor.
+    user.sessions_end()
     deleted, _ = Authenticator.objects.filter(user=user).delete()
     if not deleted:
         raise Conflict(f"{user.username} has no second factor.")
     event_record(actor=actor, action="user.second_factor_reset", subject=user.username)
+    how = Opening.How.SECOND_FACTOR_RESET
+    opening_record(actor=actor, user=user, by=openers(actor, user), how=how)
 
 
 def code_spend(*, user: User, code: str) -> None:

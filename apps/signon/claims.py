@@ -10,6 +10,8 @@ from django.utils import timezone
 
 Claims = Mapping[str, object]
 
+_LONGEST_ADDRESS = 254
+
 
 @dataclass(frozen=True)
 class Person:
@@ -18,6 +20,8 @@ class Person:
     full_name: str
     email: str
     email_is_verified: bool
+    # Every address that the provider names, verified or not, in lower case.
+    addresses: frozenset[str]
     # None if the claim is missing.
     groups: list[str] | None
     authenticated_at: datetime | None
@@ -36,14 +40,25 @@ def person_from(*, id_token: Claims, userinfo: Claims) -> Person:
         full_name=_text(claims.get("name"))[:150],
         email=email,
         email_is_verified=any(
-            source.get("email") == email and source.get("email_verified") in (True, "true")
+            source.get("email") == email and _vouches_for_email(source)
             for source in (id_token, userinfo)
+        ),
+        addresses=frozenset(
+            text.strip().lower()
+            for source in (id_token, userinfo)
+            for claim in ("email", "preferred_username", "upn")
+            if "@" in (text := _text(source.get(claim))) and len(text) <= _LONGEST_ADDRESS
         ),
         groups=None if groups is None else _texts(groups),
         authenticated_at=_past_moment(id_token.get("auth_time")),
         used_second_factor=id_token.get("acr") in settings.OIDC_MFA_ACR
         or any(method in settings.OIDC_MFA_AMR for method in _texts(id_token.get("amr"))),
     )
+
+
+def _vouches_for_email(claims: Claims) -> bool:
+    """Entra ID has `xms_edov` instead of `email_verified`: the domain's owner is verified."""
+    return str(claims.get("email_verified", claims.get("xms_edov"))).lower() in ("true", "1")
 
 
 def _text(claim: object) -> str:

@@ -25,6 +25,17 @@ class Identity(models.Model):
         return self.subject
 
 
+class FormerIdentity(models.Model):
+    """Kept after unlinking, so that one person at the provider cannot collect accounts."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+
+    def __str__(self) -> str:
+        return self.subject
+
+
 class GroupMapping(models.Model):
     group = models.CharField(max_length=255)
     team = models.ForeignKey(Team, models.CASCADE, related_name="group_mappings")

@@ -82,6 +82,11 @@ class Access:
             role
         )
 
+    def can_anywhere(self, role: Role) -> bool:
+        return bool(
+            self._holds_globally(role) or self._environment_ids(role) or self._stack_ids(role)
+        )
+
     def require(self, role: Role, target: Stack | Environment) -> None:
         if isinstance(target, Stack) and not self.can(Role.VIEWER, target):
             raise _no_such_stack(target.slug)
@@ -138,6 +143,10 @@ def people_with(role: Role, stack: Stack) -> QuerySet[User]:
     return _people_with(role, stack.pk, stack.environment_id)
 
 
+def people_anywhere_with(role: Role) -> QuerySet[User]:
+    return _holders(role, Q())
+
+
 def names_with(role: Role, stack: Stack) -> dict[int, str]:
     """The same people's usernames, by ID."""
     return dict(_names_with(role, stack.pk, stack.environment_id))
@@ -149,10 +158,12 @@ def _names_with(role: Role, stack_id: int, environment_id: int) -> QuerySet[User
 
 
 def _people_with(role: Role, stack_id: int, environment_id: int) -> QuerySet[User]:
+    return _holders(role, Q(stack=stack_id) | Q(environment=environment_id))
+
+
+def _holders(role: Role, where: Q) -> QuerySet[User]:
     giving = roles_that_give(role)
-    scoped = ScopedGrant.objects.filter(
-        Q(stack=stack_id) | Q(environment=environment_id), role__in=giving
-    )
+    scoped = ScopedGrant.objects.filter(where, role__in=giving)
     holds = (
         Q(globalgrants__role__in=giving)
         | Q(teams__globalgrants__role__in=giving)

@@ -20,6 +20,7 @@ for command in (
     admin.migrate,
     admin.setup_link,
     admin.password_link,
+    admin.confirm,
     admin.state,
     audit.audit,
     identity.identity,

@@ -81,6 +81,19 @@ def password_link(username: str, reset_second_factor: bool, unlink: bool) -> Non
         click.echo(_link("password-link", user_id=user.pk, token=secret))
 
 
+@click.command()
+@click.argument("username", metavar="USER")
+@data_dir_option
+def confirm(username: str) -> None:
+    """Confirm that only its owner can use USER's account, so that it can approve."""
+    with django_ready():
+        from apps.approvals.confirming import account_confirm
+        from apps.core.actor import SERVER_SHELL
+
+        account_confirm(actor=SERVER_SHELL, user_id=_user(username).pk)
+        click.echo(f"Confirmed {username}.")
+
+
 @click.group()
 def state() -> None:
     """Read state, which the web never hands out."""

@@ -12,7 +12,10 @@
   document.addEventListener("click", ({ target }) => {
     const { ticks } = target.dataset;
     if (!ticks) return;
-    for (const box of boxesIn(target.closest(".batch-group"))) box.checked = ticks === "all";
+    for (const box of boxesIn(target.closest(".batch-group"))) {
+      // What someone has rejected is only ever ticked by itself.
+      box.checked = ticks === "all" && (box.checked || !("rejected" in box.dataset));
+    }
     count();
   });
   document.addEventListener("change", count);

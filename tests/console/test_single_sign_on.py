@@ -14,7 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 from django.urls import reverse
 
-from apps.accounts.models import GlobalGrant, Role, User
+from apps.accounts.models import GlobalGrant, Opening, Role, User
 from apps.accounts.passwords import password_token_create, setup_token
 from apps.accounts.services import global_grant_create, team_save
 from apps.accounts.tokens import token_create
@@ -23,15 +23,17 @@ from apps.approvals.services import run_approve
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.core.errors import Conflict
+from apps.plans.models import SealedPlan
 from apps.signon.groups import mapping_create, mapping_delete
 from apps.signon.identities import is_linked
 from apps.signon.models import GroupMapping
 from apps.signon.rules import rule_save
 from iacportal import settings as real_settings
 from iacportal.cli.admin import password_link
+from tests.support.api_calls import calling_as
 from tests.support.cast import PASSWORD, make_user
 from tests.support.net import free_port
-from tests.support.runs import as_user, read, waiting, words
+from tests.support.runs import applying, as_user, read, waiting, words
 from tests.support.sign_on import enrol, is_signed_in, running_provider, sign_in
 
 OPS = {"groups": ["ops"]}
@@ -295,3 +297,71 @@ def test_mappings_and_links_are_managed_through_the_api(provider, cast):
     url = f"/api/v1/users/{cast.viewer.pk}/sign-on"
     assert api.get(url).json() == {"has_second_factor": False, "subject": "s1", "groups": ["ops"]}
     assert [api.delete(url).status_code for _ in range(2)] == [204, 409]
+
+
+# Addresses, and one person with two accounts
+
+
+@pytest.mark.parametrize("said", [True, "true", "1"])
+def test_entra_ids_word_for_a_verified_address_links_an_account(client, provider, cast, said):
+    provider.sign_in(client, "s1", email=cast.viewer.email, xms_edov=said)
+    assert is_linked(cast.viewer)
+
+
+@pytest.mark.parametrize(
+    "claims", [{"xms_edov": False}, {"xms_edov": "0"}, {"xms_edov": True, "email_verified": False}]
+)
+def test_an_address_that_entra_id_does_not_vouch_for_links_nothing(client, provider, cast, claims):
+    assert provider.sign_in(client, "s1", email=cast.viewer.email, **claims).status_code == 403
+    assert not is_linked(cast.viewer)
+
+
+@pytest.mark.parametrize("claim", ["email", "preferred_username", "upn"])
+@pytest.mark.parametrize("is_first_sign_in", [True, False])
+def test_an_unverified_address_marks_its_user_as_an_author(
+    client, provider, cast, stack, team, claim, is_first_sign_in
+):
+    if not is_first_sign_in:
+        provider.sign_in(Client(), "s1", **OPS)
+    provider.sign_in(client, "s1", **{claim: "Ana@example.org"}, **OPS)
+    ana, run = team.members.get(), waiting(cast, stack)
+    SealedPlan.objects.update(commits=[{"author_email": "ana@EXAMPLE.org"}])
+    run_approve(actor=ana.actor, run=run, digest=run.digest)
+    assert quorum_of(run).lacks_outsider
+    assert ana.email == ""
+
+
+def test_an_account_without_an_address_gets_it_once_it_is_verified(client, provider, team):
+    provider.sign_in(Client(), "s1", email="ana@example.org", **OPS)
+    provider.sign_in(client, "s1", email="ana@example.org", xms_edov=True, **OPS)
+    assert team.members.get().email == "ana@example.org"
+
+
+def test_an_account_that_the_provider_made_needs_no_confirming(client, provider, cast, stack, team):
+    applying(cast, stack)
+    provider.sign_in(client, "s1", email="ana@example.org", email_verified=True, **OPS)
+    provider.sign_in(Client(), "s2", **verified(cast.approver1))
+    assert not Opening.objects.exists()
+
+
+def test_an_address_that_an_administrator_entered_is_their_way_in(client, provider, cast, stack):
+    applying(cast, stack)
+    calling_as(cast.admin).ok("PATCH", f"/users/{cast.approver1.pk}", {"email": "me@example.org"})
+    assert not Opening.objects.exists()
+    provider.sign_in(client, "s1", email="me@example.org", email_verified=True)
+    assert "because admin entered the address" in words(client.get("/"))
+
+
+@pytest.mark.parametrize("given_up", ["address", "link"])
+def test_giving_up_an_address_or_a_link_yields_no_second_approver(
+    client, provider, cast, stack, given_up
+):
+    applying(cast, stack)
+    admin, claims = calling_as(cast.admin), verified(cast.admin)
+    if given_up == "link":
+        provider.sign_in(Client(), "s1", **claims)
+        admin.ok("DELETE", f"/users/{cast.admin.pk}/sign-on")
+        claims = {}
+    admin.ok("PATCH", f"/users/{cast.admin.pk}", {"email": ""})
+    provider.sign_in(client, "s1", **claims, **OPS)
+    assert "because admin has had the same address or single sign-on" in words(client.get("/"))

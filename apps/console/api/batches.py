@@ -3,6 +3,7 @@ from ninja import Field, Router, Schema
 from apps.approvals import batches
 from apps.approvals.recounting import visible_runs_recount
 from apps.console.api.auth import ApiRequest
+from apps.console.api.rejections import EarlierRejectionOut
 from apps.console.api.schemas import ERRORS, Body, Error
 from apps.plans.grouping import Difference, Group
 from apps.runs.lifecycle import Status
@@ -33,6 +34,8 @@ class BatchPlanOut(BatchRunOut):
     counted: list[str] = Field(description="Whose approvals count now")
     missing: str = Field(description="What the quorum lacks; empty if it holds")
     acknowledge: list[str] = Field(description="The rules that an approval must acknowledge")
+    rotating: list[str] = Field(description="Secrets whose values may change before the apply")
+    earlier_rejections: list[EarlierRejectionOut]
     obstacle: str = Field(description="Why you cannot approve it, if that is plain already")
 
 
@@ -158,6 +161,8 @@ def _plan(batch: batches.Batch, run: Run) -> dict[str, object]:
         "counted": [approval.user_name for approval in quorum.counted],
         "missing": quorum.problem,
         "acknowledge": batch.rules[run.pk],
+        "rotating": run.sealed_plan.manifest.rotating_variables,
+        "earlier_rejections": batch.rejections[run.pk],
         "obstacle": batch.obstacles[run.pk],
     }
 

@@ -22,7 +22,6 @@ router = Router()
 _LOOKUPS = {
     "status": "status__in",
     "kind": "kind__in",
-    "requester": "requester_name",
     "commit": "commit__startswith",
     "since": "created_at__date__gte",
     "until": "created_at__date__lte",
@@ -35,7 +34,7 @@ _LOOKUPS = {
 class StackRunsQuery(Paging):
     status: list[Status] = Field([], description="Repeat it for any of several")
     kind: list[Run.Kind] = Field([], description="Repeat it for any of several")
-    requester: str = Field("", description="The username, as it was at the time")
+    requester: str = Field("", description="The username, now or at the time, in any case")
     commit: str = Field("", description="Its hash, or the start of it")
     since: date | None = Field(None, ge=EARLIEST, le=LATEST, description="The first day")
     until: date | None = Field(None, ge=EARLIEST, le=LATEST, description="Inclusive")
@@ -90,6 +89,8 @@ def _matching(access: Access, query: StackRunsQuery) -> QuerySet[Run]:
     chosen = {_LOOKUPS[name]: value for name, value in query if name in _LOOKUPS and value}
     visible_runs_recount(access)
     runs = runs_visible(access).filter(**chosen)
+    if name := query.requester:
+        runs = runs.filter(Q(requester__username__iexact=name) | Q(requester_name__iexact=name))
     if query.waiting_for_me:
         waiting = Q(pk__in=runs_to_apply(access).values("pk"))
         if access.actor.is_person:

@@ -5,10 +5,9 @@ from ninja import Field, Query, Router, Schema, Status
 from apps.accounts.models import Team, User
 from apps.accounts.permissions import require_portal_admin
 from apps.console.api.auth import ApiRequest
-from apps.console.api.plumbing.bodies import ExactBody
 from apps.console.api.plumbing.lookups import administered
 from apps.console.api.plumbing.paging import Paging
-from apps.console.api.schemas import ERRORS
+from apps.console.api.schemas import ERRORS, Body
 from apps.core.errors import Invalid
 from apps.signon import oidc
 from apps.signon.authenticators import authenticator_reset, has_authenticator
@@ -35,7 +34,7 @@ class MappingsQuery(Paging):
     team: str | None = None
 
 
-class GroupMappingIn(ExactBody):
+class GroupMappingIn(Body):
     group: str = Field(description="Exactly as the provider sends it")
     team: str = Field(description="The team's name")
 
@@ -46,7 +45,7 @@ class GroupMappingOut(Schema):
     team: str = Field(alias="team.name")
 
 
-class ApprovalRuleIn(ExactBody):
+class ApprovalRuleIn(Body):
     sign_in_minutes: int | None = Field(None, description="From 1 to 720; null for any sign-in")
     needs_second_factor: bool = False
 

@@ -1,4 +1,3 @@
-import json
 from datetime import datetime
 
 from django.http import HttpResponse
@@ -12,7 +11,7 @@ from apps.console.api.plumbing.lookups import administered
 from apps.console.api.plumbing.paging import Paging
 from apps.console.api.schemas import ERRORS, Body
 from apps.console.token_scopes import NamedToken, scope_named
-from apps.core.errors import Invalid, NotFound
+from apps.core.errors import NotFound
 
 router = Router()
 
@@ -120,9 +119,6 @@ def _administered(request: ApiRequest, user_id: int) -> User:
 def _issue(request: ApiRequest, user: User, body: TokenIn) -> Status[dict[str, object]]:
     actor = request.auth.actor
     require_may_issue(actor, user)
-    # A misspelt limit, if it were ignored, would make a token without that limit.
-    if unknown := json.loads(request.body).keys() - TokenIn.model_fields.keys():
-        raise Invalid(f"A token takes only {', '.join(TokenIn.model_fields)}.", field=min(unknown))
     scope = scope_named(request.auth, **body.model_dump(exclude={"name", "expires_in_days"}))
     token, secret = token_issue(
         actor=actor, user=user, name=body.name, scope=scope, days=body.expires_in_days

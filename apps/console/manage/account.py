@@ -13,6 +13,7 @@ from apps.accounts.passwords import password_change
 from apps.accounts.tokens import token_issue, token_revoke, tokens_of
 from apps.console.manage.forms import Form, ListField, form_page, line, posted
 from apps.console.manage.grants import grants_matching
+from apps.console.manage.shown_once import shown_once
 from apps.console.manage.sign_in import NewPasswordForm
 from apps.console.requests import ConsoleRequest
 from apps.console.token_scopes import NamedToken, environments_seen, scope_named
@@ -74,6 +75,7 @@ class ChangePasswordForm(NewPasswordForm):
     field_order = ["old_password"]
 
 
+@shown_once("account")
 def account(request: ConsoleRequest) -> HttpResponse:
     """A new token is in the reply to its form, since a redirect would have to store it."""
     user, form = request.user, TokenForm(request.access, posted(request))

@@ -117,7 +117,8 @@ def password_link(request: HttpRequest, user_id: int, token: str) -> HttpRespons
     form = NewPasswordForm(posted(request))
     if form.is_valid():
         with form.showing_refusals():
-            passwords.password_set(user=user, password=form.cleaned_data["password"])
+            password = form.cleaned_data["password"]
+            user = passwords.password_token_use(user_id=user_id, token=token, password=password)
             messages.success(request, f"Your password is set. Your username is {user}.")
             return after_password(request, user, method="password link", next_url=reverse("home"))
     return form_page(request, "accounts/password_link.html", form, person=user)

@@ -15,11 +15,13 @@ from apps.accounts.models import ApiToken, Grant, Role, User
 from apps.accounts.passwords import password_token_create
 from apps.accounts.services import global_grant_create, user_create, user_update
 from apps.accounts.tokens import token_revoke, tokens_of
+from apps.approvals.confirming import unconfirmed_ids, who_confirms
 from apps.console.manage.account import TokenForm
 from apps.console.manage.editing import EditForm, editing
 from apps.console.manage.forms import Form, form_page, line, posted
 from apps.console.manage.grants import grants_matching
 from apps.console.manage.guards import portal_admins_only
+from apps.console.manage.shown_once import shown_once
 from apps.console.pages.exports import wants_csv
 from apps.console.requests import ConsoleRequest
 from apps.console.spreadsheet import csv_response
@@ -52,7 +54,7 @@ class UserForm(ProfileForm, EditForm):
     is_active = forms.BooleanField(
         label="Active",
         required=False,
-        help_text="A deactivated user cannot sign in or use a token, and their approvals of "
+        help_text="Deactivating ends their sessions and tokens for good, and their approvals of "
         "waiting plans stop counting. Their history stays.",
     )
 
@@ -67,7 +69,7 @@ def index(request: ConsoleRequest) -> HttpResponseBase:
             for u in users
         )
         return csv_response("users", header, rows)
-    return render(request, "manage/users.html", {"users": users})
+    return render(request, "manage/users.html", {"users": users, "unconfirmed": unconfirmed_ids()})
 
 
 @portal_admins_only
@@ -100,6 +102,7 @@ def edit(request: ConsoleRequest, user_id: int) -> HttpResponse:
 
 @require_POST
 @portal_admins_only
+@shown_once("admin-user")
 def password_link(request: ConsoleRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     token = password_token_create(actor=request.access.actor, user=user)
@@ -109,6 +112,7 @@ def password_link(request: ConsoleRequest, user_id: int) -> HttpResponse:
 
 @require_POST
 @portal_admins_only
+@shown_once("admin-user")
 def create_token(request: ConsoleRequest, user_id: int) -> HttpResponse:
     user, form = get_object_or_404(User, pk=user_id), TokenForm(request.access, request.POST)
     if token := form.issue(user):
@@ -131,7 +135,7 @@ def _user_page(
     *,
     profile_form: UserForm | None = None,
     token_form: TokenForm | None = None,
-    **shown_once: str,
+    **secrets: str,
 ) -> HttpResponse:
     profile_form = profile_form or UserForm(initial=model_to_dict(user))
     token_form = token_form or TokenForm(request.access)
@@ -141,8 +145,10 @@ def _user_page(
         "token_form": token_form,
         "grants": grants_matching(Grant.held_by(user.pk)),
         "tokens": list(map(NamedToken, tokens_of(user))),
+        "tokens_made": user.tokens_made.filter(revoked_at=None).select_related("user"),
+        "who_confirms": who_confirms(user) if user.is_active and user.openings.exists() else "",
         "portal_url": settings.PORTAL_URL,
-        **shown_once,
+        **secrets,
     }
     status = Invalid.status if profile_form.errors or token_form.errors else 200
     return render(request, "manage/user.html", context, status=status)

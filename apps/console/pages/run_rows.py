@@ -16,7 +16,8 @@ from apps.verification.selectors import verdicts_of
 _LONGEST_TITLE = 90
 _OF_RUN = (
     "kind mode status is_emergency reason commit_subject summary created_at requester_name "
-    "requester requester_is_person digest required_approvals needs_extra_approver"
+    "requester requester_is_person requester_named_by digest required_approvals "
+    "needs_extra_approver"
 )
 _OF_ENVIRONMENT = "slug is_production required_approvals"
 

@@ -5,7 +5,9 @@ from django.conf import settings
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from apps.accounts.models import User
+from apps.accounts.models import Role, User
+from apps.accounts.openings import people_behind
+from apps.approvals import confirming
 from apps.console.pages.buttons import why_not_proved
 from apps.runs.models import Run
 from apps.signon.authenticators import has_authenticator
@@ -47,3 +49,19 @@ def confirmation_url(access: Access, run: Run, why_not: str) -> str:
     if rule_of(environment).needs_second_factor:
         query["second_factor"] = "1"
     return f"{reverse('account-confirm')}?{urlencode(query)}"
+
+
+@register.simple_tag
+def own_confirmation(access: Access) -> str:
+    """Why this approver cannot approve yet, if that is so."""
+    return confirming.why_unconfirmed(access.actor) if access.can_anywhere(Role.APPROVER) else ""
+
+
+@register.simple_tag
+def accounts_to_confirm(access: Access) -> list[User]:
+    """Those that this person could confirm."""
+    users = list(confirming.unconfirmed_users()) if access.can_anywhere(Role.APPROVER) else []
+    if not users or any(user.pk == access.actor.user_id for user in users):
+        return []
+    behind_actor = people_behind(access.actor)
+    return [user for user in users if not confirming.why_not_confirm(user, behind_actor)]

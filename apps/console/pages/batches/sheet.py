@@ -8,6 +8,7 @@ from django.db.models import prefetch_related_objects
 from django.http import QueryDict
 
 from apps.approvals.batches import Batch, Signature
+from apps.approvals.rejections import Rejection
 from apps.console.pages.batches.credentials import credentials_of
 from apps.console.pages.forms import ActionForm, Comment
 from apps.console.pages.review.diff import Diff
@@ -59,6 +60,7 @@ class Line:
     tick: Tick
     tally: str
     obstacle: str
+    rejections: list[Rejection]
     is_outlier: bool
     credentials: list[str]
 
@@ -98,7 +100,10 @@ class Part:
 
 
 class Sheet:
-    """At first only the largest group is ticked, without its outliers. Later, what was sent."""
+    """At first only the largest group is ticked, without its outliers and what was rejected before.
+
+    Later, what was sent.
+    """
 
     def __init__(self, batch: Batch, sent: QueryDict) -> None:
         self.batch = batch
@@ -109,7 +114,8 @@ class Sheet:
         self._ticked = {*sent.getlist("signatures"), *sent.getlist("acknowledge")}
         self._suggested: set[Run] = set()
         if batch.groups and not sent:
-            self._suggested = set(batch.groups[0].runs) - batch.groups[0].outliers
+            usual = set(batch.groups[0].runs) - batch.groups[0].outliers
+            self._suggested = {run for run in usual if not batch.rejections[run.pk]}
         self.groups = [self._part(each.runs, each.departures, each) for each in batch.groups]
         self.odd_ones = [self._part([each.run], each.reasons, None) for each in batch.odd_ones]
 
@@ -133,6 +139,7 @@ class Sheet:
                 tick=self._tick(f"{run.pk}:{run.digest}:{shown}", run in self._suggested),
                 tally=self.batch.quorums[run.pk].tally,
                 obstacle=self.batch.obstacles[run.pk],
+                rejections=self.batch.rejections[run.pk],
                 is_outlier=group is not None and run in group.outliers,
                 credentials=self._credentials[run.stack],
             )

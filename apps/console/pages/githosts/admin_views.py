@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 from apps.console.manage.editing import editing
 from apps.console.manage.forms import form_page, posted
 from apps.console.manage.guards import portal_admins_only
+from apps.console.manage.shown_once import shown_once
 from apps.console.pages.githosts.admin_forms import (
     AccountForm,
     ConnectionForm,
@@ -47,6 +48,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 
 @never_cache
 @portal_admins_only
+@shown_once("admin-git-hosts")
 def connect(request: ConsoleRequest) -> HttpResponse:
     form = NewConnectionForm(posted(request), initial=asdict(_SUGGESTED))
     if form.is_valid():
@@ -64,6 +66,7 @@ def connect(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@shown_once("admin-git-host")
 @editing(Connection, "git_connection_id")
 def edit(request: ConsoleRequest, git_connection_id: int) -> HttpResponse:
     connection = get_object_or_404(Connection, pk=git_connection_id)
@@ -86,6 +89,7 @@ def edit(request: ConsoleRequest, git_connection_id: int) -> HttpResponse:
 @require_POST
 @never_cache
 @portal_admins_only
+@shown_once("admin-git-host")
 def replace_secret(request: ConsoleRequest, git_connection_id: int) -> HttpResponse:
     connection = get_object_or_404(Connection, pk=git_connection_id)
     form = SecretForm(request.POST)

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from apps.console.manage.editing import editing
 from apps.console.manage.forms import form_page, posted
 from apps.console.manage.guards import portal_admins_only
+from apps.console.manage.shown_once import shown_once
 from apps.console.pages.notifications.forms import ChannelForm, RouteForm
 from apps.console.requests import ConsoleRequest
 from apps.core.errors import Invalid, NotFound
@@ -31,6 +32,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 
 
 @portal_admins_only
+@shown_once("admin-notifications")
 def add(request: ConsoleRequest) -> HttpResponse:
     kind = request.GET.get("kind", Channel.Kind.SLACK)
     if kind not in Channel.Kind.values:
@@ -90,6 +92,7 @@ def send_test(request: ConsoleRequest, channel_id: int) -> HttpResponse:
 
 @require_POST
 @portal_admins_only
+@shown_once("admin-channel")
 def rotate_secret(request: ConsoleRequest, channel_id: int) -> HttpResponse:
     channel = channels.channel_get(channel_id)
     channel = channels.channel_rotate_secret(actor=request.access.actor, channel=channel)

@@ -6,9 +6,17 @@ from django.utils.functional import cached_property
 
 from apps.accounts.models import Role
 from apps.approvals import gate
+from apps.approvals.confirming import unconfirmed_ids
 from apps.approvals.emergencies import awaits_review
 from apps.approvals.models import Decision
-from apps.approvals.quorum import Quorum, counted_at_start, quorum_of, standing_approvals
+from apps.approvals.quorum import (
+    Quorum,
+    counted_at_start,
+    quorum_of,
+    requesters_of,
+    standing_approvals,
+)
+from apps.approvals.rejections import Rejection, earlier_rejections
 from apps.console.pages import buttons
 from apps.console.pages.batches.credentials import credentials_of
 from apps.console.pages.run.activity import JobActivity
@@ -111,15 +119,35 @@ class Standing:
         return next((decision for decision in self.decisions if not decision.approves), None)
 
     @cached_property
+    def earlier_rejections(self) -> list[Rejection]:
+        return earlier_rejections(self.run)
+
+    @property
     def possible_approvers(self) -> list[str]:
-        taken = {self.run.requester_id, *self._approver_ids}
-        people = names_with(Role.APPROVER, self.run.stack)
-        return [name for user_id, name in people.items() if user_id not in taken]
+        return [name for pk, name in self._people_left.items() if pk not in self._unconfirmed_ids]
+
+    @property
+    def unconfirmed_approvers(self) -> list[str]:
+        return [name for pk, name in self._people_left.items() if pk in self._unconfirmed_ids]
 
     @property
     def lacks_approvers(self) -> bool:
         missing = max(self.quorum.required - len(self.quorum.counted), self.quorum.lacks_outsider)
-        return len(self.possible_approvers) < missing
+        return len(self._people_left) < missing
+
+    @cached_property
+    def _people_left(self) -> dict[int, str]:
+        taken = self._requester_ids | self._approver_ids
+        people = names_with(Role.APPROVER, self.run.stack)
+        return {pk: name for pk, name in people.items() if pk not in taken}
+
+    @cached_property
+    def _requester_ids(self) -> set[int]:
+        return requesters_of(self.run)
+
+    @cached_property
+    def _unconfirmed_ids(self) -> set[int]:
+        return unconfirmed_ids()
 
     @property
     def _approver_ids(self) -> set[int]:
@@ -165,7 +193,7 @@ class Standing:
         return (
             self.run.is_undecided
             and self.is_approver
-            and self._user_id != self.run.requester_id
+            and self._user_id not in self._requester_ids
             and not self.has_approved
         )
 

@@ -9,6 +9,7 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from apps.console.manage.forms import form_page, posted
+from apps.console.manage.shown_once import shown_once
 from apps.console.pages.signon.forms import NewAuthenticatorForm, ProofForm, next_url
 from apps.console.requests import ConsoleRequest
 from apps.core import keys
@@ -38,6 +39,7 @@ def confirm(request: ConsoleRequest) -> HttpResponse:
     return form_page(request, "signon/confirm.html", form, back=back)
 
 
+@shown_once("account-second-factor")
 def second_factor(request: ConsoleRequest) -> HttpResponse:
     user = request.user
     require_may_use_password(user)
@@ -51,7 +53,7 @@ def second_factor(request: ConsoleRequest) -> HttpResponse:
                 return _show_codes(request, authenticators.recovery_codes_renew(user=user))
             authenticators.authenticator_remove(user=user)
             _confirmed(request, second_factor=False)
-            messages.success(request, "Your second factor is removed.")
+            messages.success(request, "Removed your second factor, and signed other browsers out.")
             return redirect("account")
     codes_left = RecoveryCode.objects.filter(authenticator__user=user).count()
     return form_page(request, "signon/second_factor.html", form, codes_left=codes_left)

@@ -64,7 +64,7 @@ def delete_mapping(request: ConsoleRequest, group_mapping_id: int) -> HttpRespon
 def reset_second_factor(request: ConsoleRequest, user_id: int) -> HttpResponse:
     user = get_object_or_404(User, pk=user_id)
     authenticator_reset(actor=request.access.actor, user=user)
-    messages.success(request, f"{user} now signs in with a password alone.")
+    messages.success(request, f"{user} is signed out, and now signs in with a password alone.")
     return redirect("admin-user", user_id)
 
 

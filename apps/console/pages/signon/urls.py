@@ -1,6 +1,6 @@
 from django.urls import path
 
-from apps.console.pages.signon import account, admin, provider, second_step
+from apps.console.pages.signon import account, admin, confirmations, provider, second_step
 
 urlpatterns = [
     path("accounts/login/code/", second_step.enter_code, name="sign-in-code"),
@@ -9,6 +9,8 @@ urlpatterns = [
     path("accounts/sign-on/link/", account.link, name="account-link"),
     path("accounts/confirm/", account.confirm, name="account-confirm"),
     path("accounts/second-factor/", account.second_factor, name="account-second-factor"),
+    path("approvals/accounts/", confirmations.index, name="confirmations"),
+    path("approvals/accounts/<int:user_id>/confirm/", confirmations.confirm, name="user-confirm"),
     path("admin/sign-on/", admin.index, name="admin-sign-on"),
     path(
         "admin/sign-on/mappings/<int:group_mapping_id>/delete/",
