@@ -64,6 +64,8 @@ class Batch:
     left_out: int
     # The commit's latest plan of each stack that has none waiting.
     not_waiting: list[Run]
+    # Of those that were rejected. The reason may hold for the plans that still wait.
+    rejected_elsewhere: list[Decision]
 
 
 class Signature(NamedTuple):
@@ -115,6 +117,8 @@ def batch_of(access: Access, run: Run) -> Batch:
     unmet_rules = _unmet_rules(access, open_to_me)
     closed = {rule.environment_id for rule in unmet_rules}
     obstacles |= {each.pk: _UNPROVED for each in open_to_me if each.stack.environment_id in closed}
+    not_waiting = list(plans.filter(pk__in=latest).order_by("stack__slug")[:MOST_PLANS])
+    rejected = Decision.objects.filter(run__in=not_waiting, approves=False)
     return Batch(
         groups=groups,
         odd_ones=odd_ones,
@@ -124,7 +128,8 @@ def batch_of(access: Access, run: Run) -> Batch:
         rejections=plan_rejections(runs),
         unmet_rules=unmet_rules,
         left_out=max(waiting.count() - MOST_PLANS, 0),
-        not_waiting=list(plans.filter(pk__in=latest).order_by("stack__slug")[:MOST_PLANS]),
+        not_waiting=not_waiting,
+        rejected_elsewhere=list(rejected.select_related("run__stack")),
     )
 
 

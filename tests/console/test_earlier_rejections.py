@@ -36,6 +36,8 @@ def test_the_batch_page_names_the_rejection_and_leaves_that_plan_unticked(cast, 
     stacks = make_stacks(cast.prod, repository, "east west north")
     east, *others = (waiting(cast, stack, [resize()]) for stack in stacks)
     reject(cast, east)
+    before = read(cast.approver2, f"/runs/{east.pk}/batch/")
+    assert f"rejected in another stack. east, run {east.pk}, by approver1: “{WHY}”" in before
     again = waiting(cast, east.stack, [resize()])
     page = as_user(cast.approver2).get(f"/runs/{again.pk}/batch/")
     ticked = re.findall(r'name="signatures" value="(\d+):[^>]* checked', page.text)

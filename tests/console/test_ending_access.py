@@ -42,7 +42,7 @@ def test_reactivating_brings_back_no_session_token_or_link(cast):
     link = urlsplit(own.ok("POST", f"/users/{leaver.pk}/password-link")["link"]).path
     assert all(map(works, (own, *made)))
     assert Client().get(link).status_code == 200
-    assert "on the page of robot" in read(cast.admin, reverse("admin-user", args=[leaver.pk]))
+    assert "“on the page” for robot" in read(cast.admin, reverse("admin-user", args=[leaver.pk]))
 
     leave_and_return(cast, leaver)
     assert not is_signed_in(browser)

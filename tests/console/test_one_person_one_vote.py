@@ -155,7 +155,7 @@ def test_a_new_account_approves_after_one_click_by_another_approver(cast, stack,
     assert "Can approve once confirmed: carol" in read(cast.viewer, f"/runs/{run.pk}/")
 
     scoped_grant_create(actor=SHELL, role=Role.APPROVER, scope=cast.dev, user=cast.outsider)
-    assert "carol: this account needs" in read(cast.outsider, "/approvals/")
+    assert "1 account needs confirming carol" in read(cast.outsider, "/approvals/")
     browser = as_user(cast.outsider)
     action = f"/approvals/accounts/{carol.pk}/confirm/"
     sent = form_in(browser.get("/approvals/accounts/"), having="opening")

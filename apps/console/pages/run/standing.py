@@ -185,6 +185,10 @@ class Standing:
         return self._access.can(Role.APPROVER, self.run.stack)
 
     @property
+    def is_unconfirmed(self) -> bool:
+        return self._user_id in self._unconfirmed_ids
+
+    @property
     def has_approved(self) -> bool:
         return self._user_id in self._approver_ids
 
