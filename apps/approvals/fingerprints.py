@@ -61,16 +61,11 @@ def fingerprints_of(stack: Stack, variables: Sequence[Variable], policy: Policy)
 def inputs_changed_since(manifest: Manifest, current: dict[str, str]) -> list[str]:
     recorded = manifest.fingerprints
     changed = [name for name in LABELS if recorded.get(name) != current.get(name)]
-    if "secrets" in changed and (
-        "variables" in changed or not ("secrets" in recorded or secrets_changed_since(manifest))
-    ):
-        # The first already says it. The second is a plan that was sealed without this fingerprint.
-        changed.remove("secrets")
+    if "secrets" in changed:
+        is_implied = "variables" in changed
+        if is_implied or ("secrets" not in recorded and not secrets_changed_since(manifest)):
+            changed.remove("secrets")
     return [LABELS[name] for name in changed]
-
-
-def changed_inputs(recorded: dict[str, str], current: dict[str, str]) -> list[str]:
-    return [label for name, label in LABELS.items() if recorded.get(name) != current.get(name)]
 
 
 def _variable(variable: Variable) -> tuple[str, str, str, bool, bool, str]:

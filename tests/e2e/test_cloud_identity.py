@@ -101,7 +101,7 @@ def follow_roles_and_tokens(portal, sts, repo, public):
 def follow_static_keys(portal, sts, repo):
     def use_keys_of(account):
         for name, value in sts.keys_of(account).items():
-            portal.set_variable(slug, name, value, kind="env", secret=True)
+            portal.set_variable(slug, name, value, kind="env", secret=True, rotates=True)
 
     repo.commit({"static/main.tf": ONE_RESOURCE % "hello"})
     slug = portal.add_stack("static", repo, path="static", environment="dev")

@@ -61,7 +61,9 @@ def test_each_phase_gets_its_own_credentials_and_a_rotation_does_not_matter(port
     repo.commit({**files, "main.tf": use})
     portal.add_stack(slug, repo)
     portal.set_variable(slug, "KEY", "read-only-key", kind="env", secret=True, phase="plan")
-    portal.set_variable(slug, "KEY", "first-write-key", kind="env", secret=True, phase="apply")
+    portal.set_variable(
+        slug, "KEY", "first-write-key", kind="env", secret=True, rotates=True, phase="apply"
+    )
     portal.set_variable(slug, "CERT", "a file's text", kind="file")
     run = portal.approve(portal.plan(slug))
     portal.set_variable(slug, "KEY", "rotated-write-key", kind="env", secret=True, phase="apply")

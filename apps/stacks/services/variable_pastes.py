@@ -8,13 +8,8 @@ from apps.core.actor import Actor
 from apps.core.errors import Invalid
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import SensitiveInputs, Stack, Variable
-from apps.stacks.services.variables import (
-    Draft,
-    Owner,
-    require_editor,
-    stacks_served,
-    variables_put,
-)
+from apps.stacks.services.variable_drafts import Draft
+from apps.stacks.services.variables import Owner, require_editor, stacks_served, variables_put
 from iacportal.tf import config, varfiles
 from iacportal.tf.errors import TfError
 from iacportal.tf.secret_guess import name_looks_secret, value_looks_secret
