@@ -2,13 +2,11 @@
 
 from datetime import datetime
 
-from django.db.models import Q
-
 from apps.audit.models import Event
 from apps.plans.manifest import Manifest
 from apps.runs.models import Job
 from apps.stacks.effective import effective_variables
-from apps.stacks.models import Stack
+from apps.stacks.models import Environment, Stack
 
 
 def secrets_changed_since(manifest: Manifest) -> bool:
@@ -26,10 +24,13 @@ def secrets_changed_since(manifest: Manifest) -> bool:
 def _may_have_taken_over(stack: Stack, names: set[str], since: datetime) -> bool:
     """A set's older value comes into force when what overrode it is deleted or outranked."""
     events = Event.objects.filter(
-        Q(stack=stack.slug) | Q(stack="", subject__startswith=f"{stack.environment}/"),
+        stack__in=(stack.slug, ""),
         action__in=("variable.deleted", "variable_set.deleted", "variable_set.changed"),
         time__gte=since,
     )
+    # A set's events name its environment, and the stack's may have been renamed since.
+    for other in Environment.objects.exclude(pk=stack.environment_id):
+        events = events.exclude(subject__startswith=f"{other}/")
     for event in events:
         details = event.details
         if event.action == "variable_set.changed":

@@ -113,6 +113,8 @@ def test_an_older_plan_is_stale_when_an_overridden_value_takes_over(cast, stack,
     in_force = put(stack if how == "variable deleted" else higher, "first database")
     run = approved_before_secrets_had_fingerprints(cast, stack)
     variable_set_update(actor=SHELL, variable_set=lower, name="lower", description="A", priority=0)
+    elsewhere = variable_set_create(actor=SHELL, environment=cast.dev, name="lower")
+    variable_delete(actor=SHELL, variable=put(elsewhere, "a third database"))
     assert not is_stale(run)
     if how == "variable deleted":
         variable_delete(actor=SHELL, variable=in_force)
