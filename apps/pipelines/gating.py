@@ -19,8 +19,7 @@ from apps.runs.lifecycle import Status
 from iacportal import tools
 from iacportal.tf.backends import InitialisedBackend, initialised_backend
 from iacportal.tf.evidence import evidence_problems
-from iacportal.tf.plan import Plan, parse_engine_plan
-from iacportal.tf.secrets import plan_secrets
+from iacportal.tf.plan import Plan
 from iacportal.tf.state import parse_state
 
 
@@ -109,10 +108,8 @@ def checking(context: JobContext, rule: gate.Rule) -> Iterator[list[str]]:
 def _evidence_problems(
     engine: StackEngine, manifest: Manifest, on_plan: Callable[[Plan], None]
 ) -> list[str]:
-    scrubber = engine.context.scrubber
     engine.restore_providers()
-    plan = parse_engine_plan(engine.show_plan())
-    scrubber.add(plan_secrets(plan))
+    plan = engine.read_plan()
     on_plan(plan)
     return evidence_problems(
         plan,
