@@ -19,6 +19,7 @@ from apps.states.history import version_get
 from apps.states.reads import read_record
 from iacportal.tf.drill import DrillReport, drill_report
 from iacportal.tf.events import Diagnostic
+from iacportal.tf.secrets import learn_state
 from iacportal.tf.state import parse_state
 from iacportal.tf.state_marks import certain_secrets
 
@@ -32,7 +33,9 @@ def drill(context: JobContext) -> Callable[[], None]:
         content = version.read()
         restored = parse_state(content)
         current = parse_state(version_get(context.stack, None).read())
-        scrubber.add(certain_secrets(restored) | certain_secrets(current))
+        for state in (restored, current):
+            learn_state(scrubber, state)
+            scrubber.add(certain_secrets(state))
         scrubber.add(neighbouring_secrets(version))
         context.log(f"State: a scratch copy of serial {version.serial}")
         backend = use_private_copy(engine, content)

@@ -10,7 +10,7 @@ from iacportal.tf import jsontext
 from iacportal.tf.changes import Change
 from iacportal.tf.diff import Row
 from iacportal.tf.diff.rows import UNKNOWN_TEXT
-from iacportal.tf.flow.masks import is_computed, was_secret
+from iacportal.tf.flow.masks import is_computed, is_secret
 from iacportal.tf.flow.origins import PLAIN, Origin, Secrecy, holding
 from iacportal.tf.flow.plain import literals_beside_secrets
 from iacportal.tf.jsontext import Json, leaf_texts
@@ -77,8 +77,8 @@ def _by_place(
         row, parts = rows[start], rows[start + 1 : end]
         is_item = row.key.startswith("[")
         origin = parent.item() if is_item else parent.member(row.key)
-        is_alone = is_exact and not is_item
-        if row.op != "skip" and _is_secret(row, origin, scrubber, is_exact=is_alone):
+        is_alone = is_exact and row.key in parent.members
+        if row.op != "skip" and _holds_secret(row, origin, scrubber, is_exact=is_alone):
             values = [value for each in (row, *parts) for value in _values(each)]
             plain = literals_beside_secrets([origin])
             scrubber.add((text for text in leaf_texts(values) if text not in plain), without=plain)
@@ -90,7 +90,7 @@ def _by_place(
             yield from _by_place(parts, origin, scrubber, is_exact=is_alone)
 
 
-def _is_secret(row: Row, origin: Origin, scrubber: Scrubber, *, is_exact: bool) -> bool:
+def _holds_secret(row: Row, origin: Origin, scrubber: Scrubber, *, is_exact: bool) -> bool:
     if row.kind == "text":
         return origin.peak >= Secrecy.COMPUTED
     if row.kind != "value":
@@ -98,7 +98,7 @@ def _is_secret(row: Row, origin: Origin, scrubber: Scrubber, *, is_exact: bool) 
     return any(
         is_computed(origin, value)
         if HIDDEN in str(value)
-        else was_secret(scrubber, origin, value, is_exact)
+        else is_secret(scrubber, origin, value, is_exact)
         for value in _values(row)
     )
 

@@ -19,6 +19,7 @@ from iacportal.tf.dependents import attach_dependents
 from iacportal.tf.diff import Row
 from iacportal.tf.drift import Drift, drift_findings, real_drift
 from iacportal.tf.findings import Finding, check_findings, taint_findings
+from iacportal.tf.flow.literals import learn_constants
 from iacportal.tf.marks import fingerprint
 from iacportal.tf.ordering import attach_findings, risky_first, worst_first
 from iacportal.tf.plan import Plan, ValueChange, members
@@ -86,6 +87,8 @@ def review_plan(
     """
     scrubber = scrubber or Scrubber()
     learn_plan(scrubber, plan)
+    if scrubber.knows_secrets:
+        learn_constants(scrubber, plan)
     described = [
         (resource, describe_resource(resource, action, scrubber, destroy=destroy))
         for resource in plan.resource_changes or ()

@@ -70,6 +70,10 @@ class Scrubber:
         self._scrubbed: dict[str, str] = {}
         self.add(values)
 
+    @property
+    def knows_secrets(self) -> bool:
+        return bool(self._marked)
+
     def add(self, values: Iterable[str], *, without: Container[str] = ()) -> None:
         """Learn values that are marked as sensitive. `without` are parts known to be no secret."""
         new = set(values) - self._marked
@@ -79,16 +83,10 @@ class Scrubber:
         for value in new:
             for name, part in (("", value), *parts_of(value)):
                 is_credential = _CREDENTIAL.search(name) is not None
-                if part in without and not is_credential:
-                    continue
-                if is_distinctive(part):
-                    self._learn_anywhere(part)
-                    if is_credential:
-                        self._certain.add(part)
-                elif (
-                    part == value and len(value) >= SHORTEST_WHOLE_VALUE and not _is_everyday(value)
-                ):
-                    self._whole_values.add(value)
+                if is_credential or part not in without:
+                    self._learn(part, even_if_short=is_credential or part == value)
+                if is_credential:
+                    self._certain.add(part)
 
     def insist(self, values: Iterable[str]) -> None:
         """Learn literals that are marked where the code has them. No other use excuses these."""
@@ -216,9 +214,12 @@ class Scrubber:
             for _, start, end in searcher.find_matches_as_indexes(window, overlapping=True):
                 yield offset + start, offset + end
 
-    def _learn_anywhere(self, secret: str) -> None:
-        self._anywhere.update(escaped_spellings(secret), base64_spellings(secret))
-        self._searcher = None
+    def _learn(self, secret: str, *, even_if_short: bool) -> None:
+        if is_distinctive(secret):
+            self._anywhere.update(escaped_spellings(secret), base64_spellings(secret))
+            self._searcher = None
+        elif even_if_short and len(secret) >= SHORTEST_WHOLE_VALUE and not _is_everyday(secret):
+            self._whole_values.add(secret)
 
     def _search(self) -> "AhoCorasick":
         if self._searcher is None:

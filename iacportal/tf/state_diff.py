@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from iacportal.tf.diff import Row, diff_attributes, diff_value
-from iacportal.tf.flow.masks import mask_by_origin, merged, was_secret
+from iacportal.tf.flow.masks import is_secret, mask_by_origin, merged
 from iacportal.tf.flow.origins import PLAIN, Origin
 from iacportal.tf.jsontext import Json, leaf_texts
 from iacportal.tf.marks import Sensitive, marked_sides, marked_values, same
@@ -206,7 +206,7 @@ def _masked(
 ) -> ValueChange:
     """Each side is a value and its mask."""
     before_mask, after_mask = (
-        merged(mask, mask_by_origin(origin, value, partial(was_secret, scrubber)))
+        merged(mask, mask_by_origin(origin, value, partial(is_secret, scrubber)))
         for value, mask in (old, new)
     )
     return ValueChange(

@@ -247,3 +247,10 @@ def test_long_chains_and_cycles_are_followed_to_their_end(trace):
     chain = "\n".join(f"l{n} = local.l{n + 1}" for n in range(3000))
     code = f"locals {{\n{chain}\nl3000 = lower(var.pw)\nloop = {{ a = [local.loop] }}\n}}\n"
     assert COMPUTED not in shown(trace(code + thing("local.l0")), created({"x": COMPUTED}))
+
+
+@pytest.mark.parametrize(
+    ("expression", "stored"), [("var.pw", "as-the-provider-has-it"), ('"PW=${var.pw}"', "4f" * 20)]
+)
+def test_a_secret_that_a_provider_has_changed_is_hidden(trace, expression, stored):
+    assert stored not in shown(trace(thing(expression)), created({"x": stored}))

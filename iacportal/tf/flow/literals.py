@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
-from iacportal.tf.flow.origins import Origin
+from iacportal.tf.flow.origins import PLAIN, Origin, holding, leaf, union
 from iacportal.tf.jsontext import Json, leaf_texts
 from iacportal.tf.marks import has_mark, marked_in_change
-from iacportal.tf.plan import ValueChange, without_keys
+from iacportal.tf.plan import Plan, ValueChange, members, without_keys
 from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.toolchain import configured_resources
 
 
 def learn_literals(
@@ -27,6 +28,35 @@ def learn_literals(
             marked = set(leaf_texts([marked_in_change(each) for each in with_marks]))
             scrubber.insist(marked.intersection(origin.all_literals()))
     return found
+
+
+def learn_constants(scrubber: Scrubber, plan: Plan) -> None:
+    """For a plan without its code. Its JSON has only the expressions that are wholly constant."""
+    places = {
+        f"{prefix}{block.get('address')}": _constants(members(block, "expressions"))
+        for prefix, block in configured_resources(plan)
+    }
+    outputs = members(members(plan.configuration, "root_module"), "outputs")
+    places |= {
+        f"output.{name}": _constants(members(outputs[name], "expression")) for name in outputs
+    }
+    scrubber.excuse(learn_literals(scrubber, places, changes_of(plan)))
+
+
+def changes_of(plan: Plan) -> list[tuple[str, ValueChange]]:
+    resources = (*(plan.resource_changes or ()), *(plan.resource_drift or ()))
+    outputs = ((f"output.{name}", each) for name, each in (plan.output_changes or {}).items())
+    return [*((each.address, each.change) for each in resources), *outputs]
+
+
+def _constants(expression: Json) -> Origin:
+    if isinstance(expression, list):
+        return union(map(_constants, expression))
+    if not isinstance(expression, dict) or "references" in expression:
+        return PLAIN
+    if "constant_value" in expression:
+        return leaf(literals=leaf_texts(expression["constant_value"]))
+    return holding({name: _constants(each) for name, each in expression.items()})
 
 
 def _open_literals(origin: Origin, masks: list[Json]) -> Iterable[str]:

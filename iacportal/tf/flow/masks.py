@@ -1,5 +1,6 @@
 """From an origin and a real value to a mask, in the form that plans have."""
 
+import re
 from collections.abc import Callable
 
 from iacportal.tf.flow.origins import ITEMS, PLAIN, Origin, Secrecy, holding, leaf, union
@@ -7,8 +8,10 @@ from iacportal.tf.jsontext import Json
 from iacportal.tf.marks import has_mark
 from iacportal.tf.scrubber import Scrubber, is_distinctive
 
+_DIGEST = re.compile(r"[0-9a-f]{32,128}")
+
 # Asked about each single value that has to do with a secret, and each container computed as a
-# whole. The flag is false inside a list, whose items share one origin.
+# whole. The flag is false where it shares its origin with others, as a list's items do.
 Judge = Callable[[Origin, Json, bool], bool]
 
 
@@ -31,11 +34,11 @@ def mask_by_origin(origin: Origin, value: Json, judge: Judge, *, is_exact: bool 
         item = origin.item()
         items = [mask_by_origin(item, each, judge, is_exact=False) for each in value]
         return any(items) and items
-    members = {
-        key: mask
-        for key, each in value.items()
-        if (mask := mask_by_origin(origin.member(key), each, judge, is_exact=is_exact))
-    }
+    members = {}
+    for key, each in value.items():
+        is_named = is_exact and key in origin.members
+        if mask := mask_by_origin(origin.member(key), each, judge, is_exact=is_named):
+            members[key] = mask
     return members or False
 
 
@@ -46,10 +49,14 @@ def is_computed(origin: Origin, value: Json) -> bool:
     return origin.secrecy is Secrecy.CHOSEN or str(value) not in origin.literals
 
 
-def was_secret(scrubber: Scrubber, origin: Origin, value: Json, is_exact: bool) -> bool:
-    """For a value from the past, when a variable may have had a value that nobody remembers."""
-    is_the_variable = is_exact and origin.secrecy and not origin.literals
-    return is_computed(origin, value) or bool(is_the_variable and not scrubber.spans(str(value)))
+def is_secret(scrubber: Scrubber, origin: Origin, value: Json, is_exact: bool) -> bool:
+    """Whether a value must be masked, since this scrubber alone would not hide its secret."""
+    if origin.peak >= Secrecy.COMPUTED:
+        return is_computed(origin, value)
+    if not (is_exact and origin.secrecy) or scrubber.spans(str(value)):
+        return False
+    # A secret belongs here and is not found: it is an earlier value, or a provider has changed it.
+    return not any(origin.literals) or _DIGEST.fullmatch(str(value)) is not None
 
 
 def merged(one: Json, other: Json) -> Json:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from iacportal.tf import jsontext
 from iacportal.tf.addresses import Addresses
 from iacportal.tf.flow.code import Code
-from iacportal.tf.flow.literals import learn_literals
-from iacportal.tf.flow.masks import is_computed, mask_by_origin, merged, origin_by_content
+from iacportal.tf.flow.literals import changes_of, learn_literals
+from iacportal.tf.flow.masks import is_secret, mask_by_origin, merged, origin_by_content
 from iacportal.tf.flow.memory import Memory
 from iacportal.tf.flow.origins import PLAIN, Origin, Secrecy, union
 from iacportal.tf.flow.plain import literals_beside_secrets, plain_in_documents
@@ -42,10 +42,12 @@ class Tracer:
         self._past, self._remembered = memory.places, set(memory.values)
         self._gone_with_keys = memory.with_secret_keys - program.names
         self._has_secrets = bool(secrets or memory.values)
-        # It knows nothing that is only marked, which the engine follows by itself.
-        self._own = Scrubber()
-        self._own.inject(secrets)
-        self._own.add(memory.values, without=memory.plain)
+        # These know nothing that is only marked, which the engine follows by itself. The second
+        # also learns what is computed.
+        self._given, self._own = Scrubber(), Scrubber()
+        for each in (self._given, self._own):
+            each.inject(secrets)
+            each.add(memory.values, without=memory.plain)
         self._secret_names = {name for name, origin in variables.items() if origin.peak}
         # Values that the code has from elsewhere, and those with all else that is no secret.
         self._unrelated: set[str] = set()
@@ -59,9 +61,7 @@ class Tracer:
         self._teach_addresses()
 
     def mark_plan(self, plan: Plan, *, is_applied: bool = False) -> None:
-        resources = (*(plan.resource_changes or ()), *(plan.resource_drift or ()))
-        outputs = {f"output.{name}": each for name, each in (plan.output_changes or {}).items()}
-        changes = [*((each.address, each.change) for each in resources), *outputs.items()]
+        changes = changes_of(plan)
         self._open |= learn_literals(self.scrubber, self.program.places, changes)
         self.scrubber.excuse(self._open)
         learn_plan(self.scrubber, plan)
@@ -70,11 +70,11 @@ class Tracer:
             self._note_unrelated([value for name, value in given if name not in self._secret_names])
             prior = self._shown(plan.prior_state.values if plan.prior_state else None)
             self._follow([*prior, *((address, change.after) for address, change in changes)])
-            earlier = {each.address: each.previous_address for each in resources}
+            earlier = {each.address: each.previous_address for each in plan.resource_changes or ()}
             for address, change in changes:
                 is_stored = is_applied or change.actions == ("no-op",)
                 self._mark(address, earlier.get(address), change, is_stored=is_stored)
-                if address in outputs and is_stored:
+                if address.startswith("output.") and is_stored:
                     self._note_output(address, change)
             self._hide_check_messages(plan)
 
@@ -151,19 +151,17 @@ class Tracer:
     def _holds_secret(self, text: str) -> bool:
         return bool(self._own.spans(text))
 
-    def _is_computed(self, origin: Origin, value: Json, is_exact: bool) -> bool:
-        if not isinstance(value, str):
-            return is_computed(origin, value)
-        if is_computed(origin, value):
-            return value not in self._unrelated or origin.secrecy is Secrecy.CHOSEN
-        if self._holds_secret(value):
+    def _is_secret(self, origin: Origin, value: Json, is_exact: bool) -> bool:
+        if is_secret(self._given, origin, value, is_exact):
+            return origin.secrecy is Secrecy.CHOSEN or str(value) not in self._unrelated
+        if isinstance(value, str) and self._holds_secret(value):
             for scrubber in (self.scrubber, self._own):
                 scrubber.add_hashes([value])
         return False
 
     def _computed(self, origin: Origin, value: Json) -> set[str]:
         self.plain.update(plain_in_documents(origin, value))
-        mask = mask_by_origin(origin, value, self._is_computed)
+        mask = mask_by_origin(origin, value, self._is_secret)
         return set(leaf_texts(list(marked_values(value, mask)))) if mask else set()
 
     def _was_computed(self, origin: Origin, value: Json, is_exact: bool) -> bool:
@@ -183,23 +181,13 @@ class Tracer:
             return
         before, after = (
             merged(
-                mask_by_origin(origin, value, self._is_computed),
+                mask_by_origin(origin, value, self._is_secret),
                 mask_by_origin(past, value, self._was_computed),
             )
             for value in (change.before, change.after)
         )
-        before = merged(before, self._replaced(origin, change.before, change.after))
         change.before_sensitive = merged(change.before_sensitive, before)
         change.after_sensitive = merged(change.after_sensitive, after)
-
-    def _replaced(self, origin: Origin, before: Json, after: Json) -> Json:
-        """A mask for what a secret variable takes the place of, such as its own earlier value."""
-        if origin.peak and isinstance(before, dict) and isinstance(after, dict):
-            shared = before.keys() & after.keys()
-            return {k: self._replaced(origin.member(k), before[k], after[k]) for k in shared}
-        if origin.secrecy and not origin.literals and isinstance(after, str) and before:
-            return self._holds_secret(after) and not self._holds_secret(str(before))
-        return False
 
     def _learn(self, address: str, origin: Origin, values: list[Json], *, is_stored: bool) -> None:
         keys = (address[start - 1 : end + 1] for start, end in self._keys.secret_keys(address))
@@ -222,7 +210,7 @@ class Tracer:
     def _note_output(self, address: str, change: ValueChange) -> None:
         origin, name = self._origin(address), address.removeprefix("output.")
         if change.actions == ("no-op",):
-            self._outputs[name] = bool(mask_by_origin(origin, change.after, self._is_computed))
+            self._outputs[name] = bool(mask_by_origin(origin, change.after, self._is_secret))
         elif origin.peak >= Secrecy.COMPUTED:
             # Readers can see the new state before the apply has ended.
             self._outputs[name] = True
