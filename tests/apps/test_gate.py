@@ -92,7 +92,7 @@ def test_a_change_at_the_last_moment_keeps_the_engine_from_starting(
 
 
 def test_what_a_plan_does_not_rest_on_may_change(cast, stack):
-    set_variable(stack, "old credential", kind="env", secret=True)
+    set_variable(stack, "old credential", kind="env", secret=True, rotates=True)
     run = approved(cast, stack)
     set_variable(stack, "new credential", kind="env", secret=True)
     stack_update(actor=SERVER_SHELL, stack=stack, description="The shop", tags=["shop"])
