@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from django.utils.functional import cached_property
+
 from apps.pipelines import withholding
 from apps.pipelines.reporter import persistently
 from apps.pipelines.root import RootModule
@@ -12,15 +14,19 @@ from iacportal.tf.documents import SHOWN_STATE, read_document
 from iacportal.tf.events import Event
 from iacportal.tf.findings import Finding
 from iacportal.tf.flow.code import Code
+from iacportal.tf.flow.literals import changes_of
 from iacportal.tf.flow.origins import leaf
 from iacportal.tf.flow.screening import screened
 from iacportal.tf.flow.tracer import Tracer
 from iacportal.tf.hcl import literal_texts
+from iacportal.tf.marks import has_mark
 from iacportal.tf.plan import Plan, ShownState
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.secrets import Scrubber, learn_plan, plan_secrets
 
 
 class JobMasking:
+    _root: RootModule
+
     def __init__(self, job: Job, scrubber: Scrubber, variables: EffectiveVariables) -> None:
         self._job, self._scrubber = job, scrubber
         self._variables = variables.in_force
@@ -31,21 +37,19 @@ class JobMasking:
         scrubber.add(self._memory.values, without=self._memory.plain)
 
     def follow(self, root: RootModule) -> None:
-        if self._tracer is None:
-            stack = self._job.stack
-            # A var file is code too, unless the portal has a value that beats it.
-            given = {each.name for each in self._variables}
-            origins = {
-                name: leaf(literals=literal_texts(each.value) if each.hcl else [each.value])
-                for name, each in root.assignments().items()
-                if name not in given
-            }
-            origins |= secret_origins(self._variables)
-            code = Code(root.workdir, stack.path, stack.engine)
-            self._tracer = Tracer(code, origins, self._secrets, self._memory, self._scrubber)
+        """Most of the work is spared a stack that has no secret, until a plan marks something."""
+        self._root = root
+        has_marks = any(each.sensitive for each in root.module.variables.values())
+        if self._secrets or self._memory.values or has_marks:
+            self._start_tracer()
 
     def mark_plan(self, plan: Plan) -> None:
-        assert self._tracer is not None
+        changes = (change for _, change in changes_of(plan))
+        if self._tracer or any(has_mark(c.after_sensitive) for c in changes) or plan_secrets(plan):
+            self._start_tracer()
+        if self._tracer is None:
+            learn_plan(self._scrubber, plan)
+            return
         self._tracer.mark_plan(plan, is_applied=self._job.phase == Job.Phase.APPLY)
         persistently(self._remember)
 
@@ -61,8 +65,25 @@ class JobMasking:
         return list(screened(events, self._tracer) if self._tracer else events)
 
     def findings(self) -> list[Finding]:
-        tracer = self._tracer
-        return withholding.findings(self._job.stack, tracer.program.code) if tracer else []
+        stack = self._job.stack
+        return withholding.findings(stack, self._code) if stack.upstreams.exists() else []
+
+    @cached_property
+    def _code(self) -> Code:
+        return Code(self._root.workdir, self._job.stack.path, self._job.stack.engine)
+
+    def _start_tracer(self) -> None:
+        if self._tracer:
+            return
+        # A var file is code too, unless the portal has a value that beats it.
+        given = {each.name for each in self._variables}
+        origins = {
+            name: leaf(literals=literal_texts(each.value) if each.hcl else [each.value])
+            for name, each in self._root.assignments().items()
+            if name not in given
+        }
+        origins |= secret_origins(self._variables)
+        self._tracer = Tracer(self._code, origins, self._secrets, self._memory, self._scrubber)
 
     def _remember(self) -> None:
         # The others run unreviewed code, or plan against a copy of the state.

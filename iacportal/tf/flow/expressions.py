@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from tree_sitter import Node
 
@@ -45,6 +45,10 @@ class Scope:
 
 
 def origin_of(text: str, scope: Scope) -> Origin:
+    if _NAME.fullmatch(text):
+        # Most expressions are a plain reference, which needs no parser.
+        origin, length = _named(names := text.split("."), scope)
+        return reduce(_attribute, names[length:], origin)
     source = _parsed(text)
     try:
         if source.expression:
@@ -68,6 +72,10 @@ def origin_of_template(text: str, scope: Scope) -> Origin:
 @lru_cache(maxsize=256)
 def _parsed(text: str) -> Source:
     return Source(f"value = {text}")
+
+
+def _attribute(origin: Origin, name: str) -> Origin:
+    return origin.element() if name.isdigit() else origin.member(name)
 
 
 def _named(names: list[str], scope: Scope) -> tuple[Origin, int]:

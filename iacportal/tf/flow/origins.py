@@ -81,6 +81,13 @@ class Origin(Struct, frozen=True, omit_defaults=True):
             self.secrecy, self.literals if self.secrecy else frozenset(), members, self.peak
         )
 
+    def without_ingredients(self) -> "Origin":
+        """Keeps a literal only where it is the value, or stands beside a secret."""
+        if not self.members:
+            return self if self.secrecy or len(self.literals) <= 1 else PLAIN
+        members = {name: each.without_ingredients() for name, each in self.members.items()}
+        return Origin(self.secrecy, self.literals, members, self.peak)
+
     @property
     def _own(self) -> "Origin":
         if not self.members:

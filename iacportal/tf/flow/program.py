@@ -1,7 +1,7 @@
 """The origins of all that a configuration declares, carried along its references."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from iacportal.tf.flow.bodies import BodyReader, Quotes, iterator_over
@@ -21,8 +21,6 @@ _REMOTE_STATE = "terraform_remote_state"
 # It only quotes its arguments, and approvers need to read the result.
 _POLICY_DOCUMENT = "aws_iam_policy_document"
 
-_Step = Callable[[], None]
-
 
 class Program:
     """An address here has no instance keys: all of a block's instances share one origin."""
@@ -39,12 +37,14 @@ class Program:
 
         self._origins = {f"var.{name}": origin for name, origin in variables.items()}
         self.found: dict[str, Origin] = {}
-        self._readers: defaultdict[str, dict[_Step, None]] = defaultdict(dict)
-        self.step_of: dict[str, _Step] = {}
-        self._pending: dict[_Step, None] = {}
+        self._readers: defaultdict[str, dict[_BlockStep, None]] = defaultdict(dict)
+        self.step_of: dict[str, _BlockStep] = {}
+        self._pending: dict[_BlockStep, None] = {}
         for prefix, files in code.modules.items():
             for file in files:
                 self._enter(prefix, file)
+        # Values first, so that few resources need to be read twice.
+        self._pending = dict.fromkeys(sorted(self._pending, key=lambda step: step.is_resource))
         self._settle()
 
     def is_read(self, address: str) -> bool:
@@ -69,11 +69,12 @@ class Program:
 
     def _settle(self) -> None:
         while self._pending:
-            batch, self._pending = self._pending, {}
-            for step in batch:
+            # A step stays pending until its turn, so that earlier ones do not queue it again.
+            for step in list(self._pending):
+                del self._pending[step]
                 step()
 
-    def lookup(self, prefix: str, reader: _Step, name: str) -> Origin:
+    def lookup(self, prefix: str, reader: "_BlockStep", name: str) -> Origin:
         self._readers[prefix + name][reader] = None
         return self._origins.get(prefix + name, PLAIN)
 
@@ -87,6 +88,7 @@ class _BlockStep:
 
     def __init__(self, program: Program, prefix: str, file: File, block: Block) -> None:
         self.program, self.prefix, self.file, self.block = program, prefix, file, block
+        self.is_resource = block.type in ("resource", "data", "output")
         self.reader = BodyReader(file, program.quotes)
         self.scope = Scope(
             partial(program.lookup, prefix, self), partial(program.code.template, prefix)
@@ -128,7 +130,9 @@ class _BlockStep:
         program = self.program
         program.step_of[address] = self
         scope = self.instance_scope(address)
-        scope = scope.binding({"self": scope.lookup(f"{address.removeprefix(self.prefix)}.self")})
+        if any(each.type in (*_COMMANDS, "lifecycle") for each in self.block.blocks):
+            own = scope.lookup(f"{address.removeprefix(self.prefix)}.self")
+            scope = scope.binding({"self": own})
         given = self.reader.body(self.block, scope).members
         if any(given.get(name, PLAIN).peak for name in _COMMANDS):
             program.with_secret_commands.add(address)
@@ -139,6 +143,8 @@ class _BlockStep:
             attributes = union([attributes, self.results(kind, attributes)])
         _grow(program.places, address, attributes)
         attributes = union([program.places[address], program.found.get(address, PLAIN)])
+        # Along a chain of resources, literals would pile up.
+        attributes = attributes.without_ingredients()
         program.define(f"{address}.self", attributes)
         program.define(address, self.repeated(address, attributes))
 
