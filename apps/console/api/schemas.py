@@ -6,6 +6,8 @@ from ninja import Field, Schema
 from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 
 from apps.approvals.models import EmergencyReview
+from apps.approvals.rejections import Rejection, earlier_rejections
+from apps.console.api.rejections import EarlierRejectionOut
 from apps.console.pages.run.diagnosis import diagnosis_of
 from apps.core.errors import Invalid
 from apps.drift.models import DriftStatus
@@ -192,6 +194,9 @@ class RunOut(Schema):
     summary: dict[str, int] | None
     findings: list[FindingOut]
     decisions: list[DecisionOut]
+    earlier_rejections: list[EarlierRejectionOut] = Field(
+        description="Of the same change, while this run waits"
+    )
     error: str | None
     diagnostics: list[dict[str, Any]]
     diagnosis: DiagnosisOut | None
@@ -202,6 +207,10 @@ class RunOut(Schema):
     @staticmethod
     def resolve_emergency_review(run: Run) -> EmergencyReview | None:
         return getattr(run, "emergency_review", None) if run.is_emergency else None
+
+    @staticmethod
+    def resolve_earlier_rejections(run: Run) -> list[Rejection]:
+        return earlier_rejections(run)
 
     @staticmethod
     def resolve_digest(run: Run) -> str | None:
