@@ -22,7 +22,7 @@ from tests.support.api_calls import calling_as
 from tests.support.cast import make_user
 from tests.support.policy import exempt
 from tests.support.receipts import applied
-from tests.support.runs import as_user, words
+from tests.support.runs import as_user, waiting, words
 
 
 def test_receipts_follow_their_environment_and_stay_as_signed(cast, stack):
@@ -131,3 +131,10 @@ def test_the_audit_filter_finds_a_person_under_any_of_their_names_in_any_case(ca
     assert found("a.lee") == hers
     assert found("ann") == first | newcomers
     assert found("Server Shell") == found("server shell") != set()
+
+
+def test_the_list_of_runs_finds_a_renamed_requester(cast, stack):
+    run = waiting(cast, stack)
+    rename(cast.requester, "Rita")
+    for name in ("rita", "Requester"):
+        assert calling_as(cast.viewer).listed(f"/runs?requester={name}", "id") == [run.pk]

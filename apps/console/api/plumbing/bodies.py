@@ -13,7 +13,6 @@ from apps.console.api.schemas import RAW_BODY, Body, require_known_fields
 from apps.core.errors import Invalid
 
 Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
-ExactBody = Body
 
 
 def _without_defaults(schema: dict[str, Any]) -> None:
