@@ -13,12 +13,14 @@ from apps.githosts.models import Push
 from apps.notifications.models import Delivery, Notice
 from apps.plans.models import SealedPlan
 from apps.retention.rules import open_runs
-from apps.runs.models import Run
+from apps.runs.lifecycle import ENDED, Status
+from apps.runs.models import Job, Run
 from apps.states.models import StateLock
 
 NOTIFICATIONS_KEPT = timedelta(days=90)
 PUSHES_KEPT = timedelta(days=30)
 STRAY_BUNDLES_KEPT = timedelta(days=1)
+UNAPPLIED_ENDS = ENDED - {Status.APPLIED}
 
 # Django adds the seven characters when a name is taken.
 _BUNDLE_NAME = re.compile(r"run-([0-9]+)(_[A-Za-z0-9]{7})?\.bundle")
@@ -42,6 +44,14 @@ def old_notices() -> QuerySet[Notice]:
 
 def old_pushes() -> QuerySet[Push]:
     return Push.objects.filter(received_at__lte=timezone.now() - PUSHES_KEPT)
+
+
+def plans_never_applied() -> QuerySet[SealedPlan]:
+    """Those whose bundle nothing can use: an ended run never starts its apply."""
+    started = Job.objects.filter(run=OuterRef("run"), apply_started_at__isnull=False)
+    return SealedPlan.objects.filter(
+        ~Exists(started), is_disposable=True, run__status__in=UNAPPLIED_ENDS
+    ).exclude(bundle_name="")
 
 
 def stray_bundles() -> Iterator[str]:

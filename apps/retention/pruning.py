@@ -69,7 +69,9 @@ def due_counts() -> Counts:
     counts = Counts()
     for stack in _stacks():
         counts.update({kind.name: kind.due(stack).count() for kind in _IN_DATABASE})
-        counts.update(bundles=rules.plans_with_old_bundles(stack).count())
+        old = rules.plans_with_old_bundles(stack).exclude(pk__in=debris.plans_never_applied())
+        counts.update(bundles=old.count())
+    counts.update(bundles=debris.plans_never_applied().count())
     counts.update({name: due().count() for name, due in _DEBRIS.items()})
     with _using_storage():
         counts.update(stray_bundles=len(list(debris.stray_bundles())))
@@ -87,11 +89,18 @@ def batches_prune(*, actor: Actor) -> Iterator[Counts]:
     # Last, so that storage which is out of reach holds up nothing else.
     with _using_storage():
         for stack in stacks:
-            while counts := _bundles_prune(actor, stack):
+            while counts := _bundles_prune(actor, stack, rules.plans_with_old_bundles(stack)):
                 yield counts
+        while plan := debris.plans_never_applied().first():
+            yield unapplied_bundles_prune(actor=actor, stack=plan.run.stack)
         strays = debris.stray_bundles()
         while names := list(islice(strays, BATCH)):
             yield _strays_sweep(actor, names)
+
+
+def unapplied_bundles_prune(*, actor: Actor, stack: Stack) -> Counts:
+    with _using_storage():
+        return _bundles_prune(actor, stack, debris.plans_never_applied().filter(run__stack=stack))
 
 
 def _stacks() -> list[Stack]:
@@ -124,9 +133,9 @@ def _remove_first(most: int, due: QuerySet[Any], remove: Callable[[QuerySet[Any]
     return len(ids)
 
 
-def _bundles_prune(actor: Actor, stack: Stack) -> Counts:
+def _bundles_prune(actor: Actor, stack: Stack, due: QuerySet[SealedPlan]) -> Counts:
     """Files first and with no lock: storage can be slow, and an ended run never needs its own."""
-    names = dict(rules.plans_with_old_bundles(stack).values_list("pk", "bundle_name")[:BATCH])
+    names = dict(due.values_list("pk", "bundle_name")[:BATCH])
     if not names:
         return Counts()
     for name in names.values():
