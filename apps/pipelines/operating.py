@@ -19,9 +19,10 @@ from apps.repairs.models import OperationState, StateOperation
 from apps.runs.jobs import apply_exit_record
 from apps.states.versions import snapshot_keep
 from iacportal.tf import surgery
-from iacportal.tf.state import parse_state
+from iacportal.tf.state import parse_state, state_header, with_header
 
 _PUSHED_FILE = ".terraform/iacportal.tfstate"
+_NO_RESOURCE = "terraform_data.zz_iacportal"
 _UNCERTAIN = (
     "Compare the backend with the stack's state history, which has the backup. The stack takes no "
     "applies until its state is confirmed from its page."
@@ -78,12 +79,25 @@ def _open_and_check(
             problems.append(context.scrubber.text(problem))
         return engine, content, b""
     with gating.checking(context, gate.STATE) as problems:
-        found = engine.pull_state()
+        found = _pull_once_unlocked(engine)
         if problem := gate.state_problem(manifest.state, mark_in(found), again=gate.ASK_AGAIN):
             problems.append(problem)
         elif performing.contents_fingerprint(found) != sealed.found:
             problems.append(f"The state was overwritten under the same serial. {gate.ASK_AGAIN}")
     return engine, content, found
+
+
+def _pull_once_unlocked(engine: StackEngine) -> bytes:
+    """Wait for any writer now, so that what it writes is compared and the push need not wait."""
+    wait = f"-lock-timeout={engine.context.stack.lock_timeout_seconds}s"
+    # A dry run takes the lock and lets it go, and starts no provider.
+    args = ["state", "rm", "-dry-run", "-no-color", wait, *engine.early_var_args(), _NO_RESOURCE]
+    waited = engine.run(*args)
+    found = engine.pull_state()
+    # It also fails on a backend that holds no state.
+    if mark_in(found) != StateMark():
+        engine.output_of(waited, "take the state's lock")
+    return found
 
 
 def _push(engine: StackEngine, operation: StateOperation, content: bytes, found: bytes) -> None:
@@ -92,11 +106,15 @@ def _push(engine: StackEngine, operation: StateOperation, content: bytes, found:
     if prior != StateMark():
         operation.backup = snapshot_keep(run=context.run, content=found)
         operation.save(update_fields=["backup"])
+    # The engine compares serials under the lock. With just one more than was found, it refuses
+    # if anybody has written since.
+    content = with_header(content, serial=prior.serial + 1, lineage=state_header(content).lineage)
     engine.root.workdir.write(engine.root.path(_PUSHED_FILE), content)
     _unless_called_off(performing.operation_start(job, operation))
     context.limit_time(context.stack.apply_timeout_seconds)
-    wait = f"-lock-timeout={context.stack.lock_timeout_seconds}s"
-    args = ["state", "push", "-no-color", wait, *engine.early_var_args(), _PUSHED_FILE]
+    # Whoever has taken the lock since the comparison is about to write.
+    no_wait = "-lock-timeout=0s"
+    args = ["state", "push", "-no-color", no_wait, *engine.early_var_args(), _PUSHED_FILE]
     result = engine.run(*args, watch=partial(context.follow, writes_state=True))
     try:
         now = engine.pull_state(watch=readback.wait_out)
@@ -109,6 +127,11 @@ def _push(engine: StackEngine, operation: StateOperation, content: bytes, found:
         persistently(partial(performing.operation_done, job, operation, written))
     elif result.exit_code == 1:
         persistently(partial(apply_exit_record, actor=WORKER, job=job, exit_code=1))
+        if mark != prior:
+            raise JobFailed(
+                f"Someone else wrote the state just before the push, and it is at serial "
+                f"{mark.serial}. Their write is untouched. {gate.ASK_AGAIN}"
+            )
         said = complaint(engine, result, operation)
         raise JobFailed(
             f"The backend did not take the state, and is at serial {mark.serial}. {said}"

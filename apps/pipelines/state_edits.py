@@ -115,9 +115,12 @@ def _following(operation: StateOperation, content: bytes, before: bytes) -> byte
             "so it is no version of it."
         )
     lineage = prior.lineage or state.lineage or str(uuid.uuid4())
+    in_portal = operation.run.state_address.startswith("portal://")
+    if not (in_portal or operation.kind in operation.ADOPTIONS):
+        # A higher one would let the push overwrite somebody else's write.
+        return with_header(content, serial=prior.serial + 1, lineage=lineage)
     history = versions_of(operation.run.stack).filter(lineage=lineage)
     highest = max(prior.serial, history.aggregate(top=Max("serial", default=0))["top"])
-    # Just one higher where there is a state: `state push` then refuses if another write got there.
     serial = highest + 1 if prior.lineage else max(highest + 1, state.serial)
     return with_header(content, serial=serial, lineage=lineage)
 

@@ -52,6 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_LOCK(self):
         wanted = self.body()
+        self.server.before_lock()
         if held := self.server.lock:
             self.answer(423, held)
         else:
@@ -80,6 +81,9 @@ class _Handler(BaseHTTPRequestHandler):
 class HttpBackend(ThreadingHTTPServer):
     state = lock = b""
     refuses_writes = False
+
+    def before_lock(self):
+        """A test replaces this, to get in just ahead of whoever asks for the lock."""
 
     @property
     def block(self):
