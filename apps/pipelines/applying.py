@@ -1,57 +1,94 @@
 """The apply job: the gate, the approved plan file and nothing else, then the proof."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
 import msgspec
 from django.db import transaction
 
-from apps.approvals.starting import apply_start
+from apps.approvals import gate
+from apps.approvals.starting import Refused, apply_start
 from apps.core.actor import WORKER
 from apps.pipelines import gating, output, readback, verifying
 from apps.pipelines.context import JobContext
 from apps.pipelines.engine import StackEngine
 from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
-from apps.pipelines.folder import APPLY_RECORD
+from apps.pipelines.folder import APPLY_RECORD, JobFolder
+from apps.pipelines.progress import ApplyProgress, IdSecrets
 from apps.pipelines.reporter import persistently
+from apps.pipelines.room import room_needed, room_reserve
 from apps.pipelines.root import ERRORED_STATE, PLAN_FILE, RootModule
-from apps.pipelines.salvage import apply_collect
+from apps.pipelines.salvage import Collected, apply_collect
 from apps.plans.manifest import Manifest
+from apps.repairs.models import StateOperation
 from apps.repairs.services import repair_perform
 from apps.runs.jobs import job_end, job_lock
 from apps.runs.lifecycle import Status
 from apps.runs.models import ORDERLY_EXIT_CODES, Job
 from apps.runs.transitions import run_transition
+from apps.stacks.models import Stack
 from apps.stacks.services.variables import secrets_remember
 from apps.verification.applied import state_only_changes_confirm
 from apps.verification.report import Report
 from apps.verification.services import verification_record
+from iacportal.files import write_private
 from iacportal.tf import varfiles
+from iacportal.tf.created_ids import unsafe_id_addresses
 from iacportal.tf.engine import Result
-from iacportal.tf.events import Diagnostic, Event, Progress
+from iacportal.tf.events import Diagnostic, Event
+from iacportal.tf.plan import Plan
+from iacportal.tf.secrets import plan_secrets
 
 _RESCUED = (
     "The backend did not take the new state. The portal has rescued it, and this stack takes no "
     "applies until it is recovered from the stack's page."
 )
+_LOST = (
+    "The new state was lost: the backend did not take it, and the engine left no copy that can be "
+    "read. This stack takes no applies until it is recovered from the stack's page."
+)
+
+
+class _Precautions:
+    """Against a full disk and a crash. They rest on the plan, which is too large to keep."""
+
+    def learn(self, plan: Plan) -> None:
+        self.room = room_needed(plan)
+        self.id_secrets = IdSecrets(plan_secrets(plan), sorted(unsafe_id_addresses(plan)))
+
+    def take(self, folder: JobFolder) -> None:
+        write_private(folder.id_secrets_file, msgspec.json.encode(self.id_secrets).decode())
+        room_reserve(folder, self.room)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    result: Result
+    said: list[Event]
+    collected: Collected
 
 
 def apply(context: JobContext) -> Callable[[], None]:
     """Do the work, and return what commits its result."""
     with context.step("Pass the gate"):
-        engine = gating.open_and_check(context)
+        precautions = _Precautions()
+        engine = gating.open_and_check(context, on_plan=precautions.learn)
         manifest = context.run.sealed_plan.manifest
+        _require_no_operation_since(context.stack, manifest)
         secrets_remember(context.stack, context.variables)
         var_files = _take_auto_var_files(engine.root)
+        precautions.take(context.folder)
         if not apply_start(context.job):
             raise JobCanceled
     with context.step("Apply"):
-        result, said, rescued = _run_apply(engine, manifest)
-        if result.exit_code != 0:
-            _fail(engine, manifest, result, said, rescued=rescued)
+        progress = ApplyProgress(context.scrubber, precautions.id_secrets.unsafe_addresses)
+        outcome = _run_apply(engine, manifest, progress)
+        if outcome.result.exit_code != 0:
+            _fail(engine, manifest, outcome, progress)
     with context.step("Read the state back"):
-        diagnostics, state_is_read = _read_back(engine, manifest, result, said)
+        diagnostics, state_is_read = _read_back(engine, manifest, outcome)
     report = verifying.verify(engine, var_files=var_files, state_is_read=state_is_read)
     return partial(conclude, context.job, diagnostics, report)
 
@@ -64,6 +101,14 @@ def repair(context: JobContext) -> Callable[[], None]:
     return partial(conclude, context.job, [])
 
 
+def _require_no_operation_since(stack: Stack, manifest: Manifest) -> None:
+    """After an own backend has gone back, an operation can bring it to the plan's serial again."""
+    written = StateOperation.objects.filter(run__stack=stack, written__isnull=False)
+    if operation := written.filter(run__ended_at__gt=manifest.planned_at).first():
+        problem = f"Since this plan, run {operation.run_id} changed the state. {gate.PLAN_AGAIN}"
+        raise Refused(gate.STATE, problem)
+
+
 def _take_auto_var_files(root: RootModule) -> dict[str, bytes]:
     """OpenTofu would let these change a variable that was at its default when it planned."""
     names = varfiles.auto_var_files(root.names)
@@ -73,18 +118,16 @@ def _take_auto_var_files(root: RootModule) -> dict[str, bytes]:
     return contents
 
 
-def _run_apply(engine: StackEngine, manifest: Manifest) -> tuple[Result, list[Event], bool]:
+def _run_apply(engine: StackEngine, manifest: Manifest, progress: ApplyProgress) -> _Outcome:
     context = engine.context
     engine.root.remove(ERRORED_STATE)
     ephemeral = [engine.values[n] for n in manifest.ephemeral_variables if n in engine.values]
     said: list[Event] = []
-    progress = Progress()
 
     def on_events(events: Sequence[Event]) -> None:
         said.extend(events)
-        for event in events:
-            progress.update(event)
-        _report(context, progress)
+        progress.follow(events)
+        context.reporter.update(**progress.columns())
 
     context.limit_time(context.stack.apply_timeout_seconds)
     context.folder.mark_applying(context.stack.path)
@@ -98,58 +141,48 @@ def _run_apply(engine: StackEngine, manifest: Manifest) -> tuple[Result, list[Ev
         watch=partial(context.follow, on_events=on_events, writes_state=True),
         record=APPLY_RECORD,
     )
-    rescued = persistently(partial(apply_collect, context.folder, context.job, result.exit_code))
+    collect = partial(apply_collect, context.folder, context.job, result.exit_code, result.stdout)
+    collected = persistently(collect)
+    if result.exit_code in ORDERLY_EXIT_CODES and collected == Collected():
+        progress.forget_ids()
+        context.reporter.update(**progress.columns())
     output.record_lock_wait(context, said, in_portal=manifest.backend.in_portal)
-    return result, said, rescued
+    return _Outcome(result, said, collected)
 
 
 def _fail(
-    engine: StackEngine, manifest: Manifest, result: Result, said: list[Event], *, rescued: bool
+    engine: StackEngine, manifest: Manifest, outcome: _Outcome, progress: ApplyProgress
 ) -> NoReturn:
     context = engine.context
     # Now, because reading back takes time, and a later cancel did not cause this failure.
     canceled, out_of_time = context.reporter.cancel_requested, context.out_of_time
-    diagnostics, state_is_read = _read_back(engine, manifest, result, said)
-    if rescued:
+    diagnostics, state_is_read = _read_back(engine, manifest, outcome)
+    if outcome.collected.rescued:
         raise JobFailed(_RESCUED, diagnostics)
+    if outcome.collected.is_lost:
+        raise JobFailed(_LOST)
     if state_is_read:
-        progress = Progress()
-        for event in said:
-            progress.update(event)
         persistently(partial(state_only_changes_confirm, context.run, progress))
-        _report(context, progress)
+        context.reporter.update(**progress.columns())
     if canceled:
         raise JobCanceled
     if out_of_time:
         limit = context.stack.apply_timeout_seconds
         message = f"The apply was stopped at the stack's time limit of {limit} s."
         raise JobFailed(f"{message} Plan again to see what is left.", diagnostics)
-    raise output.failure("The apply", result, diagnostics)
-
-
-def _report(context: JobContext, progress: Progress) -> None:
-    resources = progress.resources
-    context.reporter.update(
-        progress=[
-            {"address": context.scrubber.text(address), **msgspec.structs.asdict(resource)}
-            for address, resource in resources.items()
-        ],
-        replaces_applied=sum(
-            (each.action, each.status) == ("replace", "done") for each in resources.values()
-        ),
-    )
+    raise output.failure("The apply", outcome.result, diagnostics)
 
 
 def _read_back(
-    engine: StackEngine, manifest: Manifest, result: Result, said: list[Event]
+    engine: StackEngine, manifest: Manifest, outcome: _Outcome
 ) -> tuple[list[Diagnostic], bool]:
     """Also tells whether it worked. Nothing that goes wrong here changes the apply's result."""
-    context = engine.context
+    context, result, collected = engine.context, outcome.result, outcome.collected
     diagnostics, state_is_read = None, False
     try:
-        readback.learn_applied_secrets(engine, watch=readback.wait_out)
-        if result.exit_code in ORDERLY_EXIT_CODES:
-            diagnostics = output.release(context, result, said)
+        readback.learn_applied_secrets(engine, collected.rescued, watch=readback.wait_out)
+        if result.exit_code in ORDERLY_EXIT_CODES and not collected.is_lost:
+            diagnostics = output.release(context, result, outcome.said)
         persistently(
             partial(readback.take_stock, engine, manifest.backend, watch=readback.wait_out)
         )

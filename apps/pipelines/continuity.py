@@ -1,16 +1,19 @@
 """Whether the state that a job has found is the one that the stack last worked with."""
 
+from collections.abc import Sequence
+
 from django.db.models import Max, Q
 
 from apps.inventory.models import Inventory
+from apps.pipelines.engine import StackEngine
 from apps.plans.manifest import Backend, StateMark
+from apps.repairs.unsaved import unsaved_in
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.states.versions import versions_of
+from iacportal.tf.events import Event
 from iacportal.tf.findings import Finding
 from iacportal.tf.rules import RULES
-
-_RULE = RULES["state-replaced"]
 
 
 class Continuity:
@@ -30,7 +33,7 @@ class Continuity:
             "Applying may create resources a second time and orphan the first ones. "
             "Check the backend, its settings and the workspace."
         )
-        return [_RULE.finding("", " ".join(filter(None, [*problems, risk])))]
+        return [RULES["state-replaced"].finding("", " ".join(filter(None, [*problems, risk])))]
 
     @property
     def other_lineage(self) -> str:
@@ -78,6 +81,31 @@ class Continuity:
             return 0
         was_read_back = known is not None and known.updated_at >= job.apply_started_at
         return before.serial + (job.exit_code == 0 and not was_read_back)
+
+
+def created_again_findings(engine: StackEngine, said: Sequence[Event]) -> list[Finding]:
+    """For what this plan creates, although an apply that broke off has made it already."""
+    context = engine.context
+    lacking = {each.address: each for each in unsaved_in(context.stack, engine.root.planned_state)}
+    if not lacking:
+        return []
+    drifted = {event.address for event in said if event.type == "resource_drift"}
+    findings = []
+    for event in said:
+        if event.type != "planned_change" or event.action not in ("create", "replace"):
+            continue
+        unsaved = lacking.get(context.scrubber.text(event.address))
+        # A new object that the refresh has found gone was in the state after all.
+        if unsaved and (unsaved.is_replacement or event.address not in drifted):
+            with_id = f" with the ID {unsaved.id}" if unsaved.id else ""
+            message = (
+                f"Run {unsaved.run_id} created it{with_id}, and broke off before saving that. This "
+                "plan would create a second one and leave the first unmanaged. Import the first, "
+                "or delete it at the provider."
+            )
+            rule = RULES["created-again"]
+            findings.append(rule.finding(event.address, message, unsaved.import_block))
+    return findings
 
 
 def _last_apply(stack: Stack) -> Job | None:

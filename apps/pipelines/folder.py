@@ -29,6 +29,7 @@ class JobFolder:
         self.lock_fd = lock_fd
         self.scratch = path / "scratch"
         self.apply_record = self.scratch / "records" / APPLY_RECORD
+        self.id_secrets_file = path / "id-secrets.json"
         self._job_file = path / "job"
         self._applying_file = path / "applying"
 

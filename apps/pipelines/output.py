@@ -17,7 +17,7 @@ def events_of(result: Result) -> list[Event]:
 
 def release(context: JobContext, result: Result, said: Sequence[Event]) -> list[Diagnostic]:
     """Log all that was held back, and return the diagnostics among it, errors first."""
-    said = [*said, *EventReader(result.stderr).read(final=True)]
+    said = context.masking.screened([*said, *events.stderr_events(result.stderr)])
     context.reporter.log(events.withheld_text(said, context.scrubber))
     diagnostics = events.diagnostics(said, context.scrubber)
     for each in diagnostics:

@@ -17,7 +17,7 @@ from apps.approvals.starting import worker_checks_at_plan
 from apps.core.actor import WORKER
 from apps.pipelines import generating, output, readback, reviewing, watching
 from apps.pipelines.context import JobContext
-from apps.pipelines.continuity import Continuity
+from apps.pipelines.continuity import Continuity, created_again_findings
 from apps.pipelines.engine import foresee_apply, mark_of
 from apps.pipelines.errors import JobCanceled
 from apps.pipelines.initialising import check_out, initialise
@@ -79,7 +79,8 @@ def plan(context: JobContext) -> Callable[[], None]:
         prior = mark_of(engine.root.planned_state)
         is_anothers = any(finding.rule == _STATE_SHARED for finding in backend_findings)
         replaced = [] if is_anothers else Continuity(stack, backend, prior).findings
-        judgement = reviewing.judge(engine, policy, [*findings, *replaced], applied)
+        findings += [*replaced, *created_again_findings(engine, said)]
+        judgement = reviewing.judge(engine, policy, findings, applied)
         diagnostics = output.release(context, result, said)
         generating.keep_generated(engine)
         if not (replaced or is_anothers):

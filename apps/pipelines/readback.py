@@ -1,6 +1,5 @@
 """Reading a stack's state back: for its secrets, its inventory and a snapshot."""
 
-from apps.inventory.models import Inventory
 from apps.inventory.services import inventory_is_from, inventory_replace
 from apps.pipelines.context import JobContext
 from apps.pipelines.continuity import Continuity
@@ -9,11 +8,9 @@ from apps.pipelines.errors import JobFailed
 from apps.pipelines.root import ERRORED_STATE
 from apps.plans.manifest import Backend, StateMark
 from apps.runs.models import Run
-from apps.stacks.models import Stack
 from apps.states.versions import held_version, snapshot_store, versions_of
 from iacportal.sandbox import Process
 from iacportal.tf.engine import Watch
-from iacportal.tf.findings import Finding
 from iacportal.tf.secrets import shown_state_secrets, state_secrets
 from iacportal.tf.state import parse_state
 
@@ -33,25 +30,15 @@ def learn_stored_secrets(context: JobContext) -> None:
         context.scrubber.add(state_secrets(parse_state(version.read())))
 
 
-def learn_applied_secrets(engine: StackEngine, *, watch: Watch) -> None:
+def learn_applied_secrets(engine: StackEngine, rescued: bytes, *, watch: Watch) -> None:
     """Only `show` knows which attributes a provider marks, such as a generated password."""
-    rescued = [ERRORED_STATE] if engine.root.read(ERRORED_STATE) else []
-    args = ["show", "-json", "-no-color", *engine.early_var_args(), *rescued]
+    args = ["show", "-json", "-no-color", *engine.early_var_args()]
+    if rescued:
+        engine.root.workdir.write(engine.root.path(ERRORED_STATE), rescued)
+        args.append(ERRORED_STATE)
     shown = engine.output_of(engine.run(*args, watch=watch), "read the state back")
     engine.context.scrubber.add(shown_state_secrets(shown))
-
-
-def state_replaced_findings(stack: Stack, prior: StateMark) -> list[Finding]:
-    known = Inventory.objects.filter(stack=stack, resource_count__gt=0).first()
-    if known and known.lineage != prior.lineage:
-        message = (
-            f"This plan does not start from the state that held the stack's "
-            f"{known.resource_count} resources, but from "
-            f"{'another' if prior.lineage else 'an empty one'}. Applying it may create them again "
-            "and orphan the old ones. Check the backend, its settings and the workspace."
-        )
-        return [Finding("state-replaced", "review", "", message)]
-    return []
+    engine.context.masking.learn_applied(shown)
 
 
 def catch_up_for_check(engine: StackEngine, backend: Backend) -> None:

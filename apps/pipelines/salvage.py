@@ -5,32 +5,53 @@ import posixpath
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
 
 from apps.core.actor import WORKER
 from apps.core.errors import PortalError
+from apps.pipelines.context import JobContext
 from apps.pipelines.folder import OF_RUN, JobFolder
+from apps.pipelines.progress import ApplyProgress, IdSecrets
+from apps.pipelines.reporter import Reporter
 from apps.pipelines.root import ERRORED_STATE
 from apps.runs.jobs import apply_exit_record, job_abandon
-from apps.runs.models import Job
+from apps.runs.models import ORDERLY_EXIT_CODES, Job
 from apps.states.recovery import state_rescue
 from iacportal.liveness import report_alive
-from iacportal.sandbox import WorkdirError, recorded_exit
+from iacportal.sandbox import WorkdirError, recorded_exit, recorded_output
+from iacportal.tf.errors import TfError
+from iacportal.tf.events import EventReader, dumped_state
+from iacportal.tf.secrets import Scrubber
+from iacportal.tf.state import parse_state
 
 logger = logging.getLogger(__name__)
 
 _LOOK_EVERY_SECONDS = 2
 
 
-def apply_collect(folder: JobFolder, job: Job, exit_code: int | None) -> bool:
-    """True if there was state to rescue."""
-    content = _errored_state(folder) if exit_code != 0 else None
+@dataclass(frozen=True)
+class Collected:
+    """What became of an apply's last state, if the backend did not take it."""
+
+    rescued: bytes = b""
+    is_lost: bool = False
+
+
+def apply_collect(folder: JobFolder, job: Job, exit_code: int | None, stdout: Path) -> Collected:
+    collected = _unsaved_state(folder, stdout) if exit_code != 0 else Collected()
     # Before the exit code, which would otherwise unblock the stack for a moment.
-    if content is not None:
-        state_rescue(job=job, content=content)
-    if exit_code is not None:
+    if collected.rescued:
+        state_rescue(job=job, content=collected.rescued)
+    # An orderly exit on record says that the state is safe. Without one, the stack is blocked.
+    if exit_code is not None and not (collected.is_lost and exit_code in ORDERLY_EXIT_CODES):
         apply_exit_record(actor=WORKER, job=job, exit_code=exit_code)
     folder.mark_collected()
-    return content is not None
+    return collected
 
 
 def folders_salvage() -> None:
@@ -47,7 +68,13 @@ def folders_salvage() -> None:
 def _salvage(folder: JobFolder) -> None:
     if folder.job_id and (job := Job.objects.filter(pk=folder.job_id).first()):
         if folder.applying_in is not None:
-            apply_collect(folder, job, recorded_exit(folder.apply_record))
+            record = folder.apply_record
+            exit_code, stdout = recorded_exit(record), recorded_output(record)
+            if exit_code != 0:
+                # Unreadable variables must not stand in the way of a rescue.
+                with suppress(PortalError):
+                    _catch_up_on_progress(folder, job, stdout)
+            apply_collect(folder, job, exit_code, stdout)
         job_abandon(job=job)
 
 
@@ -65,9 +92,33 @@ def salvage_forever() -> None:
         time.sleep(_LOOK_EVERY_SECONDS)
 
 
-def _errored_state(folder: JobFolder) -> bytes | None:
+def _catch_up_on_progress(folder: JobFolder, job: Job, stdout: Path) -> None:
+    """The engine may have come further than its worker could report."""
+    if not (folder.id_secrets_file.exists() and stdout.exists()):
+        return
+    secrets = msgspec.json.decode(folder.id_secrets_file.read_bytes(), type=IdSecrets)
+    context = JobContext(job, Reporter(job), folder, Scrubber(secrets.values))
+    progress = ApplyProgress(context.scrubber, secrets.unsafe_addresses)
+    progress.follow(EventReader(stdout).read(final=True))
+    done = sum(each.status == "done" for each in progress.resources.values())
+    # After a crash of the host, it is the disk that can be behind.
+    if done > sum(each["status"] == "done" for each in job.progress):
+        job.set(**progress.columns())
+
+
+def _unsaved_state(folder: JobFolder, stdout: Path) -> Collected:
+    """On a full disk the file is empty or cut off, and the engine prints the state instead."""
+    is_lost = False
+    for read in (partial(_errored_state, folder), partial(dumped_state, stdout)):
+        # A link or a pipe is not the engine's.
+        with suppress(FileNotFoundError, WorkdirError, TfError):
+            if (content := read()) is not None:
+                is_lost = True
+                parse_state(content)
+                return Collected(rescued=content)
+    return Collected(is_lost=is_lost)
+
+
+def _errored_state(folder: JobFolder) -> bytes:
     path = posixpath.join(folder.applying_in or ".", ERRORED_STATE)
-    try:
-        return folder.workdir.read(path, limit=sys.maxsize)
-    except (FileNotFoundError, WorkdirError):  # A link or a pipe is not the engine's.
-        return None
+    return folder.workdir.read(path, limit=sys.maxsize)

@@ -32,6 +32,12 @@ def unrecovered_jobs(stack: Stack) -> QuerySet[Job]:
     return all_unrecovered_jobs().filter(stack=stack)
 
 
+def broken_applies(stack: Stack) -> QuerySet[Job]:
+    """Those that ended without saving their last state, whether recovered since or not."""
+    unsaved = WITHOUT_ORDERLY_EXIT | Q(rescued_state__isnull=False)
+    return stack.jobs.filter(unsaved).exclude(state=Job.State.RUNNING)
+
+
 def all_unrecovered_jobs() -> QuerySet[Job]:
     # The IDs first, from two short lists. Asked in one query, PostgreSQL reads every apply.
     suspects = [job_id for (job_id,) in _suspects()]

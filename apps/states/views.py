@@ -66,7 +66,7 @@ def _answer(request: HttpRequest, slug: str) -> HttpResponse:
         upstream = stack.upstreams.filter(slug=slug).first()
         if upstream is None or request.method != "GET":
             raise Forbidden(f"{stack} may only read the outputs of its declared upstreams.")
-        return _state_response(job, upstream, versions.shared_outputs(upstream))
+        return _state_response(job, upstream, versions.readable_outputs(upstream))
     if request.method == "GET":
         version = versions.held_version(stack)
         return _state_response(job, stack, version.read() if version else None)

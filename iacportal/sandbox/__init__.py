@@ -4,7 +4,7 @@ from iacportal.sandbox.archive import pack, unpack
 from iacportal.sandbox.errors import SandboxError, WorkdirError
 from iacportal.sandbox.layout import WORKSPACE, Mount
 from iacportal.sandbox.limits import Limits
-from iacportal.sandbox.process import Process, recorded_exit
+from iacportal.sandbox.process import Process, recorded_exit, recorded_output, reserve_output
 from iacportal.sandbox.sandbox import Sandbox
 from iacportal.sandbox.workdir import Workdir, remove_tree
 
@@ -19,6 +19,8 @@ __all__ = [
     "WorkdirError",
     "pack",
     "recorded_exit",
+    "recorded_output",
     "remove_tree",
+    "reserve_output",
     "unpack",
 ]

@@ -2,10 +2,13 @@
 
 import json
 import marshal
+import os
 import select
 import socket
 import subprocess
 import sys
+import tempfile
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -15,6 +18,7 @@ from iacportal.sandbox import supervisor
 
 # Where the flag is missing, as on macOS, it is enough that Python ignores SIGPIPE.
 _NO_SIGPIPE: int = getattr(socket, "MSG_NOSIGNAL", 0)
+_RESERVE = "reserve"
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,12 @@ class Process:
     def __init__(
         self, launch: Launch, *, record: Path, keep_fds: Sequence[int], scratch: str = ""
     ) -> None:
-        self.stdout = record / "stdout"
+        self.stdout = recorded_output(record)
         self.stderr = record / "stderr"
+        room = self._take_reserve(record / _RESERVE)
         self._channel, theirs = socket.socketpair()
         # Files, not pipes: an engine whose reader goes away dies without saving its state.
-        with theirs, self.stdout.open("ab") as stdout, self.stderr.open("ab") as stderr:
+        with theirs, self.stdout.open("a+b") as stdout, self.stderr.open("ab") as stderr:
             self._supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", supervisor.__file__],
                 stdin=theirs.fileno(),
@@ -55,6 +60,7 @@ class Process:
                 "record": str(record),
                 "keep_fds": list(keep_fds),
                 "scratch": scratch,
+                "room": room,
             }
         )
         self._send(len(message).to_bytes(supervisor.LENGTH_BYTES) + message)
@@ -84,10 +90,50 @@ class Process:
         """End the command and all its children at once. An engine saves nothing."""
         self._send(supervisor.KILL)
 
+    def _take_reserve(self, reserve: Path) -> int:
+        """Its size, if the output now goes to memory and the supervisor copies it to the disk."""
+        if not reserve.exists():
+            return 0
+        if not supervisor.ON_LINUX:
+            reserve.unlink()
+            return 0
+        size = reserve.rename(self.stdout).stat().st_size
+        descriptor = _file_in_memory()
+        weakref.finalize(self, os.close, descriptor)
+        self.stdout = Path(f"/proc/self/fd/{descriptor}")
+        return size
+
     def _send(self, data: bytes) -> None:
         # A supervisor that has ended needs no more requests; wait() tells how it ended.
         with suppress(OSError):
             self._channel.sendall(data, _NO_SIGPIPE)
+
+
+def reserve_output(record: Path, size: int) -> None:
+    """Make the standard output of the command that will use `record` survive a full disk.
+
+    `Process.stdout` is then in memory, and can be read for as long as that object lives. If the
+    command fails, all of its output is in `recorded_output` before its exit is recorded.
+    """
+    record.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (record / _RESERVE).open("wb") as file:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)
+        else:
+            file.write(bytes(size))
+
+
+def _file_in_memory() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("stdout")
+    # Some builds of Python lack that call.
+    with tempfile.TemporaryFile(dir="/dev/shm") as file:
+        return os.dup(file.fileno())
+
+
+def recorded_output(record: Path) -> Path:
+    """Unless the command failed and its exit is recorded, unused room may follow as NUL bytes."""
+    return record / supervisor.OUTPUT_FILE
 
 
 def recorded_exit(record: Path) -> int | None:

@@ -23,14 +23,18 @@ else:
 
 INTERRUPT = b"i"
 KILL = b"k"
+OUTPUT_FILE = "stdout"
 EXIT_FILE = "exit.json"
 EXIT_FORMAT = 1
 LENGTH_BYTES = 8
 
 ON_LINUX = sys.platform == "linux"
 WORKER = 0
+OUTPUT = 1
 CANNOT_START = 127
 RETRY_SECONDS = 0.02
+FULL_DISK_RETRY_SECONDS = 1
+COPY_BYTES = 2**20
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 # macOS gives the second for a group that holds only zombies.
 GROUP_HAS_ENDED = (ProcessLookupError, PermissionError)
@@ -100,6 +104,36 @@ class Command:
         return shell_code(os.waitstatus_to_exitcode(status)) if pid else None
 
 
+class OutputCopy:
+    """Copies output from memory into room that was reserved on the disk, as far as it fits."""
+
+    def __init__(self, record: str, room: int) -> None:
+        self.file = os.open(f"{record}/{OUTPUT_FILE}", os.O_WRONLY)
+        self.room = room
+        self.copied = 0
+
+    def keep_up(self) -> None:
+        """For after a crash of the host. The room ahead is renewed, so that a log cannot use it."""
+        try:
+            if (behind := os.fstat(OUTPUT).st_size - self.copied) > 0:
+                os.posix_fallocate(self.file, self.copied + self.room, behind)
+                self.copy(self.copied + behind)
+        except OSError:
+            return
+
+    def finish(self) -> None:
+        """Also gives back the unused room, which a database on this disk may need."""
+        self.copy(os.fstat(OUTPUT).st_size)
+        os.ftruncate(self.file, self.copied)
+        os.fsync(self.file)
+
+    def copy(self, end: int) -> None:
+        while self.copied < end and (
+            chunk := os.pread(OUTPUT, min(COPY_BYTES, end - self.copied), self.copied)
+        ):
+            self.copied += os.pwrite(self.file, chunk, self.copied)
+
+
 def prctl(option: int, value: int) -> None:
     if ON_LINUX:
         import ctypes
@@ -159,14 +193,16 @@ def receive(size: int) -> bytes:
     return data
 
 
-def supervise(command: Command, signals: int) -> int:
+def supervise(command: Command, signals: int, output: OutputCopy | None) -> int:
     sources = [signals, WORKER]
     stopping = interrupted = False
     while (code := command.exit_code()) is None:
         # Only ever once: a second interrupt makes the engine abandon the resource in progress.
         if stopping and not interrupted:
             interrupted = command.interrupt()
-        timeout = RETRY_SECONDS if stopping and not interrupted else None
+        if output:
+            output.keep_up()
+        timeout = RETRY_SECONDS if output or (stopping and not interrupted) else None
         ready = select.select(sources, [], [], timeout)[0]
         if signals in ready and STOP_SIGNALS.intersection(os.read(signals, 256)):
             stopping = True
@@ -198,11 +234,36 @@ def end_stragglers(signals: int) -> None:
 
 def record_exit(record: str, code: int) -> None:
     folder = os.open(record, os.O_RDONLY | os.O_DIRECTORY)
-    draft = os.open("exit.draft", os.O_WRONLY | os.O_CREAT, 0o600, dir_fd=folder)
-    os.write(draft, b'{"version": %d, "code": %d}\n' % (EXIT_FORMAT, code))
-    os.fsync(draft)
-    os.rename("exit.draft", EXIT_FILE, src_dir_fd=folder, dst_dir_fd=folder)
-    os.fsync(folder)
+    try:
+        draft = os.open("exit.draft", os.O_WRONLY | os.O_CREAT, 0o600, dir_fd=folder)
+        with os.fdopen(draft, "wb", buffering=0) as file:
+            file.write(b'{"version": %d, "code": %d}\n' % (EXIT_FORMAT, code))
+            os.fsync(draft)
+        os.rename("exit.draft", EXIT_FILE, src_dir_fd=folder, dst_dir_fd=folder)
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def record_when_there_is_room(record: str, code: int, output: OutputCopy) -> None:
+    """On a full disk a child goes on trying, until it succeeds or the worker removes the record.
+
+    That child has the output and `keep_fds`, so nobody takes the record for complete meanwhile.
+    """
+    is_child = False
+    while os.access(record, os.F_OK):
+        try:
+            if code:
+                output.finish()
+            record_exit(record, code)
+            return
+        except OSError:
+            if not is_child:
+                if os.fork():
+                    return
+                is_child = True
+                os.close(WORKER)
+        select.select([], [], [], FULL_DISK_RETRY_SECONDS)
 
 
 def main() -> None:
@@ -210,14 +271,18 @@ def main() -> None:
     launch = marshal.loads(receive(int.from_bytes(receive(LENGTH_BYTES))))
     for descriptor in launch["keep_fds"]:
         os.set_inheritable(descriptor, False)
+    output = OutputCopy(launch["record"], launch["room"]) if launch["room"] else None
     command = Command(**launch["command"])
-    code = supervise(command, signals)
+    code = supervise(command, signals, output)
     try:
         if ON_LINUX:
             end_stragglers(signals)
         else:
             command.kill_group()
-        record_exit(launch["record"], code)
+        if output:
+            record_when_there_is_room(launch["record"], code, output)
+        else:
+            record_exit(launch["record"], code)
         if launch["scratch"]:
             import shutil
 

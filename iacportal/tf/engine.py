@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from iacportal.sandbox import Mount, Process, Sandbox, Workdir, remove_tree
@@ -28,6 +28,8 @@ class Result:
     exit_code: int
     stdout: Path
     stderr: Path
+    # An output in memory lasts only as long as this.
+    process: Process | None = field(default=None, repr=False, compare=False)
 
 
 def is_reserved_variable(name: str) -> bool:
@@ -88,7 +90,7 @@ class EngineSession:
             mounts=[*self._mounts, *mounts, *self._view.mounts],
             record=record,
         )
-        return Result((watch or self._watch)(process), process.stdout, process.stderr)
+        return Result((watch or self._watch)(process), process.stdout, process.stderr, process)
 
     def init(
         self,

@@ -43,6 +43,9 @@ _RESOURCE_LINES = {
 }
 _TEXT_TYPES = ("", "log", "output", "init_output")
 _LOCK_WAIT = "state_lock_acquire"
+UNREADABLE = "unreadable"
+_WITHHELD = "Output that could not be parsed is withheld, since it may hold secrets."
+_DUMP_MEMBER = b'"state":{'
 
 
 class Diagnostic(Struct, frozen=True):
@@ -58,7 +61,7 @@ class Diagnostic(Struct, frozen=True):
 class Event(Struct, gc=False):
     """`text`, `id_value` and `diagnostic` are as the engine wrote them, secrets included."""
 
-    type: str = ""  # Empty for a line that has none, or is not JSON.
+    type: str = ""  # Empty for a line that has none, and UNREADABLE for one that is not JSON.
     time: datetime | None = None
     address: str = ""
     action: str = ""
@@ -90,11 +93,41 @@ class EventReader:
         return [parse_event(line.decode(errors="replace")) for line in lines if line.strip()]
 
 
+def stderr_events(path: Path) -> list[Event]:
+    """Standard error is plain text. Only what looks like a piece of JSON is unreadable there."""
+    return [
+        Event(text=event.text)
+        if event.type == UNREADABLE and not event.text.lstrip().startswith(("{", '"'))
+        else event
+        for event in EventReader(path).read(final=True)
+    ]
+
+
+class _Dump(Struct):
+    state: msgspec.Raw = msgspec.Raw()
+
+
+def dumped_state(path: Path) -> bytes | None:
+    """The state that an engine prints when it can write neither its backend nor a file.
+
+    None if there is no such line, and empty if it is cut off.
+    """
+    found = None
+    with path.open("rb") as stream:
+        for line in stream:
+            if _DUMP_MEMBER in line:
+                try:
+                    found = bytes(msgspec.json.decode(line, type=_Dump).state) or found
+                except (ValueError, RecursionError):
+                    found = found or b""
+    return found
+
+
 def parse_event(line: str) -> Event:
     try:
         fields = msgspec.json.decode(line, type=dict[str, Json])
     except (ValueError, RecursionError):
-        return Event(text=line)
+        return Event(UNREADABLE, text=line)
     subject = members(fields, "hook") or members(fields, "change")
     kind, action = _text(fields, "type"), _text(subject, "action")
     seconds = subject.get("elapsed_seconds")
@@ -164,6 +197,8 @@ def withheld_text(events: Iterable[Event], scrubber: Scrubber) -> list[str]:
             entries.append((f"{event.address}: id = ", event.id_value))
         elif event.type in _TEXT_TYPES and event.text:
             entries.append(("", event.text))
+        elif event.type == UNREADABLE and entries[-1:] != [("", _WITHHELD)]:
+            entries.append(("", _WITHHELD))
     # Resources run side by side, so each one's output is a stream of its own.
     streams: defaultdict[str, list[str]] = defaultdict(list)
     for prefix, text in entries:

@@ -103,6 +103,12 @@ _CATALOGUE = (
         "review",
     ),
     Rule(
+        "created-again",
+        "Created a second time",
+        "An apply that broke off has already created the resource, but did not save it.",
+        "review",
+    ),
+    Rule(
         "other-delete",
         "Other delete or replace",
         "Any other resource is deleted or replaced.",

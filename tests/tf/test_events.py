@@ -5,10 +5,12 @@ import pytest
 from iacportal.tf.events import (
     Event,
     EventReader,
+    dumped_state,
     live_line,
     lock_timed_out,
     lock_wait_estimate,
     parse_event,
+    stderr_events,
     withheld_text,
 )
 from iacportal.tf.secrets import Scrubber
@@ -88,3 +90,26 @@ def test_a_quoted_source_line_loses_its_literals(code, shown):
 
 def test_a_line_of_a_var_file_keeps_only_its_name():
     assert hide_literals("key = hunter2", "prod.tfvars") == "key = …"
+
+
+def test_output_that_cannot_be_parsed_is_withheld(tmp_path):
+    cut_off = '{"@message":"Emergency state dump","state":{"resources":[{"password":"hunter-22'
+    stream = tmp_path / "stream"
+    stream.write_text(f"{cut_off}\npassword = hunter-22\n")
+    [note] = withheld_text(EventReader(stream).read(), Scrubber())
+    assert "withheld" in note
+    stream.write_text(f"Error: no such flag\n{cut_off}")
+    assert withheld_text(stderr_events(stream), Scrubber()) == ["Error: no such flag", note]
+
+
+@pytest.mark.parametrize(
+    ("line", "found"),
+    [
+        (b'{"type":"log","state":{"n":1.10000000000000000001}}', b'{"n":1.10000000000000000001}'),
+        (b'{"type":"log","state":{"n":1', b""),
+        (b'{"type":"outputs","outputs":{"state":{"value":1}}}', None),
+    ],
+)
+def test_a_dumped_state_is_taken_byte_for_byte(tmp_path, line, found):
+    (tmp_path / "stream").write_bytes(b'{"type":"version"}\n' + line)
+    assert dumped_state(tmp_path / "stream") == found

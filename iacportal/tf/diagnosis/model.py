@@ -7,19 +7,22 @@ from msgspec import Struct
 Where = Literal["portal", "shell"]
 
 
-class ApplyProgress(Struct, frozen=True):
+class ApplyProgress(Struct, frozen=True, omit_defaults=True):
     """The addresses in an apply that did not reach its end."""
 
     done: list[str]
     failed: list[str]
     cut_short: list[str]
     not_started: list[str]
+    # Created, but in no state. Only the portal can tell.
+    unsaved: list[str] = []
 
     @property
     def groups(self) -> list[tuple[str, list[str]]]:
         """Each group that is not empty, with its heading."""
         groups = (
             ("Done", self.done),
+            ("Created, but not saved", self.unsaved),
             ("Failed", self.failed),
             ("Cut short", self.cut_short),
             ("Not started", self.not_started),

@@ -5,6 +5,7 @@ from django.urls import reverse
 from msgspec.structs import replace
 
 from apps.approvals.gate import ASK_AGAIN
+from apps.repairs.unsaved import Unsaved, import_blocks, unsaved_by
 from apps.runs.lifecycle import Status
 from apps.runs.models import ORDERLY_EXIT_CODES, Job, Run
 from apps.states.locks import lock_of
@@ -15,7 +16,7 @@ from iacportal.tf.events import Diagnostic, ResourceProgress
 
 _UNHAPPY_ENDS = (Status.FAILED, Status.INTERRUPTED, Status.STALE)
 # The portal's message for these says nothing that the diagnosis does not.
-_FULLY_EXPLAINED = ("state_write_failed", "worker_lost", "worker_stopped")
+_FULLY_EXPLAINED = ("state_lost", "state_write_failed", "worker_lost", "worker_stopped")
 _RECOVERED = "The stack has been recovered since. Plan again to see what is left."
 
 _REWORDED = {
@@ -70,6 +71,8 @@ def diagnosis_of(run: Run) -> Diagnosis | None:
     )
     if apply and apply.recovered_at:
         diagnosis = replace(diagnosis, steps=[_RECOVERED])
+    if apply and (unsaved := unsaved_by(apply)):
+        diagnosis = _with_unsaved(diagnosis, unsaved)
     if diagnosis.cause == "lock_held" and run.state_address.startswith("portal://"):
         diagnosis = _for_portal_lock(diagnosis, _lock_in_the_way(run))
     elif diagnosis.cause == "lock_held":
@@ -95,6 +98,27 @@ def link_for(run: Run, diagnosis: Diagnosis) -> tuple[str, str] | None:
 
 def _progress(apply: Job) -> dict[str, ResourceProgress]:
     return {each["address"]: msgspec.convert(each, ResourceProgress) for each in apply.progress}
+
+
+def _with_unsaved(diagnosis: Diagnosis, unsaved: list[Unsaved]) -> Diagnosis:
+    assert diagnosis.progress is not None
+    snippet = import_blocks(unsaved)
+    advice = [
+        "Import what was created but not saved, or delete it at the provider. The last state that "
+        "the portal has seen lacks it, so a plan would create it again."
+    ]
+    if snippet:
+        advice.append("The `import` blocks below have the IDs that the engine reported.")
+    if without_id := [f"`{each.address}`" for each in unsaved if not each.import_block]:
+        advice.append(f"Look up the ID of {', '.join(without_id)} at the provider.")
+    if any(each.is_replacement for each in unsaved):
+        advice.append("Where the state still has the replaced object, remove that from it first.")
+    return replace(
+        diagnosis,
+        steps=[" ".join(advice), *diagnosis.steps],
+        snippet="\n".join(filter(None, [snippet, diagnosis.snippet])),
+        progress=replace(diagnosis.progress, unsaved=sorted(each.address for each in unsaved)),
+    )
 
 
 def _lock_in_the_way(run: Run) -> StateLock | None:

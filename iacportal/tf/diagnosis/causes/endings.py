@@ -62,6 +62,14 @@ INTERRUPTED = Cause(
 )
 
 CAUSES = (
+    Cause(
+        "state_lost",
+        "The new state was lost",
+        "The engine made changes, but the backend did not take the state that records them, and "
+        "no whole copy of it was left.",
+        ["Find out why the backend refused.", _CHECK_UNFINISHED, _RECOVER, "Only then plan again."],
+        signs=["^The new state was lost"],
+    ),
     STATE_WRITE_FAILED,
     Cause(
         "worker_lost",
