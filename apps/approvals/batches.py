@@ -18,7 +18,7 @@ from django.db.models import (
 from apps.accounts.models import Role
 from apps.approvals.confirming import why_unconfirmed
 from apps.approvals.models import Decision
-from apps.approvals.quorum import Quorum, quorums_of, review_rules_of, with_approvals
+from apps.approvals.quorum import COUNTED_FIELDS, Quorum, quorums_of, review_rules_of
 from apps.approvals.recounting import runs_recount
 from apps.approvals.rejections import Rejection, plan_rejections
 from apps.approvals.selectors import runs_to_approve
@@ -104,7 +104,7 @@ def batch_of(access: Access, run: Run) -> Batch:
     _require_commit(run)
     plans = plans_of_commit(access, run)
     waiting = plans.filter(status__in=WAITING)
-    runs_recount(with_approvals(waiting))
+    runs_recount(waiting.only(*COUNTED_FIELDS))
     is_mine = Exists(runs_to_approve(access).filter(pk=OuterRef("pk")))
     chosen = waiting.annotate(is_mine=is_mine).order_by("-is_mine", "stack__slug")[:MOST_PLANS]
     runs: list[Run] = sorted(chosen, key=lambda each: each.stack.slug)

@@ -20,6 +20,7 @@ class Decision(models.Model):
     # Annotated on those that are read for a quorum.
     has_role: bool
     is_by_co_requester: bool
+    commits: list[dict[str, str]] | None
 
     class Meta:
         ordering = ["pk"]

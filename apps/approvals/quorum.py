@@ -4,19 +4,26 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from apps.accounts.models import Role
 from apps.approvals.models import Decision
 from apps.audit.models import Event
 from apps.core.queries import built_once
-from apps.plans.models import Finding, SealedPlan
+from apps.plans.models import Finding
 from apps.plans.selectors import rules_at
 from apps.policies.policy import Policy
 from apps.runs.models import Run
 from apps.stacks.permissions import is_granted
 
 _STANDING = Q(approves=True, withdrawn_at=None)
+
+# All that a count reads of a run.
+COUNTED_FIELDS = (
+    *("status", "digest", "is_emergency", "required_approvals", "needs_extra_approver"),
+    *("requester", "requester_is_person", "requester_named_by"),
+    "stack__environment__required_approvals",
+)
 
 
 @dataclass(frozen=True)
@@ -61,10 +68,6 @@ def standing_approvals(run: Run) -> QuerySet[Decision]:
     return run.decisions.filter(_STANDING)
 
 
-def with_approvals(runs: QuerySet[Run]) -> QuerySet[Run]:
-    return runs.filter(Exists(Decision.objects.filter(_STANDING, run=OuterRef("pk"))))
-
-
 def requesters_of(run: Run) -> set[int]:
     """Everyone who asked for the run, or could have asked in its requester's name."""
     others = Run.co_requesters.through.objects.filter(run=run.pk).values_list("user", flat=True)
@@ -82,6 +85,7 @@ def _standing_with_users(run_ids: tuple[int, ...]) -> QuerySet[Decision]:
     return approvals.annotate(  # type: ignore[no-redef]
         has_role=is_granted(Role.APPROVER, user="user", stack="run__stack"),
         is_by_co_requester=Exists(asked),
+        commits=F("run__sealed_plan__commits"),
     )
 
 
@@ -117,31 +121,17 @@ def quorums_of(runs: Collection[Run]) -> dict[int, Quorum]:
     approvals = defaultdict(list)
     for approval in _standing_with_users(run_ids):
         approvals[approval.run_id].append(approval)
-    rules, authors = review_rules_of(list(approvals)), _authors_of(list(approvals))
-    teams = _teams_of(run_ids)
-    return {
-        run.pk: _quorum(run, approvals[run.pk], rules[run.pk], authors[run.pk], teams[run.pk])
-        for run in runs
-    }
+    rules, teams = review_rules_of(run_ids), _teams_of(run_ids)
+    return {run.pk: _quorum(run, approvals[run.pk], rules[run.pk], teams[run.pk]) for run in runs}
 
 
 def review_rules_of(run_ids: Collection[int]) -> defaultdict[int, list[str]]:
     """What an approval of each run must acknowledge."""
     rules = defaultdict(list)
-    if run_ids:
-        findings = Finding.objects.filter(run__in=run_ids, level=Finding.Level.REVIEW)
-        for run_id, rule in findings.order_by("rule").values_list("run", "rule").distinct():
-            rules[run_id].append(rule)
+    findings = Finding.objects.filter(run__in=run_ids, level=Finding.Level.REVIEW)
+    for run_id, rule in findings.order_by("rule").values_list("run", "rule").distinct():
+        rules[run_id].append(rule)
     return rules
-
-
-def _authors_of(run_ids: Collection[int]) -> defaultdict[int, set[str]]:
-    authors = defaultdict(set)
-    if run_ids:
-        plans = SealedPlan.objects.filter(run__in=run_ids)
-        for run_id, commits in plans.values_list("run", "commits"):
-            authors[run_id] = {commit["author_email"].lower() for commit in commits} - {""}
-    return authors
 
 
 def _teams_of(run_ids: Collection[int]) -> defaultdict[int, dict[str, set[int]]]:
@@ -157,7 +147,6 @@ def _quorum(
     run: Run,
     approvals: list[Decision],
     review_rules: list[str],
-    authors: set[str],
     teams: dict[str, set[int]],
 ) -> Quorum:
     counted, discounted = [], []
@@ -167,7 +156,7 @@ def _quorum(
         else:
             counted.append(approval)
     approvers = {approval.user_id for approval in counted}
-    lacks_outsider = all(approval.user.addresses & authors for approval in counted)
+    lacks_outsider = all(map(_is_by_author, counted))
     # Whoever linked the pusher's account could be the pusher, and so is not enough alone.
     rests_on_linker = bool(approvers) and approvers <= set(run.requester_named_by)
     return Quorum(
@@ -177,6 +166,11 @@ def _quorum(
         lacks_outsider=bool(counted) and lacks_outsider,
         missing_teams=[name for name, members in teams.items() if members.isdisjoint(approvers)],
     )
+
+
+def _is_by_author(approval: Decision) -> bool:
+    authors = (commit["author_email"].lower() for commit in approval.commits or ())
+    return not approval.user.addresses.isdisjoint(authors)
 
 
 def _why_not_counted(approval: Decision, run: Run, review_rules: list[str]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from apps.approvals.quorum import Quorum, quorums_of, with_approvals
+from apps.approvals.quorum import COUNTED_FIELDS, Quorum, quorums_of
 from apps.approvals.services import run_refresh
 from apps.core.errors import PortalError
 from apps.runs.lifecycle import WAITING, Status
@@ -26,6 +26,6 @@ def runs_recount(runs: Iterable[Run]) -> dict[int, Quorum]:
     return {run.pk: quorums[run.pk] for run in waiting if run.is_waiting}
 
 
-def visible_runs_recount(access: Access) -> None:
+def visible_runs_recount(access: Access) -> dict[int, Quorum]:
     """Before choosing runs by status, since the sweeper comes by only once a minute."""
-    runs_recount(with_approvals(runs_visible(access).filter(status__in=WAITING)))
+    return runs_recount(runs_visible(access).filter(status__in=WAITING).only(*COUNTED_FIELDS))

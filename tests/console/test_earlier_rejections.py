@@ -52,12 +52,14 @@ def test_the_batch_page_names_the_rejection_and_leaves_that_plan_unticked(cast, 
     assert said == {"east": [WHY], "west": [], "north": []}
 
 
-def test_the_runs_page_and_its_notification_name_it(cast, stack):
+def test_the_runs_page_the_api_and_its_notification_name_it(cast, stack):
     first = reject(cast, waiting(cast, stack), MARKUP)
     again = waiting(cast, stack)
     page = as_user(cast.approver2).get(f"/runs/{again.pk}/")
     assert f"“{MARKUP}”" in words(page)
     assert MARKUP not in page.text
+    [said] = calling_as(cast.approver2).ok("GET", f"/runs/{again.pk}")["earlier_rejections"]
+    assert (said["run"], said["user"], said["reason"]) == (first.pk, "approver1", MARKUP)
     [news] = happenings_in(Event.objects.filter(action="run.needs_approval").last())
     assert news.facts["Rejected before"] == (
         f"approver1 rejected this change in run {first.pk}: {MARKUP}"

@@ -31,13 +31,14 @@ def home(request: ConsoleRequest) -> HttpResponse:
     if not access.stacks().exists():
         return _first_steps(request)
     active_stacks = access.stacks().filter(archived_at=None).select_related("environment")
-    visible_runs_recount(access)
+    quorums = visible_runs_recount(access)
     lists = home_lists(access)
     listed = Run.objects.filter(pk__in=set().union(*lists.values()))
     runs = for_table(listed.select_related("stack__environment")).in_bulk()
     context = {
         "to_recover": stacks_needing_repair(active_stacks),
         **{name: [runs[pk] for pk in ids] for name, ids in lists.items()},
+        "quorums": quorums,
         "shown": SHOWN,
     }
     return render(request, "console/home.html", context)
@@ -46,7 +47,7 @@ def home(request: ConsoleRequest) -> HttpResponse:
 @require_safe
 def approvals(request: ConsoleRequest) -> HttpResponseBase:
     access = request.access
-    visible_runs_recount(access)
+    quorums = visible_runs_recount(access)
     waiting = runs_visible(access).filter(status__in=lifecycle.WAITING)
     if exports.wants_csv(request):
         return exports.columns_as_csv("waiting-runs", waiting, exports.RUNS)
@@ -56,6 +57,7 @@ def approvals(request: ConsoleRequest) -> HttpResponseBase:
     pager = paged(mine_first.order_by("-is_mine_to_approve", "pk"), request.GET)
     context = {
         "pager": pager,
+        "quorums": quorums,
         "emergencies": for_table(emergencies_open(runs_visible(access)))[:_MOST_EMERGENCIES],
         "freezes": [each for each in windows_of(freezes_visible(access)) if each.has_begun],
     }

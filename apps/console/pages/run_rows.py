@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.db.models import QuerySet
 from django.urls import reverse
 
-from apps.approvals.quorum import Quorum
+from apps.approvals.quorum import COUNTED_FIELDS, Quorum
 from apps.approvals.recounting import runs_recount
 from apps.console import marks
 from apps.console.looks import Look
@@ -14,23 +14,20 @@ from apps.runs.models import Run
 from apps.verification.selectors import verdicts_of
 
 _LONGEST_TITLE = 90
-_OF_RUN = (
-    "kind mode status is_emergency reason commit_subject summary created_at requester_name "
-    "requester requester_is_person requester_named_by digest required_approvals "
-    "needs_extra_approver"
-)
-_OF_ENVIRONMENT = "slug is_production required_approvals"
+_OF_RUN = "kind mode reason commit_subject summary created_at requester_name"
+_OF_ENVIRONMENT = "slug is_production"
 
 
 def for_table(runs: QuerySet[Run]) -> QuerySet[Run]:
     """Only the columns that a row and its count of approvals need."""
     environment = (f"stack__environment__{name}" for name in _OF_ENVIRONMENT.split())
-    return runs.only(*_OF_RUN.split(), "stack__slug", *environment)
+    return runs.only(*_OF_RUN.split(), "stack__slug", *environment, *COUNTED_FIELDS)
 
 
-def run_rows(runs: Iterable[Run]) -> list[dict[str, object]]:
+def run_rows(runs: Iterable[Run], quorums: dict[int, Quorum] | None) -> list[dict[str, object]]:
+    """A page that has just counted passes its `quorums`."""
     runs = list(runs)
-    quorums = runs_recount(runs)
+    quorums = quorums or runs_recount(runs)
     verdicts = {pk: verdict_look(verdict) for pk, verdict in verdicts_of(runs).items() if verdict}
     return [_row(run, quorums.get(run.pk), verdicts.get(run.pk)) for run in runs]
 
