@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 from iacportal.tf.diff import Row, diff_attributes, diff_value
 from iacportal.tf.flow.masks import is_secret, mask_by_origin, merged
 from iacportal.tf.flow.origins import PLAIN, Origin
+from iacportal.tf.flow.plain import literals_beside_secrets
 from iacportal.tf.jsontext import Json, leaf_texts
 from iacportal.tf.marks import Sensitive, marked_sides, marked_values, same
 from iacportal.tf.plan import Output, ValueChange, instance_address, without_keys
@@ -69,6 +70,10 @@ class _ObjectPair:
     after: _Object | None
     origin: Origin
 
+    def sides(self) -> list[Json]:
+        is_managed = self.resource.mode == "managed"
+        return [attributes_of(s.stored) for s in (self.before, self.after) if s and is_managed]
+
     def values(self, scrubber: Scrubber) -> ValueChange:
         return _masked(_with_mask(self.before), _with_mask(self.after), self.origin, scrubber)
 
@@ -106,6 +111,9 @@ class _OutputPair:
     before: Output | None
     after: Output | None
     origin: Origin
+
+    def sides(self) -> list[Json]:
+        return [side.value for side in (self.before, self.after) if side]
 
     def secrets(self) -> Iterator[str]:
         sides = [side for side in (self.before, self.after) if side]
@@ -148,6 +156,12 @@ class StateDiff:
             learn_state(scrubber, state)
             scrubber.add(certain_secrets(state) | likely_secrets(state))
         scrubber.add(secret for pair in self._pairs for secret in pair.secrets())
+        # Providers copy these into other attributes, and nobody may remember an old one.
+        traced = [pair for pair in self._pairs if pair.origin.peak]
+        found = [
+            text for pair in traced for text in _by_origin(pair.origin, pair.sides(), scrubber)
+        ]
+        scrubber.add(found, without=literals_beside_secrets((places or {}).values()))
 
     @property
     def counts(self) -> dict[Action, int]:
@@ -199,6 +213,11 @@ def _with_mask(side: _Object | None) -> tuple[Json, Json]:
         return None, None
     attributes = attributes_of(side.stored)
     return attributes, mask_of(side.resource.type, side.stored, attributes)
+
+
+def _by_origin(origin: Origin, values: list[Json], scrubber: Scrubber) -> list[str]:
+    masks = [mask_by_origin(origin, value, partial(is_secret, scrubber)) for value in values]
+    return list(leaf_texts(list(marked_values(values, masks))))
 
 
 def _masked(

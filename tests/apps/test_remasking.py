@@ -1,8 +1,10 @@
 """Marking a variable secret hides it in what earlier runs stored."""
 
 import json
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.inventory.services import inventory_replace
@@ -141,3 +143,13 @@ def test_stored_rows_are_hidden_by_their_place_in_the_code():
         ("c", "(sensitive)"),
         ("d", '"open"'),
     ]
+
+
+def test_the_upgrade_has_the_scheduler_mask_what_was_stored_before(cast, stack):
+    run = waiting(cast, stack, [change("thing.a", after={"x": VALUE})])
+    stack.variables.create(name="pw", value=VALUE, secret=True)
+
+    import_module("apps.plans.migrations.0004_remask_earlier_runs").flag_stacks(apps, None)
+    flagged_stacks_remask()
+
+    assert TRACE not in stored(run)

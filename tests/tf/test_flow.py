@@ -6,9 +6,11 @@ import pytest
 
 from iacportal.sandbox import Workdir
 from iacportal.tf import jsontext
+from iacportal.tf.events import Diagnostic, Event
 from iacportal.tf.flow.code import Code
 from iacportal.tf.flow.masks import origin_of_secret
 from iacportal.tf.flow.memory import Memory
+from iacportal.tf.flow.screening import screened
 from iacportal.tf.flow.tracer import Tracer
 from iacportal.tf.review import review_plan
 from iacportal.tf.scrubber import Scrubber
@@ -254,3 +256,31 @@ def test_long_chains_and_cycles_are_followed_to_their_end(trace):
 )
 def test_a_secret_that_a_provider_has_changed_is_hidden(trace, expression, stored):
     assert stored not in shown(trace(thing(expression)), created({"x": stored}))
+
+
+def test_a_module_that_cannot_be_read_shows_nothing_once_it_is_given_a_secret(trace):
+    calls = 'module "m" { in = var.pw }\nmodule "other" { in = 1 }\n'
+    text = shown(
+        trace(calls + thing("module.m.out")),
+        created({"x": "zq"}),
+        created({"x": COMPUTED}, "module.m.thing.b"),
+        created({"x": "left-alone"}, "module.other.thing.b"),
+    )
+    assert [each for each in ("zq", COMPUTED, "left-alone") if each in text] == ["left-alone"]
+
+
+def test_a_computed_id_to_import_is_hidden(trace):
+    tracer = trace('import {\nto = thing.a["k"]\nid = lower(var.pw)\n}')
+    assert COMPUTED not in shown(tracer, created({}, 'thing.a["k"]', importing={"id": COMPUTED}))
+
+
+def test_a_condition_says_nothing_that_is_computed(trace):
+    code = 'check "c" {\nassert {\ncondition = false\nerror_message = lower(var.pw)\n}\n}'
+    tracer = trace(code)
+    plan = plan_of(checks=[{"status": "fail", "problems": [{"message": COMPUTED}]}])
+    tracer.mark_plan(plan)
+    said = Event(diagnostic=Diagnostic("warning", "Check block assertion failed", COMPUTED))
+
+    [finding] = review_plan(plan).findings
+    [event] = screened([said], tracer)
+    assert COMPUTED not in finding.message + event.diagnostic.detail

@@ -11,6 +11,7 @@ import msgspec
 from iacportal.sandbox import Workdir, WorkdirError
 from iacportal.tf.config import config_names
 from iacportal.tf.configfile import read_config_file
+from iacportal.tf.errors import TfError
 from iacportal.tf.hcl import MAX_BYTES, Attribute, Block, Source
 
 _MODULES_RECORD = ".terraform/modules/modules.json"
@@ -55,7 +56,7 @@ class Code:
             "".join(f"module.{name}." for name in key.split(".") if name): folder
             for key, folder in folders.items()
         }
-        files = {folder: list(self._files(folder)) for folder in set(folders.values())}
+        files = {folder: self._module(folder) for folder in set(folders.values())}
         self.modules = {prefix: files[folder] for prefix, folder in self._folders.items()}
 
     @cached_property
@@ -77,6 +78,15 @@ class Code:
         with suppress(FileNotFoundError, WorkdirError):
             return self._workdir.read(posixpath.join(self._root, path), limit=MAX_BYTES)
         return None
+
+    def _module(self, folder: str) -> list[File]:
+        """Empty if any of it cannot be read, which is no reason to fail a plan that works."""
+        try:
+            return list(self._files(folder))
+        except (TfError, WorkdirError):
+            if folder == ".":
+                raise
+            return []
 
     def _files(self, folder: str) -> Iterator[File]:
         inside = posixpath.join(self._root, folder)

@@ -1,5 +1,6 @@
 """The origins of all that a configuration declares, carried along its references."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
@@ -20,6 +21,8 @@ _COMPUTING_RESOURCES = {"archive_file", "cloudinit_config", "random_shuffle", "h
 _REMOTE_STATE = "terraform_remote_state"
 # It only quotes its arguments, and approvers need to read the result.
 _POLICY_DOCUMENT = "aws_iam_policy_document"
+_ALL_COMPUTED = holding({ANY: leaf(Secrecy.COMPUTED)})
+_INDEX = re.compile(r"\[.*?\]")
 
 
 class Program:
@@ -32,6 +35,9 @@ class Program:
         # The instance keys of each resource and module call that has a `for_each`.
         self.keys: dict[str, Origin] = {}
         self.with_secret_commands: set[str] = set()
+        self.with_secret_ids: set[str] = set()  # In their `import` blocks.
+        # The prefixes of modules that are given a secret, and whose code cannot be read.
+        self.unread_modules: set[str] = set()
         self.quotes = Quotes()
         self.names: set[str] = set()
 
@@ -46,6 +52,11 @@ class Program:
         # Values first, so that few resources need to be read twice.
         self._pending = dict.fromkeys(sorted(self._pending, key=lambda step: step.is_resource))
         self._settle()
+
+    def origin_at(self, address: str) -> Origin:
+        if self.unread_modules and address.startswith(tuple(self.unread_modules)):
+            self.places[address] = _ALL_COMPUTED
+        return self.places.get(address, PLAIN)
 
     def is_read(self, address: str) -> bool:
         return address in self._readers
@@ -62,9 +73,9 @@ class Program:
     def _enter(self, prefix: str, file: File) -> None:
         for block in file.blocks:
             # Locals use each other, so each is a step of its own.
-            singles = [Block("locals", [], each.line, [each]) for each in block.attributes]
-            steps = {"locals": singles, "check": block.blocks}.get(block.type, [block])
-            for each in steps:
+            singles = (Block("locals", [], each.line, [each]) for each in block.attributes)
+            checked = [Block("assert", [], block.line, block.attributes), *block.blocks]
+            for each in {"locals": singles, "check": checked}.get(block.type, [block]):
                 self._pending[_BlockStep(self, prefix, file, each)] = None
 
     def _settle(self) -> None:
@@ -106,18 +117,32 @@ class _BlockStep:
             case "output", [name]:
                 self.output(name, self.reader.body(block, self.scope).members.get("value", PLAIN))
             case "module", [name]:
-                address = f"{prefix}module.{name}"
-                scope = self.instance_scope(address)
-                for argument, origin in self.reader.body(block, scope).members.items():
-                    program.define(f"{address}.var.{argument}", origin)
-                outputs = self.scope.lookup(f"module.{name}.outputs")
-                program.define(address, self.repeated(address, outputs))
+                self.module_call(name)
+            case "import", _:
+                self.import_block()
             case "resource", [kind, name]:
                 self.resource(f"{prefix}{kind}.{name}", kind)
             case "data" | "ephemeral", [kind, name]:
                 self.resource(f"{prefix}{block.type}.{kind}.{name}", kind)
             case _:
                 self.reader.body(block, self.scope)
+
+    def module_call(self, name: str) -> None:
+        program, address = self.program, f"{self.prefix}module.{name}"
+        arguments = self.reader.body(self.block, self.instance_scope(address))
+        for argument, origin in arguments.members.items():
+            program.define(f"{address}.var.{argument}", origin)
+        outputs = self.scope.lookup(f"module.{name}.outputs")
+        if arguments.peak and not program.code.modules.get(f"{address}."):
+            program.unread_modules.add(f"{address}.")
+            outputs = _ALL_COMPUTED
+        program.define(address, self.repeated(address, outputs))
+
+    def import_block(self) -> None:
+        given = self.reader.body(self.block, self.instance_scope("import")).members
+        if given.get("id", PLAIN).peak >= Secrecy.COMPUTED:
+            targets = (each.source for each in self.block.attributes if each.name == "to")
+            self.program.with_secret_ids.update(_INDEX.sub("", each) for each in targets)
 
     def output(self, name: str, origin: Origin) -> None:
         if self.prefix:
@@ -154,7 +179,7 @@ class _BlockStep:
         if kind == _POLICY_DOCUMENT:
             document = leaf(max(arguments.peak, Secrecy.ESCAPED))
             return holding({"json": document, "minified_json": document})
-        return holding({ANY: leaf(Secrecy.COMPUTED)})
+        return _ALL_COMPUTED
 
     def instance_scope(self, address: str) -> Scope:
         self.program.names.add(address)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import structs
 
 from iacportal.tf.events import Diagnostic, Event
-from iacportal.tf.flow.origins import PLAIN, Secrecy
+from iacportal.tf.flow.origins import Secrecy
 from iacportal.tf.flow.tracer import Tracer
 from iacportal.tf.plan import without_keys
 
@@ -59,7 +59,7 @@ def _screened(diagnostic: Diagnostic, tracer: Tracer) -> Diagnostic:
         return structs.replace(diagnostic, detail=ending + _DETAIL_WITHHELD)
     if _OF_A_CONDITION.fullmatch(summary):
         return withheld if program.quotes.in_messages else diagnostic
-    origin = program.places.get(without_keys(address), PLAIN)
+    origin = program.origin_at(without_keys(address))
     is_unplanned = origin.peak >= Secrecy.COMPUTED and address not in tracer.seen
     is_in_expression = diagnostic.line in program.quotes.lines.get(diagnostic.file, ())
     if _QUOTES_NO_VALUE.fullmatch(summary) or not (is_unplanned or is_in_expression):

@@ -113,7 +113,7 @@ class Tracer:
             yield each.address, jsontext.decode_any(each.values) if is_needed else None
 
     def _origin(self, address: str) -> Origin:
-        return self.program.places.get(without_keys(address), PLAIN)
+        return self.program.origin_at(without_keys(address))
 
     def _follow(self, instances: list[Instance]) -> None:
         """A provider may copy a secret into any attribute, from which the code goes on."""
@@ -173,6 +173,8 @@ class Tracer:
     ) -> None:
         self.seen.add(address)
         origin = self._origin(address)
+        if change.importing and without_keys(address) in self.program.with_secret_ids:
+            self.scrubber.add(leaf_texts(change.importing))
         past = union(
             self._past.get(without_keys(each), PLAIN) for each in {address, earlier} if each
         )
