@@ -57,13 +57,12 @@ def user_update(
     user.is_active = is_active
     # A new address must not make the author of a commit an outsider to it.
     user.addresses_keep(addresses - user.addresses)
-    if is_leaving:
-        user.link_key = secrets.token_hex(16)
     validate(user)
     user.save()
     _require_an_administrator()
     if is_leaving:
         user.sessions_end()
+        _links_end(user)
         tokens_end(actor=actor, user=user)
     if changes := changes_between(before, _profile(user)):
         event_record(actor=actor, action="user.changed", subject=username, details=changes)
@@ -141,6 +140,13 @@ def _require_an_administrator() -> None:
     is_admin = Q(globalgrants__role=Role.ADMIN) | Q(teams__globalgrants__role=Role.ADMIN)
     if not User.objects.filter(is_admin, is_active=True, is_service=False).exists():
         raise Conflict("This would leave the portal without an administrator. Add another first.")
+
+
+def _links_end(leaver: User) -> None:
+    """Their own password link, and those that they made for others and may have kept."""
+    links = User.objects.exclude(link_made_by=[]).values_list("pk", "link_made_by")
+    ended = [leaver.pk, *(pk for pk, makers in links if leaver.pk in makers)]
+    User.objects.filter(pk__in=ended).update(link_key=secrets.token_hex(16))
 
 
 def _profile(user: User) -> dict[str, object]:

@@ -228,6 +228,13 @@ def test_a_link_that_is_used_after_the_confirmation_needs_another(cast, stack, a
     assert calling_as(cast.approver1).refusal(*approval(waiting(cast, stack))) == UNCONFIRMED
 
 
+def test_a_leaver_cannot_come_back_through_a_link_that_they_kept(cast, admin, in_use):
+    leaver = make_user("leaver", Role.ADMIN)
+    kept, other = link_for(cast.approver1, calling_as(leaver)), link_for(cast.approver2, admin)
+    admin.ok("PATCH", f"/users/{leaver.pk}", {"is_active": False})
+    assert (is_signed_in(use(kept)), is_signed_in(use(other))) == (False, True)
+
+
 def test_a_token_made_before_the_handover_does_not_survive_it(cast, admin, in_use):
     carol = opened("carol", admin)
     kept = token_by(carol, carol)
