@@ -143,7 +143,7 @@ def _run_apply(engine: StackEngine, manifest: Manifest, progress: ApplyProgress)
     )
     collect = partial(apply_collect, context.folder, context.job, result.exit_code, result.stdout)
     collected = persistently(collect)
-    if result.exit_code in ORDERLY_EXIT_CODES and collected == Collected():
+    if collected.was_saved:
         progress.forget_ids()
         context.reporter.update(**progress.columns())
     output.record_lock_wait(context, said, in_portal=manifest.backend.in_portal)

@@ -36,14 +36,16 @@ _LOOK_EVERY_SECONDS = 2
 
 @dataclass(frozen=True)
 class Collected:
-    """What became of an apply's last state, if the backend did not take it."""
+    """What became of an apply's last state. After a crash, none of the three applies."""
 
+    was_saved: bool = False
     rescued: bytes = b""
     is_lost: bool = False
 
 
 def apply_collect(folder: JobFolder, job: Job, exit_code: int | None, stdout: Path) -> Collected:
-    collected = _unsaved_state(folder, stdout) if exit_code != 0 else Collected()
+    collected = _unsaved_state(folder, stdout) if exit_code != 0 else None
+    collected = collected or Collected(was_saved=exit_code in ORDERLY_EXIT_CODES)
     # Before the exit code, which would otherwise unblock the stack for a moment.
     if collected.rescued:
         state_rescue(job=job, content=collected.rescued)
@@ -70,11 +72,9 @@ def _salvage(folder: JobFolder) -> None:
         if folder.applying_in is not None:
             record = folder.apply_record
             exit_code, stdout = recorded_exit(record), recorded_output(record)
-            if exit_code != 0:
-                # Unreadable variables must not stand in the way of a rescue.
-                with suppress(PortalError):
-                    _catch_up_on_progress(folder, job, stdout)
-            apply_collect(folder, job, exit_code, stdout)
+            collected = apply_collect(folder, job, exit_code, stdout)
+            if not collected.was_saved:
+                _catch_up_on_progress(folder, job, stdout)
         job_abandon(job=job)
 
 
@@ -106,7 +106,7 @@ def _catch_up_on_progress(folder: JobFolder, job: Job, stdout: Path) -> None:
         job.set(**progress.columns())
 
 
-def _unsaved_state(folder: JobFolder, stdout: Path) -> Collected:
+def _unsaved_state(folder: JobFolder, stdout: Path) -> Collected | None:
     """On a full disk the file is empty or cut off, and the engine prints the state instead."""
     is_lost = False
     for read in (partial(_errored_state, folder), partial(dumped_state, stdout)):
@@ -116,7 +116,7 @@ def _unsaved_state(folder: JobFolder, stdout: Path) -> Collected:
                 is_lost = True
                 parse_state(content)
                 return Collected(rescued=content)
-    return Collected(is_lost=is_lost)
+    return Collected(is_lost=True) if is_lost else None
 
 
 def _errored_state(folder: JobFolder) -> bytes:

@@ -104,7 +104,7 @@ def test_a_large_state(fresh_portal, repo):
             assert slug in portal.page(path)
         assert portal.viewer.ok("GET", f"/stacks/{slug}/state/versions")
 
-    report_growth("State", portal, use, small=10, large=50)
+    report_growth("State", portal, use, small=38, large=190)
 
 
 def test_a_large_log(fresh_portal, repo):

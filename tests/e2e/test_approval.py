@@ -113,7 +113,8 @@ def test_an_approval_outlives_its_approvers_account(portal, repo, slug):
 def test_a_damaged_bundle_is_refused_and_nothing_is_planned_instead(portal, repo, slug, damage):
     repo.commit({"main.tf": hcl.counted(slug)})
     portal.add_stack(slug, repo)
-    other = SealedPlan.objects.get(run=portal.plan(slug)["id"]) if damage == "swapped" else None
+    if damage == "swapped":  # Of another stack, since a superseded plan loses its bundle.
+        other = SealedPlan.objects.get(run=portal.plan(portal.add_stack(f"{slug}-b", repo))["id"])
     run = portal.approve(portal.plan(slug))
     plan = SealedPlan.objects.get(run=run["id"])
     stored = portal.data_dir / "bundles" / plan.bundle_name

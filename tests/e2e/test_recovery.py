@@ -77,5 +77,7 @@ def test_a_portal_rotates_its_key_and_is_restored_on_postgres_and_s3(
     assert (blocked.status_code, f"run {in_flight['id']}" in blocked.text.lower()) == (409, True)
     assert new.viewer.ok("GET", f"/runs/{first['id']}/receipt") == receipt
     new.command("audit", "verify", "--checkpoint", tmp_path / "checkpoint")
+    # The bundle of the plan that the restore made stale goes.
+    eventually(lambda: b"bundles:" not in new.command("prune", "--dry-run"), "the scheduler")
     from_s3 = new.command("backup", tmp_path / "second.backup")
-    assert b"Bundles: 4." in from_s3
+    assert b"Bundles: 3." in from_s3
