@@ -1,7 +1,8 @@
 """Hiding a secret in a diff that was stored before it was known to be one."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 
 import msgspec
 from msgspec import structs
@@ -47,10 +48,7 @@ def remasked_document(
         return document
     new = {}
     if "rows" in document and "address" in document:
-        block = without_keys(document["address"])
-        origin = places.get(block, PLAIN)
-        if block.startswith("output."):
-            origin = holding({block.removeprefix("output."): origin})
+        origin = _origin_of_rows(document["address"], places)
         rows = msgspec.convert(document["rows"], list[Row])
         hidden = remasked_rows(rows, origin, scrubber)
         new["rows"] = document["rows"] if hidden == rows else msgspec.to_builtins(hidden)
@@ -60,34 +58,58 @@ def remasked_document(
     return new
 
 
+def learn_from_changes(
+    changes: list[Change], places: Mapping[str, Origin], scrubber: Scrubber
+) -> None:
+    """All at once and beforehand, since one entry may repeat what another has computed."""
+    found: set[str] = set()
+    for change in changes:
+        _by_place(change.rows, _origin_of_rows(change.address, places), scrubber, found)
+    _learn(scrubber, found, places.values())
+
+
 def remasked_rows(rows: list[Row], origin: Origin, scrubber: Scrubber) -> list[Row]:
     """`origin` holds the rows of depth 0. The scrubber learns what is hidden for its place."""
-    kept = list(_by_place(rows, origin, scrubber, is_exact=True))
+    found: set[str] = set()
+    kept = _by_place(rows, origin, scrubber, found)
+    _learn(scrubber, found, [origin])
     return [_by_value(row, scrubber) for row in kept]
 
 
+def _origin_of_rows(address: str, places: Mapping[str, Origin]) -> Origin:
+    block = without_keys(address)
+    origin = places.get(block, PLAIN)
+    return (
+        holding({block.removeprefix("output."): origin}) if block.startswith("output.") else origin
+    )
+
+
+def _learn(scrubber: Scrubber, found: set[str], origins: Iterable[Origin]) -> None:
+    if found:
+        plain = literals_beside_secrets(origins)
+        scrubber.add(found - plain, without=plain)
+
+
 def _by_place(
-    rows: list[Row], parent: Origin, scrubber: Scrubber, *, is_exact: bool
-) -> Iterator[Row]:
+    rows: list[Row], parent: Origin, scrubber: Scrubber, found: set[str], *, is_exact: bool = True
+) -> list[Row]:
+    """Adds the values that it hides to `found`."""
     if not parent.peak:
-        yield from rows
-        return
+        return rows
+    kept: list[Row] = []
     starts = [index for index, row in enumerate(rows) if row.depth == rows[0].depth]
-    for start, end in zip(starts, [*starts[1:], len(rows)], strict=False):
+    for start, end in pairwise([*starts, len(rows)]):
         row, parts = rows[start], rows[start + 1 : end]
-        is_item = row.key.startswith("[")
-        origin = parent.item() if is_item else parent.member(row.key)
+        origin = parent.item() if row.key.startswith("[") else parent.member(row.key)
         is_alone = is_exact and row.key in parent.members
         if row.op != "skip" and _holds_secret(row, origin, scrubber, is_exact=is_alone):
-            values = [value for each in (row, *parts) for value in _values(each)]
-            plain = literals_beside_secrets([origin])
-            scrubber.add((text for text in leaf_texts(values) if text not in plain), without=plain)
-            yield _hidden(row)
+            found.update(leaf_texts([value for each in (row, *parts) for value in _values(each)]))
+            kept.append(_hidden(row))
         elif row.kind == "text":
-            yield from (row, *parts)
+            kept += [row, *parts]
         else:
-            yield row
-            yield from _by_place(parts, origin, scrubber, is_exact=is_alone)
+            kept += [row, *_by_place(parts, origin, scrubber, found, is_exact=is_alone)]
+    return kept
 
 
 def _holds_secret(row: Row, origin: Origin, scrubber: Scrubber, *, is_exact: bool) -> bool:

@@ -6,6 +6,7 @@ import pytest
 
 from iacportal.sandbox import Workdir
 from iacportal.tf import jsontext
+from iacportal.tf.drift_check import classify
 from iacportal.tf.events import Diagnostic, Event
 from iacportal.tf.flow.code import Code
 from iacportal.tf.flow.masks import origin_of_secret
@@ -171,9 +172,14 @@ def test_in_dynamic_blocks_only_the_computed_value_is_hidden(trace, files):
 
 
 def test_a_copy_that_a_provider_made_is_followed_too(trace):
-    tracer = trace(thing("strrev(pet.b.id)") + 'resource "pet" "b" {}')
+    tracer = trace(
+        thing("strrev(pet.b.id)") + 'resource "pet" "b" {}\nresource "thing" "c" { x = thing.a.x }'
+    )
     assert COMPUTED not in shown(
-        tracer, created({"x": COMPUTED}), created({"id": f"{SECRET}-cat"}, "pet.b")
+        tracer,
+        created({"x": COMPUTED}),
+        created({"id": f"{SECRET}-cat"}, "pet.b"),
+        created({"x": COMPUTED}, "thing.c"),
     )
 
 
@@ -284,3 +290,21 @@ def test_a_condition_says_nothing_that_is_computed(trace):
     [finding] = review_plan(plan).findings
     [event] = screened([said], tracer)
     assert COMPUTED not in finding.message + event.diagnostic.detail
+
+
+def test_keys_that_the_code_declares_to_be_no_secret_are_shown(trace):
+    tracer = trace('resource "thing" "a" { for_each = nonsensitive(toset(keys(var.pw))) }')
+    assert tracer.scrubber.text('thing.a["first"]') == 'thing.a["first"]'
+
+
+def test_drift_evidence_hides_both_sides_of_what_is_computed(trace):
+    tracer = trace(thing("lower(var.pw)"))
+    was, now = {"x": "zq", "size": "small"}, {"x": "qz", "size": "large"}
+    plan = plan_of(
+        resource(now, was, address="thing.a"),
+        resource_drift=[resource(was, now, address="thing.a")],
+    )
+    tracer.mark_plan(plan)
+
+    evidence = jsontext.encode(classify(plan, tracer.scrubber).drifted).decode()
+    assert [each for each in ("zq", "qz", "large") if each in evidence] == ["large"]

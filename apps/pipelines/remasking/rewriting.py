@@ -15,17 +15,15 @@ from apps.repairs.models import StateOperation
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from iacportal.tf.flow.origins import Origin
-from iacportal.tf.remasking import remasked_change, remasked_document
+from iacportal.tf.remasking import learn_from_changes, remasked_change, remasked_document
 from iacportal.tf.scrubber import Scrubber
 
 Places = Mapping[str, Origin]
 
 
 def run_rewrite(run: Run, places: Places, scrubber: Scrubber) -> None:
-    # The first round teaches the scrubber what the diff itself shows to be computed.
     changes = list(run.changes.all())
-    for row in changes if places else ():
-        remasked_change(row.diff, places, scrubber)
+    learn_from_changes([row.diff for row in changes], places, scrubber)
     with transaction.atomic():
         for row in changes:
             if (change := remasked_change(row.diff, places, scrubber)) != row.diff:

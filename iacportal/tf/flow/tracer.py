@@ -49,9 +49,10 @@ class Tracer:
             each.inject(secrets)
             each.add(memory.values, without=memory.plain)
         self._secret_names = {name for name, origin in variables.items() if origin.peak}
+        self._plain_variables: list[Json] = []
         # Values that the code has from elsewhere, and those with all else that is no secret.
         self._unrelated: set[str] = set()
-        self.plain = literals_beside_secrets(program.places.values())
+        self._plain: set[str] = set()
         self._open: set[str] = set()
         self._keys = Addresses()
         # What the state holds, or is about to: computed values, and whether each output is one.
@@ -67,7 +68,7 @@ class Tracer:
         learn_plan(self.scrubber, plan)
         if self._has_secrets:
             given = (plan.variables or {}).items()
-            self._note_unrelated([value for name, value in given if name not in self._secret_names])
+            self._plain_variables = [v for name, v in given if name not in self._secret_names]
             prior = self._shown(plan.prior_state.values if plan.prior_state else None)
             self._follow([*prior, *((address, change.after) for address, change in changes)])
             earlier = {each.address: each.previous_address for each in plan.resource_changes or ()}
@@ -93,7 +94,7 @@ class Tracer:
 
     def record_in(self, memory: Memory) -> None:
         memory.add_places(self.program.places)
-        memory.add_values(self._stored, self.plain)
+        memory.add_values(self._stored, self._plain)
         memory.with_secret_keys = self._keys.with_secret_keys
         memory.written_keys = self._keys.written_keys if memory.with_secret_keys else set()
         memory.outputs -= self._outputs.keys()
@@ -123,19 +124,19 @@ class Tracer:
             for address, values in instances
             if isinstance(values, dict) and program.is_read(block := without_keys(address))
         ]
-        self._note_unrelated([values for block, values in read if self._computes_nothing(block)])
         while True:
-            for address, values in instances:
-                # What a data source returns counts where the code uses it.
-                if not _is_data(address):
-                    self._own.add(self._computed(self._origin(address), values), without=self.plain)
+            # Afresh in each round: what seemed unrelated may turn out to come from a copy.
+            clean = [values for block, values in read if self._computes_nothing(block)]
+            self._note_unrelated([self._plain_variables, clean])
+            # What a data source returns counts where the code uses it.
+            computed = [self._computed(self._origin(a), v) for a, v in instances if not _is_data(a)]
+            self._own.add(set().union(*computed), without=self._plain)
             found: dict[str, list[Origin]] = {}
             for block, values in read:
                 if (origin := origin_by_content(values, self._holds_secret)).peak:
                     found.setdefault(block, []).append(origin)
             if not program.found_in({block: union(each) for block, each in found.items()}):
                 break
-        self.plain |= literals_beside_secrets(program.places.values())
         self._teach_addresses()
 
     def _computes_nothing(self, block: str) -> bool:
@@ -145,8 +146,8 @@ class Tracer:
     def _note_unrelated(self, values: Json) -> None:
         """A list's items share an origin, so an ID beside a secret would count as one."""
         texts = {text for text in leaf_texts(values) if len(text) >= SHORTEST_WORD}
-        self._unrelated |= {text for text in texts if not self._holds_secret(text)}
-        self.plain |= self._unrelated
+        self._unrelated = {text for text in texts if not self._holds_secret(text)}
+        self._plain = self._unrelated | literals_beside_secrets(self.program.places.values())
 
     def _holds_secret(self, text: str) -> bool:
         return bool(self._own.spans(text))
@@ -160,7 +161,7 @@ class Tracer:
         return False
 
     def _computed(self, origin: Origin, value: Json) -> set[str]:
-        self.plain.update(plain_in_documents(origin, value))
+        self._plain.update(plain_in_documents(origin, value))
         mask = mask_by_origin(origin, value, self._is_secret)
         return set(leaf_texts(list(marked_values(value, mask)))) if mask else set()
 
@@ -197,7 +198,7 @@ class Tracer:
         for value in values if origin.peak else ():
             computed |= self._computed(origin, value)
         if computed:
-            self.scrubber.add(computed, without=self.plain)
+            self.scrubber.add(computed, without=self._plain)
             self._stored |= computed if is_stored else set()
 
     def _learn_stored(self, instances: list[Instance], outputs: dict[str, Json]) -> None:
