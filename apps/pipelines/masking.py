@@ -10,6 +10,7 @@ from apps.pipelines.root import RootModule
 from apps.runs.models import Job, Run
 from apps.stacks.effective import EffectiveVariables
 from apps.stacks.masking import applied_secrets, memory_changing, memory_of, secret_origins
+from apps.stacks.models import MaskingRecord
 from iacportal.tf.documents import SHOWN_STATE, read_document
 from iacportal.tf.events import Event
 from iacportal.tf.findings import Finding
@@ -89,4 +90,10 @@ class JobMasking:
         # The others run unreviewed code, or plan against a copy of the state.
         if self._tracer and self._job.run.kind in (Run.Kind.PLAN, Run.Kind.DRIFT):
             with memory_changing(self._job.stack) as memory:
+                known = dict(memory.places)
                 self._tracer.record_in(memory)
+                if self._memory.awaits_code:
+                    memory.awaits_code = False
+                    if memory.places != known:
+                        # Runs whose bundles are gone had no code to be judged by until now.
+                        MaskingRecord.objects.filter(stack=self._job.stack).update(is_behind=True)

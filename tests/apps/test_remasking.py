@@ -8,15 +8,21 @@ from django.apps import apps
 
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.inventory.services import inventory_replace
+from apps.pipelines.masking import JobMasking
 from apps.pipelines.remasking import flagged_stacks_remask
+from apps.pipelines.root import RootModule
 from apps.runs.models import Run
+from apps.stacks.effective import effective_variables
+from apps.stacks.masking import memory_of
 from apps.stacks.models import MaskingRecord
 from apps.stacks.services.variable_sets import variable_set_create
 from apps.stacks.services.variables import variable_put
 from apps.states.versions import readable_outputs, withheld_outputs
+from iacportal.sandbox import Workdir
 from iacportal.tf.diff import diff_attributes
 from iacportal.tf.findings import Finding
 from iacportal.tf.flow.origins import ITEMS, Secrecy, holding, leaf
+from iacportal.tf.plan import parse_plan
 from iacportal.tf.remasking import remasked_rows
 from iacportal.tf.scrubber import Scrubber
 from iacportal.tf.state import parse_state
@@ -128,6 +134,45 @@ def test_what_a_running_job_stores_is_masked_once_it_has_ended(cast, stack, mark
 
     assert TRACE not in stored(run)
     assert not MaskingRecord.objects.get(stack=stack).is_behind
+
+
+def masking_in(job, folder):
+    (root := folder / job.stack.path).mkdir(parents=True, exist_ok=True)
+    (root / "main.tf").write_text('resource "thing" "a" { x = base64gzip(var.pw) }')
+    masking = JobMasking(job, Scrubber(), effective_variables(job.stack))
+    masking.follow(RootModule(Workdir(folder), job.stack))
+    return masking
+
+
+def test_a_run_whose_bundle_is_gone_is_masked_by_the_next_plans_code(cast, stack, mark, tmp_path):
+    variable_put(actor=SHELL, owner=stack, name="pw", value=VALUE)
+    run = waiting(cast, stack, [change("thing.a", after={"x": "H4sI-packed", "size": "big"})])
+    mark(stack)
+
+    job = planning(cast, stack)
+    masking_in(job, tmp_path).mark_plan(parse_plan(plan_of()))
+    finish_plan(job)
+    flagged_stacks_remask()
+
+    assert "H4sI-packed" not in stored(run)
+    assert "big" in stored(run)
+
+
+def test_a_job_that_outlasts_an_unmarking_does_not_bring_the_secret_back(
+    cast, stack, mark, tmp_path, django_capture_on_commit_callbacks
+):
+    mark(stack)
+    job = planning(cast, stack)
+    masking = masking_in(job, tmp_path)
+    with django_capture_on_commit_callbacks(execute=True):
+        variable_put(actor=SHELL, owner=stack, name="pw", value=VALUE, secret=False)
+
+    values = {"x": "H4sI-packed"}
+    masking.mark_plan(parse_plan(plan_of(planned("thing.a", "no-op", values, values))))
+    finish_plan(job)
+    flagged_stacks_remask()
+
+    assert (memory_of(stack).values, memory_of(stack).places) == ([], {})
 
 
 def test_stored_rows_are_hidden_by_their_place_in_the_code():

@@ -73,6 +73,8 @@ def thing(expression):
         thing("upper(terraform_data.b.output.k)")
         + 'resource "terraform_data" "b" { input = { k = var.pw } }',
         thing("data.render.b.text") + 'data "render" "b" {\n part { y = var.pw }\n}',
+        thing("upper(resource.thing.b.y)") + 'resource "thing" "b" { y = var.pw }',
+        thing("resource.thing.b.y") + 'resource "thing" "b" { y = lower(var.pw) }',
         thing("upper(each.value.k)").replace("{\n", "{\nfor_each = { a = { k = var.pw } }\n", 1),
         "\ufeff" + thing("lower(var.pw)").replace("\n", "\r\n"),
         thing("lower(var.pw) ?? what the parser does not know"),
@@ -121,6 +123,21 @@ def test_what_is_computed_from_a_secret_is_hidden(trace, code, value):
 )
 def test_what_only_stands_near_a_secret_is_shown(trace, code):
     assert "unrelated" in shown(trace(code), created({"x": "unrelated"}))
+
+
+@pytest.mark.parametrize(
+    ("setting", "attribute"),
+    [
+        ("default_tags {\ntags = { k = lower(var.pw) }\n}", "tags_all"),
+        ("default_labels = { k = lower(var.pw) }", "effective_labels"),
+        ("default_labels = { k = lower(var.pw) }", "terraform_labels"),
+    ],
+)
+def test_a_providers_default_tags_are_followed_into_resources(trace, setting, attribute):
+    tracer = trace(thing("path.cwd") + f'provider "thing" {{\n{setting}\n}}')
+    text = shown(tracer, created({attribute: {"k": COMPUTED, "team": "left-alone"}}))
+    assert COMPUTED not in text
+    assert "left-alone" in text
 
 
 def test_a_secret_used_as_it_is_leaves_the_text_around_it_readable(trace):

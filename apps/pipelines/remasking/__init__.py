@@ -30,6 +30,7 @@ def on_secrets_marked(
         if plain_values:
             with memory_changing(stack) as memory:
                 memory.add_values(plain_values)
+                memory.awaits_code = True
 
 
 def on_secrets_forgotten(*, owner: Stack | VariableSet, **_: object) -> None:

@@ -45,6 +45,8 @@ def history_remask(stack: Stack, deadline: float) -> None:
     with memory_changing(stack) as memory:
         if memory.is_outdated and is_complete:
             memory.forget_secrets(keep_outputs=bool(secrets) and not by_commit)
+            # A running job may yet record what it computed from the former secret.
+            memory.is_outdated = was_busy
         memory.absorb(found)
     scrubber = scrubber_of(stack, memory)
     inventory_remask(stack=stack, scrubber=scrubber, hidden_outputs=memory.outputs)

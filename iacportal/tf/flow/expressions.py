@@ -24,7 +24,7 @@ from iacportal.tf.hcl import Source, parts_of
 _STEPS = ("get_attr", "index", "splat")
 _NAME = re.compile(r"[^\W\d][\w-]*(?:\.[\w-]+)*")
 # How many names make up a reference. A resource has two: its type and its name.
-_NAMES_IN = {"data": 3, "ephemeral": 3}
+_NAMES_IN = {"data": 3, "ephemeral": 3, "resource": 3}
 # Whether a secret is set is no secret.
 _UNSET = ("null", '""')
 
@@ -83,7 +83,7 @@ def _named(names: list[str], scope: Scope) -> tuple[Origin, int]:
     if names[0] in scope.bound:
         return scope.bound[names[0]], 1
     length = _NAMES_IN.get(names[0], 2)
-    return scope.lookup(".".join(names[:length])), length
+    return scope.lookup(".".join(names[:length]).removeprefix("resource.")), length
 
 
 class _Reader:

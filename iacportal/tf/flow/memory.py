@@ -31,6 +31,8 @@ class Memory(Struct):
     written_keys: set[str] = set()
     # A variable is no longer secret, so places and values have to be worked out afresh.
     is_outdated: bool = False
+    # A variable has become secret, and no job has followed it through the code since.
+    awaits_code: bool = False
 
     def teach(self, scrubber: Scrubber) -> None:
         scrubber.add(self.values, without=self.plain)

@@ -15,6 +15,8 @@ _NOT_ARGUMENTS = ("count", "for_each", "depends_on", "provider", "providers", "l
 _COMMANDS = ("provisioner", "connection")
 # Attributes in which providers repeat an argument.
 _COPIES = {"tags": "tags_all", "labels": "effective_labels", "input": "output"}
+# What providers add to every resource. No code can name this address.
+_DEFAULTS = "provider defaults"
 # What a data source returns is computed from its arguments. These resources are like that too.
 _COMPUTING_RESOURCES = {"archive_file", "cloudinit_config", "random_shuffle", "htpasswd_password"}
 # Its arguments only say where the state is.
@@ -118,6 +120,8 @@ class _BlockStep:
                 self.output(name, self.reader.body(block, self.scope).members.get("value", PLAIN))
             case "module", [name]:
                 self.module_call(name)
+            case "provider", _:
+                self.provider(self.reader.body(block, self.scope).members)
             case "import", _:
                 self.import_block()
             case "resource", [kind, name]:
@@ -137,6 +141,13 @@ class _BlockStep:
             program.unread_modules.add(f"{address}.")
             outputs = _ALL_COMPUTED
         program.define(address, self.repeated(address, outputs))
+
+    def provider(self, given: Mapping[str, Origin]) -> None:
+        tags = given.get("default_tags", PLAIN).member("tags")
+        labels = given.get("default_labels", PLAIN)
+        added = holding({"tags_all": tags, "effective_labels": labels, "terraform_labels": labels})
+        if added.peak:
+            self.program.define(_DEFAULTS, added.secret_part())
 
     def import_block(self) -> None:
         given = self.reader.body(self.block, self.instance_scope("import")).members
@@ -166,6 +177,8 @@ class _BlockStep:
         attributes = holding(copies | members)
         if attributes.peak and (self.block.type != "resource" or kind in _COMPUTING_RESOURCES):
             attributes = union([attributes, self.results(kind, attributes)])
+        if self.block.type == "resource":
+            attributes = union([attributes, program.lookup("", self, _DEFAULTS)])
         _grow(program.places, address, attributes)
         attributes = union([program.places[address], program.found.get(address, PLAIN)])
         # Along a chain of resources, literals would pile up.
