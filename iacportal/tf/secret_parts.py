@@ -13,7 +13,10 @@ Part = tuple[str, str]
 
 _MAX_DEPTH = 4
 _LONGEST_LINE = 1000
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+# The usual form, where Azure's user names have an `@`; an unescaped `/`; and a token by itself.
+_URL_PASSWORD = re.compile(
+    r"://[^/\s:]*:([^/\s]+)@|://[^/\s:@]*:(?!\d+/)([^\s@]{1,200})@|https?://([\w%-]{16,})@"
+)
 # Go's MySQL driver, and Oracle's `user/password@host`.
 _DSN_PASSWORD = re.compile(r"(?:jdbc:oracle:\w+:[\w.-]+/|[\w.-]+:(?!//))(\S+)@[\w/(]\S*")
 _QUERY_VALUE = re.compile(r"[?&]([\w.-]+)=([^&#\s]+)")
@@ -33,7 +36,7 @@ _LOCATION = re.compile(
     re.IGNORECASE,
 )
 _ASSIGNMENT = re.compile(r"""(?:export |- )?["']?([\w.-]+)["']?\s*[=:]\s*["']?(?!//)(.+?)["',]*""")
-_YAML_ENTRY = re.compile(r"""^\s*(?:- |[{\[]|["']?[\w./-]+["']?:(?:\s|$))""", re.MULTILINE)
+_YAML_ENTRY = re.compile(r"""^\s*+(?:- |[{\[]|["']?[\w ./-]+["']?:(?:\s|$))""", re.MULTILINE)
 
 
 def parts_of(value: str, depth: int = 0) -> Iterator[Part]:
@@ -49,7 +52,7 @@ def _outer_parts(value: str) -> Iterator[Part]:
     if (document := embedded_json(value)) is not None:
         yield from _json_values("value", document)
         return
-    for password in _URL_PASSWORD.findall(value):
+    for password in map("".join, _URL_PASSWORD.findall(value)):
         yield from (("password", password), ("password", unquote(password)))
     if _YAML_ENTRY.search(value):
         yield from _yaml_values(value)
@@ -58,6 +61,8 @@ def _outer_parts(value: str) -> Iterator[Part]:
         return
     for line in map(str.strip, value.splitlines()):
         yield "", line
+        if ";" in line:
+            yield from _connection_values(line)
         if len(line) < _LONGEST_LINE and (assigned := _ASSIGNMENT.fullmatch(line)):
             yield assigned[1], assigned[2]
 

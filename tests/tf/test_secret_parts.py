@@ -99,3 +99,17 @@ def test_a_constant_in_a_plan_is_shown_unless_the_code_also_has_it_marked(marked
         configuration={"root_module": {"resources": blocks}},
     )
     assert review.changes[0].rows[0].after == shown
+
+
+@pytest.mark.parametrize(
+    ("document", "secret"),
+    [
+        ("postgres://app@server:Made-up-1@db.example.test/app", "Made-up-1"),
+        ("postgres://app:Made/up+1@db.example.test/app", "Made/up+1"),
+        ("https://made_up_token_0001@db.example.test/app", "made_up_token_0001"),
+        ("Server=db.example.test;\nPassword=Made-up-1;Uid=app;", "Made-up-1"),
+        ('"admin password": Made-up-1', "Made-up-1"),
+    ],
+)
+def test_less_usual_spellings_give_up_their_secret_too(document, secret):
+    assert Scrubber([document]).text(f"{secret} db.example.test") == "(sensitive) db.example.test"
