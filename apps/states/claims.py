@@ -67,7 +67,10 @@ def _claim_of(run: Run, location: StateLocation) -> StateClaim:
 
 
 def _rank(claim: StateClaim) -> tuple[bool, int, datetime]:
-    """A stack that has applied there, then the one with the larger quorum, then the earlier."""
+    """A stack that has applied there, then the one with the larger quorum, then the earlier.
+
+    Applies from before it left, or gave way by being archived, do not count.
+    """
     stack = claim.stack
-    applies = stack.jobs.filter(apply_started_at__isnull=False, run__state_address=claim.address)
+    applies = stack.jobs.filter(apply_started_at__gte=claim.since, run__state_address=claim.address)
     return not applies.exists(), -stack.environment.required_approvals, claim.since

@@ -73,6 +73,20 @@ def test_an_archived_stack_gives_way_for_good(add):
     assert owner_seen_by(old) == new
 
 
+@pytest.mark.parametrize("archived", [True, False])
+def test_a_stack_that_comes_back_does_not_oust_one_that_has_only_planned(add, archived):
+    dev, prod = add("dev"), add("prod")
+    owner_seen_by(dev, applies=True)
+    if archived:
+        stack_set_archived(actor=SERVER_SHELL, stack=dev, archived=True)
+    else:
+        owner_seen_by(dev, "moved")
+    assert owner_seen_by(prod) is None
+    if archived:
+        stack_set_archived(actor=SERVER_SHELL, stack=dev, archived=False)
+    assert owner_seen_by(dev) == prod
+
+
 @pytest.mark.parametrize("servers", [("db", "db.internal"), ("", "")])
 def test_without_one_server_the_state_itself_decides(add, servers):
     first, second = add("prod-a"), add("prod-b")
