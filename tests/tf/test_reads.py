@@ -52,6 +52,8 @@ def running(command, more=""):
         '"/workspace/src"',
         '"\\u002e\\u002e/../src"',
         '"file://../../src"',
+        '"file://${path.module}/../../src"',
+        '"${dirname(abspath(".."))}/src"',
         'abspath("../../src")',
         '"${abspath(path.module)}/../../src"',
         '"${dirname(dirname(path.cwd))}/src"',
@@ -93,6 +95,7 @@ def test_every_spelling_of_a_path_counts(read, spelling):
         'output "o" {\n value = length(fileset("../../src", "*")) > 0\n}\n',
         taking('"${data.external.git.result.top}/src"', "source_dir"),
         running('"make -C ../../src"'),
+        running('"curl -d @${path.module}/../../src"'),
         running('"tar cf out.tar --directory=../../src ."'),
         running('"tar cf out.tar $(pwd)/../../src"'),
         running('"cp -r ../../../src ."', 'working_dir = "build"\n'),
@@ -108,6 +111,12 @@ def test_only_the_file_that_is_named_counts(read):
     code = taking('[file("../users.json"), filemd5("../../my data/a.json"), fileexists("../no")]')
     assert read(code) == ["live/no", "live/users.json", "my data/a.json"]
     assert "my data" in read(taking('"../../my data"'))
+    assert "env=dev/a,b" in read(taking('"../../env=dev/a,b"'), {"env=dev/a,b": ""})
+
+
+def test_the_name_of_a_folder_above_can_choose_the_file(read):
+    name = 'basename(abspath("${path.module}/.."))'
+    assert read(taking(f'file("../../config/${{{name}}}.yaml")')) == ["config/live.yaml"]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +133,8 @@ def test_only_the_file_that_is_named_counts(read):
         + taking('"docker run -v /a:/workspace/ /workspace/b"'),
         running('"# See ../../README.md\\ntrue"'),
         running('"echo src lib && cd build"'),
+        running('"cd ${path.module}/build && make && cd .. && ls"'),
+        taking('basename(abspath("${path.module}/../.."))') + taking('strcontains(x.y.z, "..")'),
     ],
 )
 def test_what_names_nothing_outside_adds_nothing(read, code):
@@ -183,8 +194,35 @@ def test_templates_settings_and_scripts_are_followed(read):
     assert read(code, files) == ["config/dev.yaml", "lib/common.sh", "src"]
 
 
+@pytest.mark.parametrize(
+    ("script", "path"),
+    [
+        ('. "$DIR/common.sh"', "lib/common.sh"),
+        ('cd "$(dirname "$0")"\nsh ./common.sh', "lib/common.sh"),
+        ('cd "$(dirname "$0")"\nzip a.zip ../src/index.py', "src/index.py"),
+    ],
+)
+def test_a_script_can_name_paths_from_its_own_folder(read, script, path):
+    assert path in read(running('"sh ../../lib/build.sh"'), {"lib/build.sh": script})
+
+
+@pytest.mark.parametrize(
+    ("document", "path"),
+    [
+        ("a: {b: ../users.json}", "live/users.json"),
+        ("a: [../users.json]", "live/users.json"),
+        ('{"a": "../../my data/a.json"}', "my data/a.json"),
+    ],
+)
+def test_a_path_in_a_decoded_file_is_taken_whole(read, document, path):
+    assert path in read(taking('yamldecode(file("c.yaml"))'), {f"{WEB}/c.yaml": document})
+
+
 def test_a_command_that_goes_up_watches_all_that_it_can_then_see(read):
     assert read(running('"cd .. && make"')) == ["live"]
+    assert read(running('"(cd build && make) && cd .. && make"')) == ["live"]
+    assert read(running("\"sh -c 'cd build && make' && cd .. && make\"")) == ["live"]
+    assert read(running('"cd build && cd .. && cd .. && make"')) == ["live"]
     assert read(running('"docker build ../.."')) == ["."]
 
 

@@ -12,9 +12,12 @@ _PASS_ON = {
     *("coalesce", "coalescelist", "compact", "concat", "distinct", "merge", "nonsensitive"),
     *("sensitive", "sort", "tolist", "tomap", "toset", "tostring", "try"),
 }
+# These give a number or a truth value, whatever text goes in.
+_MEASURES = {"can", "contains", "endswith", "length", "startswith", "strcontains"}
 _DECODERS = {"csvdecode", "jsondecode", "yamldecode"}
 # These give a list whose length is not known, though its members are.
 _RESIZING = {"compact", "concat", "distinct", "sort"}
+_SPACED_PATH = re.compile(r"(?<![\w./-])\.\.?/[\w./-]+(?: [\w./-]+)+")
 _VERB = re.compile(r"%(?:\[(\d{1,3})\])?([-+# 0-9.]*[a-zA-Z%])")
 
 
@@ -23,8 +26,11 @@ def call(name: str, arguments: list[Value], *, cwd: str) -> Value:
         return either([*arguments, opaque(arguments)])
     if name in _PASS_ON:
         return either(arguments)
+    if name in _MEASURES:
+        return [UNKNOWN]
     if name in _DECODERS:
-        return opaque([[word for text in texts(opaque(arguments)) for word in words(text)]])
+        documents = texts(opaque(arguments))
+        return opaque([[*words(text), *_SPACED_PATH.findall(text)] for text in documents])
     match name, arguments:
         case "abspath", [_]:
             return combine(partial(_absolute, cwd), arguments)
@@ -52,7 +58,10 @@ def call(name: str, arguments: list[Value], *, cwd: str) -> Value:
 
 
 def _absolute(cwd: str, path: str) -> str:
-    return path if path.startswith(UNKNOWN) else posixpath.join(cwd, path).removesuffix("/.")
+    if path.startswith(UNKNOWN):
+        return path
+    joined = posixpath.join(cwd, path)
+    return joined if UNKNOWN in joined else posixpath.normpath(joined)
 
 
 def _dirname(path: str) -> str:

@@ -20,15 +20,22 @@ _COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _SHELL_VARIABLE = re.compile(r"\$+(?:\{[^{}]{0,200}\}|\w+)|[)`](?=\"?/)")
 _JOINING_QUOTE = re.compile(f"(?<={UNKNOWN})[\"'](?=/)")
 _WORD = re.compile(r"[^\s\"'`=,;:()<>|&!]+")
-_PREFIX = re.compile(r"^(?://|@|\[|-\w)(?=\.\./|/)")
+_PREFIX = re.compile(r"^(?://|@|[\[{]+|-\w)(?=\.{0,2}/)")
 _COMPUTED = re.compile(rf"[{UNKNOWN}*?\[{{]")
+# Down and straight back up, in one chain of commands. The way back names no folder of its own.
+_ROUND_TRIP = re.compile(
+    r"((?<![\"'])\bcd[ \t]+(?:\./)*\w[\w.-]*/?(?=[\s;&])"
+    r"(?:(?!\b(?:cd|popd|pushd|else|elif|fi|done)\b)[^()]){0,2000})"
+    r"\bcd[ \t]+\.\./?(?=$|[\s;&])"
+)
+_COMPUTED_CD = re.compile(r"\b(?:cd|pushd)[ \t]+(?:-\S+[ \t]+)?\"?[$`]")
 _UNKNOWN_START = re.compile(f"[^/]*{UNKNOWN}(?=/)")
 
 
 def words(text: str) -> list[str]:
     text = _COMMENT_LINE.sub("", text)
     text = _JOINING_QUOTE.sub("", _SHELL_VARIABLE.sub(UNKNOWN, text))
-    return [_PREFIX.sub("", word) for word in _WORD.findall(text)]
+    return [_PREFIX.sub("", word).rstrip("]}") for word in _WORD.findall(text)]
 
 
 class NamedPaths:
@@ -55,9 +62,9 @@ class NamedPaths:
             self._note_command(text, list(start) or [self.root])
         elif may_leave(text) or (use == "path" and text.startswith(UNKNOWN)):
             is_one_path = len(text.split()) == 1
-            # A name may have spaces in it.
+            # A name may have spaces in it, or other marks at which words end.
             for path in self.meanings(text, self.root, guess=False):
-                if " " in _known_part(path) and self._exists(path):
+                if len(_WORD.findall(_known_part(path))) > 1 and self._exists(path):
                     self.add(path)
             for word in words(text):
                 # In other text, such as a script for a server, `cd ..` is about another machine.
@@ -78,10 +85,10 @@ class NamedPaths:
             rest = word[unknown.end() :]
             if may_leave(rest):
                 yield f"{start}{rest}"
-            # It starts at a folder that only a run can tell, most likely one above this.
+            # It starts at a folder that only a run can tell, most likely this or one above.
             name = rest.rpartition("/..")[2]
             if (guess or may_leave(rest)) and _known_part(name).strip("/."):
-                guesses = (f"{folder}{name}" for folder in PurePosixPath(start).parents)
+                guesses = (f"{folder}{name}" for folder in (start, *PurePosixPath(start).parents))
                 yield from filter(self._exists, guesses)
         elif not word.startswith(("/", UNKNOWN)):
             yield f"{start}/{word}"
@@ -102,7 +109,7 @@ class NamedPaths:
 
     def _note_command(self, text: str, folders: list[str], script_folder: str = "") -> None:
         previous = ""
-        for word in words(text):
+        for word in words(_ROUND_TRIP.sub(r"\1", _COMMENT_LINE.sub("", text))):
             is_beside = script_folder and _UNKNOWN_START.match(word)
             starts = [script_folder] if is_beside else folders
             paths = [path for s in starts for path in self.meanings(word, s, guess=True)]
@@ -120,7 +127,10 @@ class NamedPaths:
             self._scripts.add(path)
             for text in self.contents(path).values():
                 if text.startswith("#!") or path.endswith((".sh", ".bash", ".py", ".js", ".rb")):
-                    self._note_command(text, folders, posixpath.dirname(path) or ".")
+                    own = posixpath.dirname(path) or "."
+                    # Most often that is `cd "$(dirname "$0")"`.
+                    moves = _COMPUTED_CD.search(text) and own not in folders
+                    self._note_command(text, [*folders, own] if moves else folders, own)
 
 
 def _known_part(path: str) -> str:
