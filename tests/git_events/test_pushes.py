@@ -82,11 +82,12 @@ def test_a_deleted_branch_is_shown_and_stops_no_other(team):
     team.add_stack("old", branch="attic", path="live/db")
     assert team.look() == {}
     team.repo.git("branch", "--delete", "attic")
+    before = timezone.now()
     assert team.planned_by(DB) == {"db"}
     assert "has no branch, tag or commit 'refs/heads/attic'" in team.connection.error
     assert "refs/heads/attic" in read(team.cast.viewer, "/pull-requests/")
     assert "refs/heads/attic" not in read(team.cast.outsider, "/pull-requests/")
-    assert team.connection.check_due_at > timezone.now()
+    assert team.connection.check_due_at > before + timedelta(seconds=10)
     team.repo.git("branch", "attic")
     assert set(team.look()) == {"old"}
     assert (team.connection.error, team.connection.check_due_at) == ("", None)
