@@ -64,7 +64,7 @@ def test_unsaved_resources_are_listed_and_their_recreation_flagged(portal, repo,
     assert block.startswith(f'import {{\n  to = {FIRST}\n  id = "')
     identifier = block.split('"')[1]
     for path in (f"/runs/{run['id']}/", f"/stacks/{slug}/"):
-        assert "Created, but not saved (1)" in portal.page(path)
+        assert "not saved (1)" in portal.page(path).lower()
         assert identifier in portal.page(path)
     assert identifier in portal.page(f"/runs/{repair(portal, slug)['id']}/")
     assert created_again(portal.plan(slug)) == {FIRST: block}

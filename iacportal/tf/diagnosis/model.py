@@ -22,7 +22,7 @@ class ApplyProgress(Struct, frozen=True, omit_defaults=True):
         """Each group that is not empty, with its heading."""
         groups = (
             ("Done", self.done),
-            ("Created, but not saved", self.unsaved),
+            ("Not saved", self.unsaved),
             ("Failed", self.failed),
             ("Cut short", self.cut_short),
             ("Not started", self.not_started),
