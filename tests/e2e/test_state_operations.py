@@ -226,7 +226,7 @@ def test_portal_held_state_recovers_from_a_refused_write(portal, repo, slug):
 
     run = ask(portal, slug, operations.push_rescued_request, emergency=True)
     rules = [finding["rule"] for finding in run["findings"]]
-    body = {"digest": run["digest"], "acknowledged": rules, "reason": "Checked"}
+    body = {"digest": run["digest"], "acknowledge": rules, "reason": "Checked"}
     portal.approver1.ok("POST", f"/runs/{run['id']}/approvals", **body)
     portal.apply(run)
     assert (lock_of(stack), repair_needed(stack)) == (None, None)
