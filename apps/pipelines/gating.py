@@ -40,7 +40,7 @@ def open_and_check(
             pulled = engine.pull_state()
             current = mark_of(parse_state(pulled) if pulled else None)
             problems.append(gate.state_problem(manifest.state, current))
-            problems.append(claim_own_backend(engine, _backend_of(engine)))
+            problems.append(shared_state_problem(engine))
     return engine
 
 
@@ -67,6 +67,10 @@ def engine_on_bundle(context: JobContext, binary: tools.Engine) -> StackEngine:
     engine = StackEngine(context, RootModule(context.folder.workdir, context.stack), binary)
     context.scrubber.inject(_backend_of(engine).secrets())
     return engine
+
+
+def shared_state_problem(engine: StackEngine) -> str:
+    return claim_own_backend(engine, _backend_of(engine))
 
 
 def _backend_of(engine: StackEngine) -> InitialisedBackend:

@@ -84,6 +84,7 @@ def _open_and_check(
             problems.append(problem)
         elif performing.contents_fingerprint(found) != sealed.found:
             problems.append(f"The state was overwritten under the same serial. {gate.ASK_AGAIN}")
+        problems.append(gating.shared_state_problem(engine))
     return engine, content, found
 
 

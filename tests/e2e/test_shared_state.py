@@ -1,6 +1,7 @@
 """Two stacks that point at one state."""
 
 from apps.stacks.models import Stack
+from apps.states.models import StateClaim
 from apps.states.versions import versions_of
 from tests.support import hcl
 
@@ -34,3 +35,20 @@ def test_a_stack_cannot_write_the_state_of_another(portal, postgres, repo, slug)
     portal.plan(slug, expect="no_changes")
     portal.admin.ok("PATCH", f"/stacks/{second}/settings", workspace="blue")
     portal.ship(second)
+
+
+def test_the_gate_refuses_once_the_state_has_become_anothers(portal, postgres, repo, slug):
+    repo.commit({"main.tf": CODE})
+    portal.add_stack(slug, repo)
+    portal.set_variable(slug, "PG_CONN_STR", postgres.create_database(), kind="env", secret=True)
+    portal.set_variable(slug, "v", "one")
+    portal.ship(slug)
+    removal = {"operation": "rm", "addresses": ["terraform_data.one"], "reason": "Tidying up"}
+    asked = portal.requester.ok("POST", f"/stacks/{slug}/operations", **removal)
+    operation = portal.approve(portal.expect(asked, "needs_approval"))
+    plan = portal.approve(portal.plan(slug, mode="destroy"))
+    claims = StateClaim.objects.filter(stack__slug=slug)
+    claims.update(stack=Stack.objects.get(slug=portal.add_stack(f"owner-{slug}", repo)))
+
+    for run in (operation, plan):
+        assert "belongs to another stack" in portal.apply(run, expect="stale")["error"]
