@@ -13,7 +13,7 @@ from apps.policies.policy import Policy
 from apps.stacks.models import Stack, Variable
 from apps.states.versions import shared_outputs
 from iacportal.pools import DEFAULT_POOL
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
 
 LABELS = {
     "variables": "the stack's variables",

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from apps.runs.lifecycle import Status
-from iacportal.tf.rules import RULES
+from iacportal.tf.policy.rules import RULES
 
 Tone = Literal["neutral", "info", "success", "warning", "danger", "purple"]
 

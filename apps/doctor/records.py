@@ -8,8 +8,8 @@ from apps.stacks.models import Stack
 from apps.states.locks import lock_of
 from apps.states.versions import versions_of
 from iacportal.tf.doctor.facts import BackendFact, LastRun, Lock, SeenState, Unknown
-from iacportal.tf.events import Diagnostic
-from iacportal.tf.state import State
+from iacportal.tf.formats.events import Diagnostic
+from iacportal.tf.formats.state import State
 
 _CONCLUDED = (Job.State.SUCCEEDED, Job.State.FAILED, Job.State.INTERRUPTED)
 

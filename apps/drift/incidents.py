@@ -11,7 +11,7 @@ from apps.drift.models import Incident
 from apps.drift.selectors import rules_in_force
 from apps.plans.storing import storable
 from apps.runs.models import Run
-from iacportal.tf.drift_check import EVIDENCE_FORMAT, Evidence
+from iacportal.tf.review.drift_check import EVIDENCE_FORMAT, Evidence
 
 
 def incidents_update(run: Run, drifted: Sequence[Evidence]) -> int:

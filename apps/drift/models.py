@@ -10,7 +10,7 @@ from apps.accounts.models import User
 from apps.core.schedule import Schedule
 from apps.runs.models import Run
 from apps.stacks.models import Environment, Stack
-from iacportal.tf.drift_check import EVIDENCE_FORMAT, Evidence
+from iacportal.tf.review.drift_check import EVIDENCE_FORMAT, Evidence
 
 
 class DriftStatus(models.TextChoices):

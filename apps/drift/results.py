@@ -12,8 +12,8 @@ from apps.plans.storing import change_rows, finding_rows, rows_store
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
-from iacportal.tf.drift_check import Verdict
-from iacportal.tf.review import Review
+from iacportal.tf.review.drift_check import Verdict
+from iacportal.tf.review.plan_review import Review
 
 DIFFS_KEPT = 30
 

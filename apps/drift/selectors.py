@@ -14,7 +14,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Environment, Stack
 from apps.stacks.permissions import Access
-from iacportal.tf.drift_check import Attribute
+from iacportal.tf.review.drift_check import Attribute
 
 _UNFINISHED = (Status.FAILED, Status.INTERRUPTED)
 # A canceled check says nothing either way.

@@ -6,7 +6,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.states.models import StateVersion
-from iacportal.tf.drill import FORMAT_VERSION, DrillReport
+from iacportal.tf.states.drill import FORMAT_VERSION, DrillReport
 
 
 class Drill(models.Model):

@@ -11,7 +11,7 @@ from apps.runs.services import run_open
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock_as
 from apps.states.history import version_get
-from iacportal.tf.drill import DrillReport
+from iacportal.tf.states.drill import DrillReport
 
 
 @transaction.atomic

@@ -12,7 +12,7 @@ from django.db.models.functions import Lower
 
 from apps.inventory.models import Resource
 from apps.stacks.models import Stack
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN
 
 MAX_LENGTH = 2048  # That of an ARN.
 MATCHES = ("exact", "tail", "type", "part")

@@ -11,7 +11,7 @@ from apps.plans.manifest import Manifest
 from apps.stacks.models import Stack
 from iacportal.tf.doctor import sources
 from iacportal.tf.doctor.versions import has_ceiling
-from iacportal.tf.toolchain import Toolchain
+from iacportal.tf.formats.toolchain import Toolchain
 
 Kind = Literal["engine", "provider", "module"]
 

@@ -14,9 +14,9 @@ import msgspec
 
 from apps.core.errors import Conflict
 from apps.stacks.models import Stack
-from iacportal.tf import jsontext
-from iacportal.tf.jsontext import Json
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.masking.scrubber import HIDDEN
 
 DEFAULT_OUTPUT = "ansible_hosts"
 MAX_HOSTS = 10_000

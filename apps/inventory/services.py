@@ -7,9 +7,9 @@ from apps.inventory.models import Inventory, Output, Resource
 from apps.stacks.masking import memory_of
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
-from iacportal.tf import jsontext
-from iacportal.tf.secrets import Scrubber, learn_state
-from iacportal.tf.state import State, StoredInstance
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.state import State, StoredInstance
+from iacportal.tf.masking.secrets import Scrubber, learn_state
 
 
 def inventory_is_from(stack: Stack, *, lineage: str, serial: int) -> bool:

@@ -11,7 +11,7 @@ from apps.runs.models import Run
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import Stack
 from iacportal import git
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.masking.scrubber import Scrubber
 
 _ADDRESSES_NAMED = 5
 

@@ -34,12 +34,12 @@ from apps.verification.applied import state_only_changes_confirm
 from apps.verification.report import Report
 from apps.verification.services import verification_record
 from iacportal.files import write_private
-from iacportal.tf import varfiles
-from iacportal.tf.created_ids import unsafe_id_addresses
-from iacportal.tf.engine import Result
-from iacportal.tf.events import Diagnostic, Event
-from iacportal.tf.plan import Plan
-from iacportal.tf.secrets import plan_secrets
+from iacportal.tf.engine.session import Result
+from iacportal.tf.formats.events import Diagnostic, Event
+from iacportal.tf.formats.plan import Plan
+from iacportal.tf.language import varfiles
+from iacportal.tf.masking.created_ids import unsafe_id_addresses
+from iacportal.tf.masking.secrets import plan_secrets
 
 _RESCUED = (
     "The backend did not take the new state. The portal has rescued it, and this stack takes no "

@@ -6,9 +6,9 @@ from apps.inventory.models import Inventory
 from apps.pipelines.engine import StackEngine, mark_of
 from apps.stacks.models import Stack
 from apps.states.claims import shared_state_problem, state_claim
-from iacportal.tf.backends import InitialisedBackend
-from iacportal.tf.state import parse_state
-from iacportal.tf.state_location import state_location
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.language.backends import InitialisedBackend
+from iacportal.tf.language.state_location import state_location
 
 
 def claim_own_backend(engine: StackEngine, backend: InitialisedBackend) -> str:

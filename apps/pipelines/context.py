@@ -17,8 +17,8 @@ from apps.runs.models import Job
 from apps.stacks.effective import effective_variables
 from iacportal import git
 from iacportal.sandbox import Process
-from iacportal.tf.events import Event, EventReader, live_line
-from iacportal.tf.secrets import Scrubber
+from iacportal.tf.formats.events import Event, EventReader, live_line
+from iacportal.tf.masking.secrets import Scrubber
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from apps.repairs.unsaved import unsaved_in
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.states.versions import versions_of
-from iacportal.tf.events import Event
-from iacportal.tf.findings import Finding
-from iacportal.tf.rules import RULES
+from iacportal.tf.formats.events import Event
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.policy.rules import RULES
 
 
 class Continuity:

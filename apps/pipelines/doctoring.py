@@ -27,10 +27,10 @@ from iacportal.tf.doctor import Facts, examine, outputs
 from iacportal.tf.doctor.facts import EngineFact, Probe, Unknown
 from iacportal.tf.doctor.folder import Folder
 from iacportal.tf.doctor.report import Check, Evidence, Report
+from iacportal.tf.engine.lint import RULE as LINT_RULE
 from iacportal.tf.errors import TfError
-from iacportal.tf.lint import RULE as LINT_RULE
-from iacportal.tf.secrets import config_secrets
-from iacportal.tf.spellings import printable
+from iacportal.tf.masking.secrets import config_secrets
+from iacportal.tf.masking.spellings import printable
 from iacportal.tools.lockfile import LOCK_FILE
 
 _LOOKUP_SECONDS = 10

@@ -5,7 +5,7 @@ from functools import partial
 from apps.core.errors import PortalError
 from apps.pipelines.engine import StackEngine
 from iacportal.tf.doctor.report import Check, Evidence
-from iacportal.tf.spellings import printable
+from iacportal.tf.masking.spellings import printable
 
 _check = partial(Check, "configuration.cloud-identity", "configuration", "Cloud credentials")
 

@@ -15,9 +15,9 @@ from apps.states.reads import read_record
 from apps.states.versions import held_version
 from iacportal.tf.doctor import Facts, outputs
 from iacportal.tf.doctor.facts import BackendFact, Lock, NoState, Step, Unknown, UnreadableState
-from iacportal.tf.engine import Result
-from iacportal.tf.secrets import state_secrets
-from iacportal.tf.state import State
+from iacportal.tf.engine.session import Result
+from iacportal.tf.formats.state import State
+from iacportal.tf.masking.secrets import state_secrets
 
 _BAD_STATE = re.compile(r"state file format|state file could not be|state snapshot was", re.I)
 _NO_WORKSPACE = re.compile(r"Workspace \S+ doesn't exist")

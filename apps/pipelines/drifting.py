@@ -9,9 +9,9 @@ from apps.pipelines.context import JobContext
 from apps.pipelines.initialising import check_out, initialise
 from apps.pipelines.plan_command import plan_flags, run_plan
 from apps.runs.checks import check_finish
-from iacportal.tf.drift_check import classify
-from iacportal.tf.findings import Finding
-from iacportal.tf.review import review_plan
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.drift_check import classify
+from iacportal.tf.review.plan_review import review_plan
 
 
 def check(context: JobContext) -> Callable[[], None]:

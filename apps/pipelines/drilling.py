@@ -17,11 +17,11 @@ from apps.runs.models import Run
 from apps.states.comparing import neighbouring_secrets
 from apps.states.history import version_get
 from apps.states.reads import read_record
-from iacportal.tf.drill import DrillReport, drill_report
-from iacportal.tf.events import Diagnostic
-from iacportal.tf.secrets import learn_state
-from iacportal.tf.state import parse_state
-from iacportal.tf.state_marks import certain_secrets
+from iacportal.tf.formats.events import Diagnostic
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.secrets import learn_state
+from iacportal.tf.masking.state_masks import certain_secrets
+from iacportal.tf.states.drill import DrillReport, drill_report
 
 
 def drill(context: JobContext) -> Callable[[], None]:

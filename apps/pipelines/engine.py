@@ -18,11 +18,11 @@ from apps.stacks.models import Variable
 from apps.states.tokens import job_token_create
 from iacportal import git
 from iacportal.sandbox import Mount, remove_tree
-from iacportal.tf import varfiles
-from iacportal.tf.engine import EngineSession, Result, Watch
-from iacportal.tf.plan import Plan, parse_engine_plan
-from iacportal.tf.secrets import config_secrets
-from iacportal.tf.state import State
+from iacportal.tf.engine.session import EngineSession, Result, Watch
+from iacportal.tf.formats.plan import Plan, parse_engine_plan
+from iacportal.tf.formats.state import State
+from iacportal.tf.language import varfiles
+from iacportal.tf.masking.secrets import config_secrets
 from iacportal.tools import Engine
 
 Kind = Variable.Kind

@@ -4,7 +4,7 @@ from apps.core.errors import PortalError
 from iacportal.git import GitError
 from iacportal.sandbox import SandboxError, WorkdirError
 from iacportal.tf.errors import TfError
-from iacportal.tf.events import Diagnostic
+from iacportal.tf.formats.events import Diagnostic
 from iacportal.tools import ToolError
 
 

@@ -32,8 +32,8 @@ from apps.runs.jobs import job_claim, job_end, job_enqueue, job_lock
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.transitions import run_transition
-from iacportal.tf.events import Diagnostic
-from iacportal.tf.secrets import Scrubber
+from iacportal.tf.formats.events import Diagnostic
+from iacportal.tf.masking.secrets import Scrubber
 
 logger = logging.getLogger(__name__)
 

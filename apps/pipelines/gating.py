@@ -17,10 +17,10 @@ from apps.plans.manifest import Manifest
 from apps.policies.policy import policy_of
 from apps.runs.lifecycle import Status
 from iacportal import tools
-from iacportal.tf.backends import InitialisedBackend, initialised_backend
-from iacportal.tf.evidence import evidence_problems
-from iacportal.tf.plan import Plan
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.evidence import evidence_problems
+from iacportal.tf.formats.plan import Plan
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.language.backends import InitialisedBackend, initialised_backend
 
 
 def open_and_check(

@@ -7,7 +7,7 @@ from apps.pipelines.engine import StackEngine
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.plan_command import GENERATED_FILE
 from apps.plans.services import generated_config_store
-from iacportal.tf.generated import scrubbed_config
+from iacportal.tf.masking.generated import scrubbed_config
 
 
 def keep_generated(engine: StackEngine) -> None:

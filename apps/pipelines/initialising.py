@@ -14,9 +14,9 @@ from apps.runs.models import Run
 from apps.stacks.services.variable_pastes import sensitive_inputs_record
 from apps.states.claims import state_claim_drop
 from iacportal import git, tools
-from iacportal.tf.backends import InitialisedBackend, initialised_backend
-from iacportal.tf.engine import Result
-from iacportal.tf.findings import Finding
+from iacportal.tf.engine.session import Result
+from iacportal.tf.language.backends import InitialisedBackend, initialised_backend
+from iacportal.tf.policy.findings import Finding
 
 
 @dataclass(frozen=True)

@@ -11,18 +11,18 @@ from apps.runs.models import Job, Run
 from apps.stacks.effective import EffectiveVariables
 from apps.stacks.masking import applied_secrets, memory_changing, memory_of, secret_origins
 from apps.stacks.models import MaskingRecord
-from iacportal.tf.documents import SHOWN_STATE, read_document
-from iacportal.tf.events import Event
-from iacportal.tf.findings import Finding
-from iacportal.tf.flow.code import Code
-from iacportal.tf.flow.literals import changes_of
-from iacportal.tf.flow.origins import leaf
-from iacportal.tf.flow.screening import screened
-from iacportal.tf.flow.tracer import Tracer
-from iacportal.tf.hcl import literal_texts
-from iacportal.tf.marks import has_mark
-from iacportal.tf.plan import Plan, ShownState
-from iacportal.tf.secrets import Scrubber, learn_plan, plan_secrets
+from iacportal.tf.formats.documents import SHOWN_STATE, read_document
+from iacportal.tf.formats.events import Event
+from iacportal.tf.formats.plan import Plan, ShownState
+from iacportal.tf.language.hcl import literal_texts
+from iacportal.tf.masking.flow.code import Code
+from iacportal.tf.masking.flow.literals import changes_of
+from iacportal.tf.masking.flow.origins import leaf
+from iacportal.tf.masking.flow.screening import screened
+from iacportal.tf.masking.flow.tracer import Tracer
+from iacportal.tf.masking.masks import has_mark
+from iacportal.tf.masking.secrets import Scrubber, learn_plan, plan_secrets
+from iacportal.tf.policy.findings import Finding
 
 
 class JobMasking:

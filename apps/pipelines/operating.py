@@ -18,8 +18,8 @@ from apps.repairs import performing
 from apps.repairs.models import OperationState, StateOperation
 from apps.runs.jobs import apply_exit_record
 from apps.states.versions import snapshot_keep
-from iacportal.tf import surgery
-from iacportal.tf.state import parse_state, state_header, with_header
+from iacportal.tf.formats.state import parse_state, state_header, with_header
+from iacportal.tf.states import surgery
 
 _PUSHED_FILE = ".terraform/iacportal.tfstate"
 _NO_RESOURCE = "terraform_data.zz_iacportal"

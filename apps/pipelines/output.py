@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from apps.pipelines.context import JobContext
 from apps.pipelines.errors import JobFailed
-from iacportal.tf import events
-from iacportal.tf.engine import Result
-from iacportal.tf.events import Diagnostic, Event, EventReader
+from iacportal.tf.engine.session import Result
+from iacportal.tf.formats import events
+from iacportal.tf.formats.events import Diagnostic, Event, EventReader
 
 MAX_DIAGNOSTICS = 50
 

@@ -5,7 +5,7 @@ from apps.pipelines.errors import JobFailed
 from apps.plans.manifest import Backend
 from iacportal.tf.doctor import outputs
 from iacportal.tf.doctor.facts import Lock
-from iacportal.tf.engine import Watch
+from iacportal.tf.engine.session import Watch
 
 # A plan on these would start a run at the service.
 PLANS_REMOTELY = ("cloud", "remote")

@@ -9,8 +9,8 @@ from apps.pipelines.errors import EXPLAINED, JobFailed
 from apps.pipelines.root import BACKEND_RECORD, PLAN_FILE
 from apps.plans.manifest import Backend
 from apps.runs.models import Run
-from iacportal.tf.engine import Result
-from iacportal.tf.events import Event
+from iacportal.tf.engine.session import Result
+from iacportal.tf.formats.events import Event
 from iacportal.tools.lockfile import LOCK_FILE
 
 _MODE_FLAGS = {Run.Mode.DESTROY.value: ["-destroy"], Run.Mode.REFRESH_ONLY.value: ["-refresh-only"]}

@@ -33,7 +33,7 @@ from apps.runs.selectors import last_applied
 from apps.runs.transitions import run_transition
 from apps.stacks.effective import rotating_names
 from iacportal.git import Commit
-from iacportal.tf.events import Diagnostic
+from iacportal.tf.formats.events import Diagnostic
 
 _STATE_SHARED = "state-shared"
 

@@ -5,8 +5,8 @@ from apps.pipelines.engine import StackEngine
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.root import BACKEND_RECORD, PORTAL_FILES
 from apps.plans.manifest import Backend
-from iacportal.tf.backends import initialised_backend
-from iacportal.tf.engine import Result
+from iacportal.tf.engine.session import Result
+from iacportal.tf.language.backends import initialised_backend
 
 # For `run_plan`.
 BACKEND = Backend(in_portal=False, type="local", address="a private copy", locks=True)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from apps.repairs.unsaved import object_fingerprint
-from iacportal.tf.events import Event, Progress
-from iacportal.tf.secrets import Scrubber
+from iacportal.tf.formats.events import Event, Progress
+from iacportal.tf.masking.secrets import Scrubber
 
 
 class IdSecrets(msgspec.Struct, frozen=True):

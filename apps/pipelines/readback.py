@@ -10,9 +10,9 @@ from apps.plans.manifest import Backend, StateMark
 from apps.runs.models import Run
 from apps.states.versions import held_version, snapshot_store, versions_of
 from iacportal.sandbox import Process
-from iacportal.tf.engine import Watch
-from iacportal.tf.secrets import shown_state_secrets, state_secrets
-from iacportal.tf.state import parse_state
+from iacportal.tf.engine.session import Watch
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.secrets import shown_state_secrets, state_secrets
 
 _PATIENCE_SECONDS = 900
 

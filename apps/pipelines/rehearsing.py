@@ -40,13 +40,13 @@ from apps.stacks.models import Variable
 from apps.states.comparing import neighbouring_secrets
 from apps.states.reads import read_record
 from apps.states.versions import held_version, version_prepare
-from iacportal.tf import surgery
-from iacportal.tf.events import Diagnostic
-from iacportal.tf.findings import Finding
-from iacportal.tf.review import Review
-from iacportal.tf.secrets import HIDDEN, Scrubber, shown_state_secrets, state_secrets
-from iacportal.tf.state import parse_state
-from iacportal.tf.state_marks import certain_secrets
+from iacportal.tf.formats.events import Diagnostic
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.secrets import HIDDEN, Scrubber, shown_state_secrets, state_secrets
+from iacportal.tf.masking.state_masks import certain_secrets
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.plan_review import Review
+from iacportal.tf.states import surgery
 
 Kind = StateOperation.Kind
 

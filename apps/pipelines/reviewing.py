@@ -11,13 +11,13 @@ from apps.pipelines.engine import StackEngine
 from apps.plans.selectors import sealed_plan_of
 from apps.policies.policy import Policy
 from apps.runs.models import Run
-from iacportal.tf.evidence import evidence_problems
-from iacportal.tf.findings import Finding, Level
-from iacportal.tf.lint import RULE as LINT_RULE
-from iacportal.tf.lint import lint_findings
-from iacportal.tf.rego import rego_findings
-from iacportal.tf.review import Review, review_plan
-from iacportal.tf.toolchain import Toolchain, toolchain_of
+from iacportal.tf.engine.lint import RULE as LINT_RULE
+from iacportal.tf.engine.lint import lint_findings
+from iacportal.tf.formats.evidence import evidence_problems
+from iacportal.tf.formats.toolchain import Toolchain, toolchain_of
+from iacportal.tf.policy.findings import Finding, Level
+from iacportal.tf.policy.rego import rego_findings
+from iacportal.tf.review.plan_review import Review, review_plan
 from iacportal.tools.lockfile import LOCK_FILE, parse_locks
 
 _UNFORMATTED = 3

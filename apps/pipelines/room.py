@@ -7,8 +7,8 @@ import shutil
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.folder import JobFolder
 from iacportal.sandbox import reserve_output
-from iacportal.tf import jsontext
-from iacportal.tf.plan import Plan
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.plan import Plan
 
 _MB = 2**20
 # For what providers compute, which no plan shows.

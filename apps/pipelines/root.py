@@ -10,9 +10,9 @@ from django.utils.functional import cached_property
 from apps.pipelines.errors import JobFailed
 from apps.stacks.models import Stack
 from iacportal.sandbox import Workdir
-from iacportal.tf import config, varfiles
 from iacportal.tf.errors import TfError
-from iacportal.tf.state import State, parse_state, plan_file_state
+from iacportal.tf.formats.state import State, parse_state, plan_file_state
+from iacportal.tf.language import config, varfiles
 
 BACKEND_RECORD = ".terraform/terraform.tfstate"
 PLAN_FILE = ".terraform/iacportal.tfplan"

@@ -25,9 +25,9 @@ from apps.states.recovery import state_rescue
 from iacportal.liveness import report_alive
 from iacportal.sandbox import WorkdirError, recorded_exit, recorded_output
 from iacportal.tf.errors import TfError
-from iacportal.tf.events import EventReader, dumped_state
-from iacportal.tf.secrets import Scrubber
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.events import EventReader, dumped_state
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.secrets import Scrubber
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from apps.pipelines.errors import EXPLAINED
 from apps.pipelines.folder import JobFolder
 from apps.stacks.models import Scan
 from iacportal.sandbox import Workdir, WorkdirError
-from iacportal.tf.config import config_names, find_root_modules
+from iacportal.tf.language.config import config_names, find_root_modules
 
 
 def scan_execute(scan_id: int) -> None:

@@ -12,10 +12,10 @@ from apps.plans.selectors import sealed_plan_of
 from apps.repairs.models import OperationState, StateOperation
 from apps.repairs.performing import stored_state
 from apps.states.versions import versions_of
-from iacportal.tf import surgery
-from iacportal.tf.engine import Result
-from iacportal.tf.secrets import HIDDEN, state_secrets
-from iacportal.tf.state import parse_state, with_header
+from iacportal.tf.engine.session import Result
+from iacportal.tf.formats.state import parse_state, with_header
+from iacportal.tf.masking.secrets import HIDDEN, state_secrets
+from iacportal.tf.states import surgery
 from iacportal.tools.lockfile import LOCK_FILE, parse_locks
 from iacportal.tools.seeds import REGISTRY_HOSTS
 

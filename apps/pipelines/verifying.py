@@ -26,7 +26,7 @@ from apps.verification.selectors import probes_of
 from iacportal.probes.errors import Refused
 from iacportal.probes.retrying import Outcome
 from iacportal.sandbox.probing import probe_in_sandbox
-from iacportal.tf.engine import Result
+from iacportal.tf.engine.session import Result
 
 logger = logging.getLogger(__name__)
 

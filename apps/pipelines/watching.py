@@ -7,7 +7,7 @@ from apps.pipelines.engine import StackEngine
 from apps.stacks.effective import variables_for
 from apps.stacks.models import Stack, Variable
 from iacportal.git import Commit, Remote
-from iacportal.tf.reads import Files, Root, paths_read
+from iacportal.tf.language.reads import Files, Root, paths_read
 
 
 def watched_paths(

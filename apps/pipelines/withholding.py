@@ -8,9 +8,9 @@ from msgspec import structs
 from apps.core.errors import Conflict
 from apps.stacks.models import Stack
 from apps.states.versions import withheld_outputs
-from iacportal.tf.events import Event
-from iacportal.tf.findings import Finding
-from iacportal.tf.flow.code import Code
+from iacportal.tf.formats.events import Event
+from iacportal.tf.masking.flow.code import Code
+from iacportal.tf.policy.findings import Finding
 
 _MISSING = ("Unsupported attribute", "Invalid index", "Invalid function argument")
 _MISSING_NAME = re.compile(r'(?:attribute named|has no attribute) "([\w-]+)"')

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from apps.plans.outlines import Entry, Outline, Place, Value, departures, outlines_of
 from apps.runs.models import Run
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN
 
 MOST_GROUPS = 10
 MOST_DIFFERING_VALUES = 100

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from iacportal.tf.toolchain import Toolchain
+from iacportal.tf.formats.toolchain import Toolchain
 
 FORMAT_VERSION = 1
 

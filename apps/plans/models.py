@@ -9,8 +9,8 @@ from apps.accounts.models import User
 from apps.plans.manifest import Manifest
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
-from iacportal.tf import review
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN
+from iacportal.tf.review import plan_review
 
 _HAS_ONE_OWNER = Q(run__isnull=False, upload=None) | Q(run=None, upload__isnull=False)
 
@@ -119,7 +119,7 @@ class Change(models.Model):
     # A keyed hash of the real values. It is only ever compared, never sent out.
     fingerprint = models.TextField(blank=True)
 
-    format = models.PositiveSmallIntegerField(default=review.FORMAT_VERSION)
+    format = models.PositiveSmallIntegerField(default=plan_review.FORMAT_VERSION)
     search_text = models.TextField()
     diff_json = models.TextField()
 
@@ -137,8 +137,8 @@ class Change(models.Model):
         return f"{self.action} {self.address}"
 
     @cached_property
-    def diff(self) -> review.Change:
-        return msgspec.json.decode(self.diff_json, type=review.Change)
+    def diff(self) -> plan_review.Change:
+        return msgspec.json.decode(self.diff_json, type=plan_review.Change)
 
 
 class Finding(models.Model):

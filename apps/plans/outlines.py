@@ -15,8 +15,8 @@ from django.db.models.functions import Length
 
 from apps.plans.models import Change, Finding
 from apps.runs.models import Run
-from iacportal.tf.review import Row
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN
+from iacportal.tf.review.plan_review import Row
 
 MOST_ENTRIES = 200
 MOST_CHARACTERS = 250_000

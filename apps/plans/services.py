@@ -12,7 +12,7 @@ from apps.plans.models import GeneratedConfig, SealedPlan
 from apps.plans.storing import change_rows, finding_rows, rows_store
 from apps.runs.models import Run
 from iacportal.git import Commit
-from iacportal.tf.review import Review
+from iacportal.tf.review.plan_review import Review
 
 
 def review_store(*, run: Run, review: Review) -> None:

@@ -9,7 +9,7 @@ from django.db import connection
 
 from apps.core import keys
 from apps.plans.models import Change, Finding, Reviewed, Upload
-from iacportal.tf import review as reviews
+from iacportal.tf.review import plan_review as reviews
 
 
 def change_rows(review: reviews.Review) -> list[Change]:

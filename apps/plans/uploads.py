@@ -10,8 +10,8 @@ from apps.core.errors import Invalid, NotFound
 from apps.plans.models import Upload
 from apps.plans.storing import change_rows, finding_rows, rows_store, storable
 from iacportal.tf.errors import TfError
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import review_plan
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.review.plan_review import review_plan
 
 
 def uploads_of(owner: User) -> QuerySet[Upload]:

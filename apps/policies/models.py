@@ -46,7 +46,7 @@ class RuleSetting(Demands):
 
 class EnvironmentOptions(models.Model):
     environment = models.OneToOneField(Environment, models.CASCADE, related_name="+")
-    # An `iacportal.tf.rules.RuleOptions`.
+    # An `iacportal.tf.policy.rules.RuleOptions`.
     values = models.JSONField()
 
     class Meta:

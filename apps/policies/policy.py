@@ -20,10 +20,10 @@ from apps.policies.models import (
     RuleSetting,
 )
 from apps.stacks.models import Environment, Stack
-from iacportal.tf import findings as tf_findings
-from iacportal.tf.findings import Finding
-from iacportal.tf.rego import rule_id
-from iacportal.tf.rules import RuleOptions
+from iacportal.tf.policy import findings as tf_findings
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.policy.rego import rule_id
+from iacportal.tf.policy.rules import RuleOptions
 
 
 @dataclass(frozen=True)

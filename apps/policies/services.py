@@ -16,9 +16,9 @@ from apps.policies.policy import options_of
 from apps.stacks.models import Environment, Stack
 from apps.stacks.permissions import Access
 from apps.stacks.services.stacks import stack_lock_as, stack_record
-from iacportal.tf import rego
 from iacportal.tf.errors import TfError
-from iacportal.tf.rules import RULES, Rule, RuleOptions
+from iacportal.tf.policy import rego
+from iacportal.tf.policy.rules import RULES, Rule, RuleOptions
 
 MAX_EXEMPTION = timedelta(days=366)
 MAX_OPTION_ENTRIES = 1000

@@ -19,10 +19,10 @@ from apps.stacks.permissions import Access
 from apps.stacks.services.stacks import stack_lock_as
 from apps.states.history import version_get
 from apps.states.versions import held_version
-from iacportal.tf import surgery
-from iacportal.tf.documents import as_utf8
 from iacportal.tf.errors import TfError
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.documents import as_utf8
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.states import surgery
 
 Kind = StateOperation.Kind
 

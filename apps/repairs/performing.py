@@ -22,7 +22,7 @@ from apps.states.locks import lock_of
 from apps.states.models import StateLock, StateVersion
 from apps.states.recovery import unrecovered_jobs
 from apps.states.versions import held_version, version_append, version_prepare
-from iacportal.tf import surgery
+from iacportal.tf.states import surgery
 
 Kind = StateOperation.Kind
 

@@ -9,7 +9,7 @@ from apps.stacks.models import Stack
 from apps.states.locks import lock_of
 from apps.states.recovery import unrecovered_jobs
 from apps.states.versions import held_version, versions_of
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
 
 Kind = StateOperation.Kind
 

@@ -25,8 +25,8 @@ from apps.states.locks import abandoned_locks, lock_of
 from apps.states.models import StateLock
 from apps.states.recovery import all_unrecovered_jobs, rescued_state_of, unrecovered_jobs
 from apps.states.versions import held_version, version_append, version_prepare, versions_of
-from iacportal.tf import state
 from iacportal.tf.errors import TfError
+from iacportal.tf.formats import state
 
 Operation = Repair.Operation
 

@@ -12,9 +12,9 @@ from apps.stacks.models import Stack
 from apps.states.recovery import broken_applies, rescued_state_of
 from apps.states.versions import versions_of
 from iacportal.tf.errors import TfError
-from iacportal.tf.scrubber import HIDDEN
-from iacportal.tf.state import Instance, State, parse_state
-from iacportal.tf.surgery import import_block
+from iacportal.tf.formats.state import Instance, State, parse_state
+from iacportal.tf.masking.scrubber import HIDDEN
+from iacportal.tf.states.surgery import import_block
 
 _MAKES_AN_OBJECT = ("create", "replace")
 

@@ -70,7 +70,7 @@ class Run(models.Model):
     needs_extra_approver = models.BooleanField(default=False)
     required_teams = models.ManyToManyField(Team, blank=True, related_name="+")
     error = models.TextField(blank=True)
-    # The engine's own, scrubbed: each is an `iacportal.tf.events.Diagnostic`.
+    # The engine's own, scrubbed: each is an `iacportal.tf.formats.events.Diagnostic`.
     diagnostics = models.JSONField(default=list, blank=True)
 
     created_at = models.DateTimeField(auto_now_add=True)

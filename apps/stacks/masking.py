@@ -8,10 +8,10 @@ from django.db import transaction
 
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import MaskingRecord, Stack, Variable
-from iacportal.tf.flow.masks import origin_of_secret
-from iacportal.tf.flow.memory import Memory
-from iacportal.tf.flow.origins import Origin
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.masking.flow.masks import origin_of_secret
+from iacportal.tf.masking.flow.memory import Memory
+from iacportal.tf.masking.flow.origins import Origin
+from iacportal.tf.masking.scrubber import Scrubber
 
 
 def memory_of(stack: Stack) -> Memory:

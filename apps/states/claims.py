@@ -10,7 +10,7 @@ from apps.core import keys
 from apps.runs.models import Run
 from apps.stacks.models import ScopedGrant, Stack
 from apps.states.models import StateClaim
-from iacportal.tf.state_location import StateLocation
+from iacportal.tf.language.state_location import StateLocation
 
 
 def state_claim(

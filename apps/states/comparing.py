@@ -17,9 +17,9 @@ from apps.states.history import access_record, version_get
 from apps.states.models import StateVersion
 from apps.states.versions import versions_of
 from iacportal.tf.errors import TfError
-from iacportal.tf.state import State, parse_state
-from iacportal.tf.state_diff import StateDiff
-from iacportal.tf.state_marks import certain_secrets
+from iacportal.tf.formats.state import State, parse_state
+from iacportal.tf.masking.state_masks import certain_secrets
+from iacportal.tf.states.comparison import StateDiff
 
 MAX_MEGABYTES = 20
 PAGE_SIZE = 50

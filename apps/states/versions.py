@@ -13,9 +13,11 @@ from apps.runs.transitions import run_lock, run_record
 from apps.stacks.masking import memory_of, scrubber_of
 from apps.stacks.models import Stack
 from apps.states.models import StateVersion
-from iacportal.tf import marks, state, surgery
 from iacportal.tf.errors import TfError
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats import state
+from iacportal.tf.masking import masks
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.states import surgery
 
 
 def versions_of(stack: Stack) -> QuerySet[StateVersion]:
@@ -78,13 +80,13 @@ def changes_shared_outputs(version: StateVersion) -> bool:
 def _shared_values(version: StateVersion | None) -> bytes | None:
     """None if they cannot be read."""
     if version is None:
-        return marks.fingerprint({})
+        return masks.fingerprint({})
     try:
         shared = state.outputs_only(version.read(), _excusing(version.stack))
         outputs = state.parse_state(shared).outputs
     except TfError:
         return None
-    return marks.fingerprint({name: output.value for name, output in outputs.items()})
+    return masks.fingerprint({name: output.value for name, output in outputs.items()})
 
 
 def version_prepare(*, run: Run, content: bytes) -> StateVersion:

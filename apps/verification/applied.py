@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from apps.plans.models import Change
 from apps.runs.models import Run
-from iacportal.tf.events import Progress, ResourceProgress
+from iacportal.tf.formats.events import Progress, ResourceProgress
 
 TROUBLE_FIRST = ("failed", "cut_short", "not_started", "unconfirmed", "done")
 

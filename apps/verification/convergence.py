@@ -4,12 +4,12 @@ from itertools import islice
 
 from apps.plans.storing import storable
 from apps.verification.report import Convergence, Unsettled
-from iacportal.tf.changes import Action, action_of, describe_resource, path_text
-from iacportal.tf.drift import real_drift
-from iacportal.tf.jsontext import Json
-from iacportal.tf.marks import marked_sides
-from iacportal.tf.plan import Plan, ResourceChange
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.formats.plan import Plan, ResourceChange
+from iacportal.tf.masking.masks import marked_sides
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.review.changes import Action, action_of, describe_resource, path_text
+from iacportal.tf.review.drift import real_drift
 
 MAX_NAMED = 100
 MAX_ATTRIBUTES = 20

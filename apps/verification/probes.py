@@ -21,7 +21,7 @@ from iacportal.probes.addresses import literal_address, require_allowed
 from iacportal.probes.checks import Spec
 from iacportal.probes.errors import Refused
 from iacportal.probes.targets import OUTPUT, parse_target, with_examples, with_outputs
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN
 
 _ONLY_FOR = {
     "expect_status": Probe.Kind.HTTP,

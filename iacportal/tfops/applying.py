@@ -4,9 +4,9 @@ from pathlib import Path
 
 from click import style
 
-from iacportal.tf.events import Progress
-from iacportal.tf.review import review_plan
-from iacportal.tf.wording import listed, summary_line
+from iacportal.tf.formats.events import Progress
+from iacportal.tf.review.plan_review import review_plan
+from iacportal.tf.review.wording import listed, summary_line
 from iacportal.tfops import gate, inputs
 from iacportal.tfops.engine import Engine, open_engine
 from iacportal.tfops.failures import diagnostics_of, diagnostics_text

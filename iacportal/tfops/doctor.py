@@ -8,9 +8,9 @@ from click import format_filename, style
 from iacportal.tf.doctor import Report, examine
 from iacportal.tf.doctor.outputs import state_fact
 from iacportal.tf.doctor.report import STATUSES, Check
-from iacportal.tf.secrets import state_secrets
-from iacportal.tf.state import State
-from iacportal.tf.wording import visible
+from iacportal.tf.formats.state import State
+from iacportal.tf.masking.secrets import state_secrets
+from iacportal.tf.review.wording import visible
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import open_engine
 from iacportal.tfops.facts import add_engine_facts, folder_facts

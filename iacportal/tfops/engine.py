@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from iacportal.tf.events import Event, EventReader, live_line
+from iacportal.tf.formats.events import Event, EventReader, live_line
 from iacportal.tfops import inputs
 from iacportal.tfops.outcome import Exit, Failure, tell
 from iacportal.tfops.stopping import Stopper

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from iacportal.sandbox import Process, Sandbox
 from iacportal.sandbox.errors import SandboxError
-from iacportal.tf.backends import initialised_backend
-from iacportal.tf.config import config_names
 from iacportal.tf.doctor import outputs
 from iacportal.tf.doctor.facts import EngineFact, Facts, Lock, Step, Unknown
 from iacportal.tf.doctor.folder import Folder
+from iacportal.tf.engine.lint import lint_findings
 from iacportal.tf.errors import TfError
-from iacportal.tf.lint import lint_findings
-from iacportal.tf.state import State, parse_state
+from iacportal.tf.formats.state import State, parse_state
+from iacportal.tf.language.backends import initialised_backend
+from iacportal.tf.language.config import config_names
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import Engine
 from iacportal.tfops.standin import DATA_FOLDER, make_stand_in

@@ -8,8 +8,8 @@ from msgspec import structs
 from iacportal.tf.diagnosis import Diagnosis, diagnose
 from iacportal.tf.diagnosis.causes import UNKNOWN
 from iacportal.tf.doctor.outputs import command_step, validate_step
-from iacportal.tf.events import Diagnostic, Event, ResourceProgress, diagnostics
-from iacportal.tf.wording import listed, visible
+from iacportal.tf.formats.events import Diagnostic, Event, ResourceProgress, diagnostics
+from iacportal.tf.review.wording import listed, visible
 from iacportal.tfops.engine import Engine, Step
 from iacportal.tfops.inputs import ERRORED_STATE
 from iacportal.tfops.outcome import Exit, Failure, Reply

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from iacportal.tf.documents import MAX_BYTES
+from iacportal.tf.formats.documents import MAX_BYTES
 from iacportal.tfops.outcome import Failure
 
 

@@ -4,13 +4,13 @@ import hashlib
 import os
 from pathlib import Path
 
-from iacportal.tf.documents import MAX_BYTES
 from iacportal.tf.errors import TfError
-from iacportal.tf.evidence import evidence_problems
-from iacportal.tf.findings import Finding
-from iacportal.tf.plan import Plan, members
-from iacportal.tf.review import Review
-from iacportal.tf.state import State, parse_state, plan_file_state
+from iacportal.tf.formats.documents import MAX_BYTES
+from iacportal.tf.formats.evidence import evidence_problems
+from iacportal.tf.formats.plan import Plan, members
+from iacportal.tf.formats.state import State, parse_state, plan_file_state
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.plan_review import Review
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import Engine
 from iacportal.tfops.files import write_private

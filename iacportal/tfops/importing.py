@@ -4,8 +4,8 @@ import re
 
 import click
 
-from iacportal.tf.scrubber import HIDDEN
-from iacportal.tf.wording import visible
+from iacportal.tf.masking.scrubber import HIDDEN
+from iacportal.tf.review.wording import visible
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import open_engine
 from iacportal.tfops.flags import Flags

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from iacportal.tf import hcl
-from iacportal.tf.backends import initialised_backend
-from iacportal.tf.config import Module, config_names, read_module
 from iacportal.tf.doctor.folder import Folder
 from iacportal.tf.errors import TfError
-from iacportal.tf.secrets import Scrubber, config_secrets
-from iacportal.tf.varfiles import auto_var_files, parse_tfvars
+from iacportal.tf.language import hcl
+from iacportal.tf.language.backends import initialised_backend
+from iacportal.tf.language.config import Module, config_names, read_module
+from iacportal.tf.language.varfiles import auto_var_files, parse_tfvars
+from iacportal.tf.masking.secrets import Scrubber, config_secrets
 from iacportal.tfops.outcome import Exit, Failure, tell
 
 VARIABLE_PREFIX = "TF_VAR_"

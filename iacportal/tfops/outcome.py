@@ -42,8 +42,8 @@ class Failure(Exception):
 
 
 def report(outcome: Reply | Failure, *, as_json: bool, dry_run: bool) -> Exit:
-    from iacportal.tf import jsontext
-    from iacportal.tf.spellings import printable
+    from iacportal.tf.formats import jsontext
+    from iacportal.tf.masking.spellings import printable
 
     failure = outcome if isinstance(outcome, Failure) else None
     reply = outcome.reply if isinstance(outcome, Failure) else outcome
@@ -63,7 +63,7 @@ def report(outcome: Reply | Failure, *, as_json: bool, dry_run: bool) -> Exit:
 
 def tell(line: str) -> None:
     """Progress and notes go to standard error, which leaves standard output to the result."""
-    from iacportal.tf.wording import visible
+    from iacportal.tf.review.wording import visible
 
     _echo(visible(line), err=True)
 

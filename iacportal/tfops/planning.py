@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from iacportal.tf import jsontext
 from iacportal.tf.errors import TfError
-from iacportal.tf.events import diagnostics
-from iacportal.tf.review import review_plan
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.events import diagnostics
+from iacportal.tf.review.plan_review import review_plan
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import Engine, open_engine
 from iacportal.tfops.failures import diagnostics_text, failure_of

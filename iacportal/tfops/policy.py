@@ -7,8 +7,8 @@ from pathlib import Path
 from iacportal.sandbox import Sandbox
 from iacportal.sandbox.sandbox import OPT_OUT
 from iacportal.tf.errors import TfError
-from iacportal.tf.findings import Finding
-from iacportal.tf.rego import ERROR_RULE, read_policy_folder, rego_findings
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.policy.rego import ERROR_RULE, read_policy_folder, rego_findings
 from iacportal.tools import ToolError, find_program
 
 

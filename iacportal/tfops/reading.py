@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from iacportal.tf.errors import TfError
-from iacportal.tf.plan import Plan, parse_engine_plan
-from iacportal.tf.secrets import plan_secrets, shown_state_secrets, state_secrets
-from iacportal.tf.state import State, parse_state
+from iacportal.tf.formats.plan import Plan, parse_engine_plan
+from iacportal.tf.formats.state import State, parse_state
+from iacportal.tf.masking.secrets import plan_secrets, shown_state_secrets, state_secrets
 from iacportal.tfops.engine import Engine
 from iacportal.tfops.failures import failure_of
 from iacportal.tfops.inputs import ERRORED_STATE

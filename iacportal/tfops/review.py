@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from iacportal.tf.documents import as_utf8
-from iacportal.tf.findings import Finding
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import Review, review_plan
+from iacportal.tf.formats.documents import as_utf8
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.plan_review import Review, review_plan
 from iacportal.tfops.files import read_input
 from iacportal.tfops.outcome import Exit, Failure, Reply
 
@@ -23,7 +23,7 @@ def run_review(source: str, *, policy: Path | None, as_markdown: bool) -> Reply:
     review = review_plan(plan, extra_findings=findings)
     reply = review_reply(review)
     if as_markdown:
-        from iacportal.tf.markdown import review_markdown
+        from iacportal.tf.review.markdown import review_markdown
 
         reply.text = lambda: review_markdown(review).removesuffix("\n").encode()
     if not review.ok:

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from iacportal.tf import jsontext
-from iacportal.tf.documents import as_utf8
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.documents import as_utf8
 from iacportal.tfops.outcome import Exit, Failure
 
 FORMAT_VERSION = 1

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from click import style
 from msgspec import Struct, structs
 
-from iacportal.tf.documents import STATE, wrong_document
-from iacportal.tf.plan import INSTANCE_KEY
-from iacportal.tf.secrets import Scrubber, state_secrets
-from iacportal.tf.state import STATE_FORMAT, State, parse_state
-from iacportal.tf.wording import visible
+from iacportal.tf.formats.documents import STATE, wrong_document
+from iacportal.tf.formats.plan import INSTANCE_KEY
+from iacportal.tf.formats.state import STATE_FORMAT, State, parse_state
+from iacportal.tf.masking.secrets import Scrubber, state_secrets
+from iacportal.tf.review.wording import visible
 from iacportal.tfops.engine import open_engine
 from iacportal.tfops.files import read_input
 from iacportal.tfops.flags import Flags

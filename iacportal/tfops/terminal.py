@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from click import style
 
-from iacportal.tf import wording
-from iacportal.tf.review import Change, Finding, Review
-from iacportal.tf.wording import visible
+from iacportal.tf.review import wording
+from iacportal.tf.review.plan_review import Change, Finding, Review
+from iacportal.tf.review.wording import visible
 
 _WIDTH = 100
 _COLOURS = {

@@ -9,7 +9,7 @@ from click import style
 
 from iacportal import signed
 from iacportal.receipt import FORMAT_VERSION, KIND, Content, StateMark
-from iacportal.tf.wording import visible
+from iacportal.tf.review.wording import visible
 from iacportal.tfops.outcome import Exit, Failure, Reply
 
 _DOWNLOAD_AGAIN = "Download the receipt again, and do not edit it."

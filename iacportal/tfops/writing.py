@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Mapping
 
-from iacportal.tf.events import ResourceProgress
+from iacportal.tf.formats.events import ResourceProgress
 from iacportal.tfops.engine import Engine, Step
 from iacportal.tfops.failures import failure_of
 from iacportal.tfops.inputs import ERRORED_STATE

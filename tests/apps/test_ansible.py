@@ -3,8 +3,8 @@ from click.testing import CliRunner
 
 from apps.inventory.services import inventory_replace
 from iacportal.ansible import main
-from iacportal.tf.scrubber import Scrubber
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.scrubber import Scrubber
 from tests.support.fleets import api_as, make_stacks
 from tests.support.states import output, state_file
 

@@ -15,7 +15,7 @@ from apps.policies.models import Exemption
 from apps.policies.policy import policy_of
 from apps.runs.models import Job
 from apps.stacks.models import Stack
-from iacportal.tf.findings import Finding
+from iacportal.tf.policy.findings import Finding
 from tests.support.big_fleet import roll_up
 from tests.support.figures_history import (
     applied,

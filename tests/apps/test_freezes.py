@@ -19,7 +19,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.services import plan_request
 from apps.stacks.services.grants import scoped_grant_create
-from iacportal.tf.findings import Finding
+from iacportal.tf.policy.findings import Finding
 from tests.support.cast import make_user
 from tests.support.runs import approved, claim, finish_plan, planning
 

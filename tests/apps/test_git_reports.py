@@ -17,9 +17,9 @@ from apps.githosts.reports.posting import Posting
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_create
-from iacportal.tf.findings import Finding
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import review_plan
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.plan_review import review_plan
 from tests.support import git_reports
 from tests.support.git_hosts import BOT_ID, Refusal
 from tests.support.git_reports import (

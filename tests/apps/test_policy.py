@@ -14,8 +14,8 @@ from apps.core.errors import Forbidden, Invalid
 from apps.policies.policy import policy_of
 from apps.policies.services import exemption_end, options_set, rego_set_save, rule_set
 from apps.stacks.services.grants import scoped_grant_create
-from iacportal.tf.findings import Finding
-from iacportal.tf.rules import RuleOptions
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.policy.rules import RuleOptions
 from tests.support.cast import make_user
 from tests.support.policy import exempt
 from tests.support.runs import waiting

@@ -18,7 +18,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.services import plan_request
 from apps.stacks.services.environments import environment_save
-from iacportal.tf.findings import Finding
+from iacportal.tf.policy.findings import Finding
 from tests.support.cast import make_user
 from tests.support.runs import applying, approved, claim, finish_plan, waiting
 

@@ -11,7 +11,7 @@ from apps.fleet.readiness.reports import stack_readiness
 from apps.policies.models import Exemption, RuleSetting
 from apps.runs.models import Job
 from apps.states.models import StateVersion
-from iacportal.tf.rules import RULES
+from iacportal.tf.policy.rules import RULES
 from tests.support.fleet import OWN_BUCKET, ended_run, examine, held, module, provider, stock
 
 AWS = provider("hashicorp/aws", "5.9.0")

@@ -22,7 +22,7 @@ from apps.repairs.services import repair_perform, repair_request
 from apps.runs.jobs import apply_exit_record
 from apps.states.versions import snapshot_store, version_append, version_prepare
 from iacportal import signed
-from iacportal.tf.findings import Finding
+from iacportal.tf.policy.findings import Finding
 from tests.support.cast import make_user
 from tests.support.receipts import abandoned, applied, queued, said_of, started
 from tests.support.runs import applying, approved, fail, finish_plan, planning, waiting

@@ -19,13 +19,13 @@ from apps.stacks.services.variable_sets import variable_set_create
 from apps.stacks.services.variables import variable_put
 from apps.states.versions import readable_outputs, withheld_outputs
 from iacportal.sandbox import Workdir
-from iacportal.tf.diff import diff_attributes
-from iacportal.tf.findings import Finding
-from iacportal.tf.flow.origins import ITEMS, Secrecy, holding, leaf
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.remasking import remasked_rows
-from iacportal.tf.scrubber import Scrubber
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.flow.origins import ITEMS, Secrecy, holding, leaf
+from iacportal.tf.masking.remasking import remasked_rows
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.diff import diff_attributes
 from tests.support import incidents
 from tests.support.runs import (
     change,

@@ -8,7 +8,7 @@ from apps.stacks.models import Environment, ScopedGrant
 from apps.stacks.services.stacks import stack_create, stack_set_archived
 from apps.states.claims import shared_state_problem, state_claim
 from apps.states.models import StateClaim
-from iacportal.tf.state_location import StateLocation
+from iacportal.tf.language.state_location import StateLocation
 
 
 @pytest.fixture

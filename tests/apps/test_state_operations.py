@@ -10,7 +10,7 @@ from apps.repairs.models import OperationState
 from apps.runs.models import Run
 from apps.states.locks import lock_acquire
 from apps.states.versions import held_version
-from iacportal.tf import surgery
+from iacportal.tf.states import surgery
 from tests.support import runs
 from tests.support.states import output, state_file, store_state
 

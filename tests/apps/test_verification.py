@@ -16,8 +16,8 @@ from apps.verification.report import Convergence, Report, Unsettled
 from apps.verification.selectors import verdicts_of, verification_of
 from apps.verification.services import verification_record
 from iacportal.probes.errors import Refused
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.masking.scrubber import Scrubber
 from tests.support.runs import MARKUP, applying, as_user, plan_of, planned, read, waiting, words
 from tests.support.states import BackendClient, state_file
 

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from iacportal.tf.risk.provenance import TOKEN_SOURCES
-from iacportal.tf.risk.providers.aws import OLDER_VERSIONS, TABLES
+from iacportal.tf.policy.risk.provenance import TOKEN_SOURCES
+from iacportal.tf.policy.risk.providers.aws import OLDER_VERSIONS, TABLES
 from tests.tools.jobs import Host, requiring, succeeds
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from apps.demo.aws import NEXT_RELEASE
 from apps.runs.models import Job
-from iacportal.tf.engine_providers import cli_config
+from iacportal.tf.engine.providers import cli_config
 from iacportal.tools import find_engine
 from iacportal.tools.requirement import PLATFORM, Requirement
 from iacportal.tools.seeds import seed_for

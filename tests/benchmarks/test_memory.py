@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from apps.states.models import StateVersion
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN
 from tests.benchmarks.measuring import report
 from tests.support.runs import as_user
 

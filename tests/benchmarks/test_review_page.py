@@ -7,8 +7,8 @@ import requests
 from django.db import transaction
 
 from apps.stacks.models import Stack
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import review_plan
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.review.plan_review import review_plan
 from tests.benchmarks.measuring import report, side_by_side
 from tests.support.big_plan import DATABASE, aws_plan
 from tests.support.runs import as_user, finish_review, planning

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from iacportal.tf import jsontext
+from iacportal.tf.formats import jsontext
 from tests.benchmarks.measuring import report, side_by_side
 from tests.support.big_plan import aws_plan
 

@@ -10,9 +10,9 @@ from apps.plans.models import Upload
 from apps.runs.services import plan_request
 from apps.stacks.services.stacks import stack_create, stack_set_archived
 from iacportal.git.history import Commit
-from iacportal.tf.findings import Finding
-from iacportal.tf.scrubber import Scrubber
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.policy.findings import Finding
 from tests.support.api_calls import calling_as
 from tests.support.runs import approved, plan_of, planned, waiting
 from tests.support.state_resources import stored

@@ -20,7 +20,7 @@ from apps.stacks.permissions import Access
 from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.variable_sets import variable_set_create
 from apps.stacks.services.variables import variable_put, variable_set
-from iacportal.tf.findings import Finding
+from iacportal.tf.policy.findings import Finding
 from tests.support.cast import PASSWORD
 from tests.support.fleets import api_as, let, make_stacks
 from tests.support.runs import (

@@ -8,7 +8,7 @@ from apps.credentials.services import module_credential_set
 from apps.policies.policy import options_of
 from apps.policies.services import options_set
 from apps.stacks.services.repositories import repository_save
-from iacportal.tf.rules import RuleOptions
+from iacportal.tf.policy.rules import RuleOptions
 from tests.support.runs import as_user, words
 
 MB = 2**20

@@ -27,8 +27,8 @@ from apps.states.recovery import state_rescue
 from apps.states.versions import held_version
 from iacportal.tf.doctor.facts import BackendFact
 from iacportal.tf.doctor.report import Check, Evidence, Inventory, Report
-from iacportal.tf.scrubber import Scrubber
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.scrubber import Scrubber
 from tests.support import runs
 from tests.support.runs import MARKUP, applying, as_user, claim, fail, planning, read, words
 from tests.support.states import state_file, store_state

@@ -12,8 +12,8 @@ from django.utils import timezone
 from apps.accounts.tokens import token_create
 from apps.core.actor import SERVER_SHELL
 from iacportal.git import Commit
-from iacportal.tf.changes import Dependent
-from iacportal.tf.findings import Finding
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.changes import Dependent
 from tests.support.big_plan import DATABASE, aws_plan
 from tests.support.runs import (
     as_user,

@@ -9,9 +9,9 @@ from apps.core.actor import SERVER_SHELL
 from apps.runs.jobs import job_abandon
 from apps.runs.services import plan_request, run_discard
 from apps.stacks.services.variables import variable_set
-from iacportal.tf.changes import Dependent
-from iacportal.tf.findings import Finding
-from iacportal.tf.marks import UNKNOWN, Sensitive
+from iacportal.tf.masking.masks import UNKNOWN, Sensitive
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.changes import Dependent
 from tests.support.runs import (
     MARKUP,
     applying,

@@ -15,10 +15,10 @@ from apps.stacks.services.variables import secrets_remember, variable_set
 from apps.states.comparing import MAX_MEGABYTES, PAGE_SIZE
 from apps.states.history import state_export
 from apps.states.versions import snapshot_store, versions_of
-from iacportal.tf.drill import drill_report
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.secrets import Scrubber
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.secrets import Scrubber
+from iacportal.tf.states.drill import drill_report
 from tests.support import runs
 from tests.support.runs import MARKUP, as_user, read, words
 from tests.support.state_resources import stored

@@ -17,7 +17,7 @@ from apps.policies.policy import policy_of
 from apps.policies.services import rego_set_delete, rego_set_save
 from apps.receipts.services import receipt_fetch
 from apps.stacks.services.environments import environment_save
-from iacportal.tf.findings import Finding
+from iacportal.tf.policy.findings import Finding
 from tests.support.api_calls import calling_as
 from tests.support.cast import make_user
 from tests.support.policy import exempt

@@ -13,7 +13,7 @@ from apps.doctor.models import Health
 from apps.stacks.services.variable_pastes import sensitive_inputs_record, sensitive_names
 from apps.stacks.services.variable_sets import variable_set_create
 from apps.stacks.services.variables import variable_put
-from iacportal.tf import config, hcl, varfiles
+from iacportal.tf.language import config, hcl, varfiles
 from tests.support.runs import MARKUP, as_user, waiting, words
 
 SECRET = "made-up-5f1c9e"

@@ -6,9 +6,9 @@ import pytest
 
 from apps.stacks.models import MaskingRecord, Stack
 from apps.states.versions import versions_of
-from iacportal.tf.jsontext import leaf_texts
-from iacportal.tf.state import parse_state
-from iacportal.tf.state_marks import attributes_of
+from iacportal.tf.formats.jsontext import leaf_texts
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.state_masks import attributes_of
 from tests.support.portal import eventually
 
 MAIN = """

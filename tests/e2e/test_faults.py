@@ -17,7 +17,7 @@ from apps.stacks.models import Stack
 from apps.states.locks import lock_of
 from apps.states.models import RescuedState
 from apps.states.versions import held_version
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
 from tests.support import hcl
 from tests.support.portal import eventually
 

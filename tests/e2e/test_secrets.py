@@ -7,7 +7,7 @@ import pytest
 
 from apps.stacks.models import Stack
 from apps.states.versions import versions_of
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
 from tests.support import hcl
 
 ENGINES = pytest.mark.parametrize("engine", ["tofu", "terraform"])

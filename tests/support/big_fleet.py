@@ -22,7 +22,7 @@ from apps.runs.models import Job, Run, Transition
 from apps.stacks.models import Environment, Repository, Stack, Tag
 from apps.verification.models import Verification
 from apps.verification.report import Convergence, Report
-from iacportal.tf.drift_check import Evidence
+from iacportal.tf.review.drift_check import Evidence
 from tests.support.runs import change, waiting
 
 TEAMS, TAGS, PEOPLE, RESOURCES_PER_STACK = 25, 12, 40, 25

@@ -13,9 +13,9 @@ from apps.runs.models import Run
 from apps.stacks.models import Stack
 from iacportal.tf.doctor import sources
 from iacportal.tf.doctor.report import REPORT_FORMAT, Inventory, ModuleEntry, ProviderEntry
-from iacportal.tf.scrubber import Scrubber
-from iacportal.tf.state import parse_state
-from iacportal.tf.toolchain import Toolchain
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.formats.toolchain import Toolchain
+from iacportal.tf.masking.scrubber import Scrubber
 
 CLEAN = dict.fromkeys(
     ("hygiene.lock-file", "hygiene.prevent-destroy", "hygiene.provisioners", "state.continuity"),

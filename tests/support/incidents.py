@@ -5,10 +5,10 @@ from functools import partial
 from apps.drift.results import check_begin, result_store
 from apps.drift.services import drift_check_request
 from apps.runs.checks import check_finish
-from iacportal.tf.drift_check import classify
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import review_plan
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.review.drift_check import classify
+from iacportal.tf.review.plan_review import review_plan
 from tests.support.runs import claim, plan_of, planned
 
 

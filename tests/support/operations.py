@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from apps.repairs.models import StateOperation
 from apps.stacks.models import Stack
 from apps.states.versions import versions_of
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
 
 
 def ask(portal, slug, request, expect="needs_approval", **fields):

@@ -24,11 +24,11 @@ from apps.runs.models import Job
 from apps.runs.services import plan_request
 from apps.runs.transitions import run_transition
 from apps.stacks.effective import effective_variables, rotating_names
-from iacportal.tf.changes import Change
-from iacportal.tf.diff import diff_attributes
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import Review, Summary, review_plan
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.review.changes import Change
+from iacportal.tf.review.diff import diff_attributes
+from iacportal.tf.review.plan_review import Review, Summary, review_plan
 
 MARKUP = '<img src=x onerror="alert(1)">{{ 7|add:7 }}<c-icon name="x" />'
 

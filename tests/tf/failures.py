@@ -5,9 +5,9 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from iacportal.tf import events
 from iacportal.tf.diagnosis import diagnose
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats import events
+from iacportal.tf.masking.scrubber import Scrubber
 
 
 def diagnosed(result, **facts):

@@ -1,8 +1,8 @@
 """Plans written out by hand, for shapes that need a cloud provider to occur for real."""
 
-from iacportal.tf import jsontext
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import review_plan
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.review.plan_review import review_plan
 
 
 def resource(before, after, *, actions=("update",), address="cloud_thing.a", **change):

@@ -2,8 +2,8 @@
 
 import json
 
-from iacportal.tf.risk import risk_findings
-from iacportal.tf.rules import RuleOptions
+from iacportal.tf.policy.risk import risk_findings
+from iacportal.tf.policy.rules import RuleOptions
 from tests.tf.plans import plan_of, resource
 
 WORLD, OFFICE = "0.0.0.0/0", "203.0.113.0/24"

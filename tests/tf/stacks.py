@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from iacportal.tf.events import Event, EventReader
-from iacportal.tf.plan import parse_plan
+from iacportal.tf.formats.events import Event, EventReader
+from iacportal.tf.formats.plan import parse_plan
 from tests.tools.jobs import ROOT, Host, succeeds
 
 

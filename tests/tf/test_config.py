@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from iacportal.tf.backends import initialised_backend
-from iacportal.tf.config import RootModule, config_names, find_root_modules, read_module
-from iacportal.tf.configfile import read_var_file
 from iacportal.tf.errors import TfError
-from iacportal.tf.secrets import config_secrets
+from iacportal.tf.language.backends import initialised_backend
+from iacportal.tf.language.config import RootModule, config_names, find_root_modules, read_module
+from iacportal.tf.language.configfile import read_var_file
+from iacportal.tf.masking.secrets import config_secrets
 
 S3 = b'terraform {\n  backend "s3" {\n    bucket = "b"\n  }\n}\n'
 

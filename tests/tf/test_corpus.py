@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from iacportal.tf import jsontext
-from iacportal.tf.markdown import MAX_CHARACTERS, review_markdown
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import Review, review_plan
-from iacportal.tf.state import outputs_only, parse_state, state_header
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.formats.state import outputs_only, parse_state, state_header
+from iacportal.tf.review.markdown import MAX_CHARACTERS, review_markdown
+from iacportal.tf.review.plan_review import Review, review_plan
 from iacportal.tfops.terminal import review_text
 
 CORPUS = Path(os.environ["IACPORTAL_TEST_CORPUS"])

@@ -1,4 +1,4 @@
-from iacportal.tf.dependents import MAX_SHOWN, MAX_SHOWN_INSTANCES
+from iacportal.tf.review.dependents import MAX_SHOWN, MAX_SHOWN_INSTANCES
 from tests.tf.plans import resource, review_of
 
 

@@ -5,7 +5,7 @@ import pytest
 from iacportal.tf.diagnosis import diagnose
 from iacportal.tf.diagnosis.causes import CAUSES, UNKNOWN
 from iacportal.tf.diagnosis.model import Complaint, Either
-from iacportal.tf.events import Diagnostic
+from iacportal.tf.formats.events import Diagnostic
 
 AWS = "operation error STS: GetCallerIdentity, https response error StatusCode: 403, api error "
 AZURE_TAKEN = (

@@ -11,7 +11,7 @@ from iacportal.sandbox import Sandbox
 from iacportal.tf.doctor import outputs
 from iacportal.tf.doctor.facts import EngineFact, Lock, NoState, Unknown
 from iacportal.tf.doctor.versions import engine_satisfies
-from iacportal.tf.lint import lint_findings
+from iacportal.tf.engine.lint import lint_findings
 from iacportal.tools import find_engine, find_program
 from tests.tf.doctoring import check, places, report_of, write
 

@@ -21,7 +21,7 @@ from iacportal.tf.doctor.facts import (
 from iacportal.tf.doctor.outputs import state_fact
 from iacportal.tf.doctor.report import GROUP_TITLES, read_report
 from iacportal.tf.errors import TfError
-from iacportal.tf.events import Diagnostic
+from iacportal.tf.formats.events import Diagnostic
 from tests.tf.doctoring import check, places, report_of, texts, write
 
 TOFU, TERRAFORM = EngineFact("tofu", "1.9.1"), EngineFact("terraform", "1.11.4")

@@ -4,17 +4,17 @@ import zipfile
 
 import pytest
 
-from iacportal.tf import documents
 from iacportal.tf.errors import TfError
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import review_plan
-from iacportal.tf.state import (
+from iacportal.tf.formats import documents
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.formats.state import (
     StateHeader,
     parse_state,
     plan_file_state,
     state_header,
     with_header,
 )
+from iacportal.tf.review.plan_review import review_plan
 
 
 def state_of(*resources, **fields):

@@ -1,10 +1,10 @@
 import pytest
 
-from iacportal.tf import jsontext
-from iacportal.tf.drift_advice import quoted
-from iacportal.tf.drift_check import classify
-from iacportal.tf.hcl import literal_texts
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats import jsontext
+from iacportal.tf.language.hcl import literal_texts
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.review.drift_advice import quoted
+from iacportal.tf.review.drift_check import classify
 from tests.tf.plans import plan_of, resource
 
 SECRET = "made-up-secret-4711"

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from iacportal.tf.events import (
+from iacportal.tf.formats.events import (
     Event,
     EventReader,
     dumped_state,
@@ -13,8 +13,8 @@ from iacportal.tf.events import (
     stderr_events,
     withheld_text,
 )
-from iacportal.tf.secrets import Scrubber
-from iacportal.tf.snippets import hide_literals
+from iacportal.tf.masking.secrets import Scrubber
+from iacportal.tf.masking.snippets import hide_literals
 
 
 def event(kind, second=0, **fields):

@@ -5,16 +5,16 @@ import json
 import pytest
 
 from iacportal.sandbox import Workdir
-from iacportal.tf import jsontext
-from iacportal.tf.drift_check import classify
-from iacportal.tf.events import Diagnostic, Event
-from iacportal.tf.flow.code import Code
-from iacportal.tf.flow.masks import origin_of_secret
-from iacportal.tf.flow.memory import Memory
-from iacportal.tf.flow.screening import screened
-from iacportal.tf.flow.tracer import Tracer
-from iacportal.tf.review import review_plan
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.events import Diagnostic, Event
+from iacportal.tf.masking.flow.code import Code
+from iacportal.tf.masking.flow.masks import origin_of_secret
+from iacportal.tf.masking.flow.memory import Memory
+from iacportal.tf.masking.flow.screening import screened
+from iacportal.tf.masking.flow.tracer import Tracer
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.review.drift_check import classify
+from iacportal.tf.review.plan_review import review_plan
 from tests.tf.plans import plan_of, resource
 
 SECRET = "Stored-Secret-1"

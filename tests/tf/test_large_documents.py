@@ -3,9 +3,9 @@
 import io
 import zipfile
 
-from iacportal.tf.documents import MAX_BYTES
-from iacportal.tf.plan import parse_engine_plan
-from iacportal.tf.state import parse_state, plan_file_state
+from iacportal.tf.formats.documents import MAX_BYTES
+from iacportal.tf.formats.plan import parse_engine_plan
+from iacportal.tf.formats.state import parse_state, plan_file_state
 from tests.support.runs import plan_of, releases
 from tests.support.states import state_file
 

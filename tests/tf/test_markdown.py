@@ -1,8 +1,8 @@
 from markdown_it import MarkdownIt
 
-from iacportal.tf.markdown import MAX_CHARACTERS, review_markdown
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import Finding, review_plan
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.review.markdown import MAX_CHARACTERS, review_markdown
+from iacportal.tf.review.plan_review import Finding, review_plan
 from tests.support.big_plan import DATABASE, aws_plan
 from tests.tf.plans import plan_of, resource, review_of
 

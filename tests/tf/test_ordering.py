@@ -1,8 +1,8 @@
 import pytest
 from msgspec import structs
 
-from iacportal.tf import jsontext
-from iacportal.tf.review import Finding, review_plan
+from iacportal.tf.formats import jsontext
+from iacportal.tf.review.plan_review import Finding, review_plan
 from tests.tf.plans import plan_of, resource, review_of
 
 

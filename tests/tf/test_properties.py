@@ -6,11 +6,11 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from iacportal.tf import jsontext
-from iacportal.tf.diff import diff_value
-from iacportal.tf.marks import fingerprint
-from iacportal.tf.secrets import Scrubber
-from iacportal.tf.varfiles import Assignment, parse_tfvars, render_tfvars
+from iacportal.tf.formats import jsontext
+from iacportal.tf.language.varfiles import Assignment, parse_tfvars, render_tfvars
+from iacportal.tf.masking.masks import fingerprint
+from iacportal.tf.masking.secrets import Scrubber
+from iacportal.tf.review.diff import diff_value
 from tests.tf.plans import resource, review_of
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

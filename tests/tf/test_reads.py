@@ -5,7 +5,7 @@ import json
 import pytest
 
 from iacportal.git import GitConfig, Remote
-from iacportal.tf.reads import Files, Root, paths_read
+from iacportal.tf.language.reads import Files, Root, paths_read
 from tests.support.repos import Repo
 
 WEB = "live/web"

@@ -3,14 +3,19 @@
 import hashlib
 import json
 
-from iacportal.tf import jsontext
-from iacportal.tf.config import read_module
-from iacportal.tf.events import Progress, diagnostics, live_line, withheld_text
-from iacportal.tf.evidence import evidence_problems
-from iacportal.tf.review import Summary, review_plan
-from iacportal.tf.secrets import Scrubber, config_secrets, shown_state_secrets, state_secrets
-from iacportal.tf.state import outputs_only, parse_state, plan_file_state, state_header
-from iacportal.tf.varfiles import Assignment, parse_tfvars, render_tfvars
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.events import Progress, diagnostics, live_line, withheld_text
+from iacportal.tf.formats.evidence import evidence_problems
+from iacportal.tf.formats.state import outputs_only, parse_state, plan_file_state, state_header
+from iacportal.tf.language.config import read_module
+from iacportal.tf.language.varfiles import Assignment, parse_tfvars, render_tfvars
+from iacportal.tf.masking.secrets import (
+    Scrubber,
+    config_secrets,
+    shown_state_secrets,
+    state_secrets,
+)
+from iacportal.tf.review.plan_review import Summary, review_plan
 from tests.tf.stacks import Stack
 from tests.tools.jobs import both_engines
 

@@ -6,7 +6,7 @@ import pytest
 
 from iacportal.sandbox import Sandbox
 from iacportal.tf.errors import TfError
-from iacportal.tf.rego import read_policy_folder, rego_findings
+from iacportal.tf.policy.rego import read_policy_folder, rego_findings
 from iacportal.tools import find_program
 
 PLAN = {"resource_changes": [{"address": "a.b", "change": {"after": {"size": "not-a-number"}}}]}

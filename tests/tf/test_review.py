@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from iacportal.tf import jsontext
-from iacportal.tf.evidence import evidence_problems
-from iacportal.tf.review import Review, Summary
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.evidence import evidence_problems
+from iacportal.tf.review.plan_review import Review, Summary
 from tests.tf.plans import outline, plan_of, resource, review_of
 
 

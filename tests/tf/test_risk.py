@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from iacportal.tf.rules import RULES
+from iacportal.tf.policy.rules import RULES
 from tests.tf.plans import resource
 from tests.tf.risk_changes import (
     MANAGED,

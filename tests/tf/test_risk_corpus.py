@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from iacportal.tf.plan import parse_plan
-from iacportal.tf.review import review_plan
+from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.review.plan_review import review_plan
 
 CORPUS = Path(os.environ["IACPORTAL_TEST_CORPUS"])
 LABELS = list(csv.DictReader((CORPUS / "risk.tsv").read_text().splitlines(), delimiter="\t"))

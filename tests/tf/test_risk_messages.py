@@ -2,8 +2,8 @@
 
 import pytest
 
-from iacportal.tf.risk.providers import aws, azure, google, kubernetes, others
-from iacportal.tf.risk.removals import LOSSES
+from iacportal.tf.policy.risk.providers import aws, azure, google, kubernetes, others
+from iacportal.tf.policy.risk.removals import LOSSES
 from tests.tf.risk_changes import (
     SSH,
     STRICT,

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from iacportal.tf.changes import action_of
-from iacportal.tf.risk import risk_findings
-from iacportal.tf.rules import RULES, RuleOptions
-from iacportal.tf.toolchain import Toolchain, toolchain_of
+from iacportal.tf.formats.toolchain import Toolchain, toolchain_of
+from iacportal.tf.policy.risk import risk_findings
+from iacportal.tf.policy.rules import RULES, RuleOptions
+from iacportal.tf.review.changes import action_of
 from tests.tf.plans import plan_of, resource
 from tests.tf.stacks import Stack
 from tests.tools.jobs import both_engines

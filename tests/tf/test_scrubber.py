@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from iacportal.tf.secrets import Scrubber
+from iacportal.tf.masking.secrets import Scrubber
 
 SECRET = 'p@ss "wörd" <&>\\/\x01+1'
 

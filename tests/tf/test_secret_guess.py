@@ -1,6 +1,6 @@
 import pytest
 
-from iacportal.tf.secret_guess import name_looks_secret, value_looks_secret
+from iacportal.tf.masking.secret_guess import name_looks_secret, value_looks_secret
 
 
 def guess(line):

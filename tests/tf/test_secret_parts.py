@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from iacportal.tf import jsontext
-from iacportal.tf.review import review_plan
-from iacportal.tf.secrets import Scrubber
+from iacportal.tf.formats import jsontext
+from iacportal.tf.masking.secrets import Scrubber
+from iacportal.tf.review.plan_review import review_plan
 from tests.tf.plans import plan_of, resource, review_of
 
 

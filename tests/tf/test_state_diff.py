@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from iacportal.tf import jsontext
-from iacportal.tf.generated import scrubbed_config
-from iacportal.tf.secrets import Scrubber
-from iacportal.tf.state import parse_state
-from iacportal.tf.state_diff import MAX_ROW_CHARACTERS, MAX_ROWS, StateDiff
+from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.generated import scrubbed_config
+from iacportal.tf.masking.secrets import Scrubber
+from iacportal.tf.states.comparison import MAX_ROW_CHARACTERS, MAX_ROWS, StateDiff
 from tests.support.state_resources import stored
 from tests.support.states import output, state_file
 from tests.tf.stacks import Stack

@@ -1,7 +1,7 @@
 import pytest
 
-from iacportal.tf.backends import InitialisedBackend
-from iacportal.tf.state_location import state_location
+from iacportal.tf.language.backends import InitialisedBackend
+from iacportal.tf.language.state_location import state_location
 
 S3 = {"bucket": "team", "key": "shop.tfstate"}
 

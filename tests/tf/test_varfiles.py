@@ -1,7 +1,7 @@
 import pytest
 
 from iacportal.tf.errors import TfError
-from iacportal.tf.varfiles import (
+from iacportal.tf.language.varfiles import (
     Assignment,
     auto_var_files,
     check_hcl_value,

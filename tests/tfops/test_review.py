@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from iacportal.tf.documents import MAX_BYTES
+from iacportal.tf.formats.documents import MAX_BYTES
 from iacportal.tfops.cli import run
 from tests.support.big_plan import DATABASE, aws_plan
 from tests.tf.plans import resource
@@ -65,7 +65,7 @@ def test_standard_input_is_read_without_django(plan):
     command = [sys.executable, "-X", "importtime", *TFOPS[1:], "review", "-", "--json"]
     done = subprocess.run(command, input=plan.read_bytes(), capture_output=True, check=True)
     assert json.loads(done.stdout)["summary"]["replace"] == 1
-    assert b"iacportal.tf.review" in done.stderr
+    assert b"iacportal.tf.review.plan_review" in done.stderr
     assert b"django" not in done.stderr
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from iacportal.sandbox import Sandbox, Workdir
-from iacportal.tf.engine import EngineSession
+from iacportal.tf.engine.session import EngineSession
 from iacportal.tools import ProviderStore, find_engine, find_program
 from iacportal.tools.lockfile import LOCK_FILE, parse_locks
 from iacportal.tools.requirement import PLATFORM

@@ -6,7 +6,7 @@ from ninja import Field, Query, Router
 from apps.console.api.auth import ApiRequest
 from apps.console.api.schemas import ERRORS, Body
 from apps.inventory.ansible import DEFAULT_OUTPUT, ansible_inventory
-from iacportal.tf import jsontext
+from iacportal.tf.formats import jsontext
 
 router = Router()
 

@@ -16,8 +16,8 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.verification.selectors import verification_of
-from iacportal.tf.changes import Action
 from iacportal.tf.diagnosis import Diagnosis
+from iacportal.tf.review.changes import Action
 
 
 class Error(Schema):

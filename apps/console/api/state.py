@@ -19,8 +19,8 @@ from apps.runs.selectors import run_get
 from apps.states.comparing import PAGE_SIZE, state_compare
 from apps.states.history import history_of
 from apps.states.models import StateVersion
-from iacportal.tf.drill import MAX_LISTED
-from iacportal.tf.state_diff import Action
+from iacportal.tf.states.comparison import Action
+from iacportal.tf.states.drill import MAX_LISTED
 
 router = Router()
 

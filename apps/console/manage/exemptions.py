@@ -16,7 +16,7 @@ from apps.console.manage.stacks import settings_page
 from apps.console.requests import ConsoleRequest
 from apps.policies.policy import policy_of
 from apps.policies.services import default_level, exemptible_rules, exemption_end, exemption_grant
-from iacportal.tf.rules import RULES
+from iacportal.tf.policy.rules import RULES
 
 _SHOWN_EXEMPTIONS = 100
 

@@ -19,7 +19,7 @@ from apps.policies import services
 from apps.policies.models import RegoSet, RuleSetting
 from apps.policies.policy import options_of
 from apps.stacks.models import Environment
-from iacportal.tf.rules import RULES, Rule, RuleOptions
+from iacportal.tf.policy.rules import RULES, Rule, RuleOptions
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from apps.core.errors import Invalid
 from apps.policies.models import Level, RegoSet
 from apps.policies.services import rego_set_delete, rego_set_save
 from apps.stacks.models import Environment
-from iacportal.tf import rego
 from iacportal.tf.errors import TfError
+from iacportal.tf.policy import rego
 
 _EXAMPLE = """package main
 

@@ -13,7 +13,7 @@ from apps.fleet.readiness.verdicts import (
     unknown,
 )
 from apps.fleet.uses import Use, engine_pin, modules_of, providers_of
-from iacportal.tf.toolchain import Toolchain
+from iacportal.tf.formats.toolchain import Toolchain
 
 _LOCK = "Run `init`, and commit `.terraform.lock.hcl`."
 _INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')

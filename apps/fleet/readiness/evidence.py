@@ -20,7 +20,7 @@ from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.states.models import StateVersion
 from apps.states.outside import outside_writes
-from iacportal.tf.risk.knowledge import data_store_kind
+from iacportal.tf.policy.risk.knowledge import data_store_kind
 
 EXAMINED_WITHIN = timedelta(days=7)
 OUTSIDE_WRITES_WITHIN = timedelta(days=90)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from apps.core import outbound
-from iacportal.tf.wording import visible
+from iacportal.tf.review.wording import visible
 
 T = TypeVar("T")
 

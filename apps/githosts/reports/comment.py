@@ -13,9 +13,9 @@ from apps.githosts.reports.standing import StackResult, Standing
 from apps.plans.models import Change, Finding
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
-from iacportal.tf import review
-from iacportal.tf.changes import DESTRUCTIVE
-from iacportal.tf.markdown import code_block, code_span, review_sections
+from iacportal.tf.review import plan_review
+from iacportal.tf.review.changes import DESTRUCTIVE
+from iacportal.tf.review.markdown import code_block, code_span, review_sections
 
 FORMAT_VERSION = 1
 # Well within GitHub's 65,536 and GitLab's million.
@@ -121,18 +121,18 @@ def _has_details(stack: StackResult) -> bool:
     return stack.outcome == "changes" or bool(stack.findings)
 
 
-def _stored_review(run: Run) -> review.Review:
+def _stored_review(run: Run) -> plan_review.Review:
     """It was masked and scrubbed before it was stored."""
 
-    def section(name: Change.Section) -> list[review.Change]:
+    def section(name: Change.Section) -> list[plan_review.Change]:
         stored = run.changes.filter(section=name).values_list("diff_json", flat=True)
-        return [msgspec.json.decode(each, type=review.Change) for each in stored]
+        return [msgspec.json.decode(each, type=plan_review.Change) for each in stored]
 
     found = Finding.objects.filter(run=run).values("rule", "level", "address", "message", "snippet")
-    return review.Review(
-        summary=msgspec.convert(run.summary, review.Summary),
+    return plan_review.Review(
+        summary=msgspec.convert(run.summary, plan_review.Summary),
         changes=section(Change.Section.RESOURCE),
         drift=section(Change.Section.DRIFT),
         outputs=section(Change.Section.OUTPUT),
-        findings=msgspec.convert(list(found), list[review.Finding]),
+        findings=msgspec.convert(list(found), list[plan_review.Finding]),
     )

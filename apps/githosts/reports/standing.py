@@ -14,7 +14,7 @@ from apps.githosts.previews import waiting_stacks
 from apps.plans.models import Change, Finding
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
-from iacportal.tf.changes import DESTRUCTIVE
+from iacportal.tf.review.changes import DESTRUCTIVE
 
 # In reading order.
 Outcome = Literal["failed", "blocked", "changes", "waiting", "planning", "unchanged"]

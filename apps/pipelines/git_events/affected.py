@@ -4,7 +4,7 @@ from apps.pipelines.watching import watched_paths
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import Stack
 from iacportal import git
-from iacportal.tf.reads import Files
+from iacportal.tf.language.reads import Files
 
 # How hosts write the commit of a branch that does not exist.
 _NO_COMMIT = "0" * 40

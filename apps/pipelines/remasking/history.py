@@ -25,12 +25,12 @@ from apps.stacks.models import MaskingRecord, Stack
 from apps.states.versions import versions_of
 from iacportal.sandbox import Workdir, WorkdirError, remove_tree
 from iacportal.tf.errors import TfError
-from iacportal.tf.flow.code import Code
-from iacportal.tf.flow.memory import Memory
-from iacportal.tf.flow.origins import Origin
-from iacportal.tf.flow.tracer import Tracer
-from iacportal.tf.scrubber import Scrubber
-from iacportal.tf.state import parse_state
+from iacportal.tf.formats.state import parse_state
+from iacportal.tf.masking.flow.code import Code
+from iacportal.tf.masking.flow.memory import Memory
+from iacportal.tf.masking.flow.origins import Origin
+from iacportal.tf.masking.flow.tracer import Tracer
+from iacportal.tf.masking.scrubber import Scrubber
 
 logger = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ from apps.plans.storing import change_rewrite
 from apps.repairs.models import StateOperation
 from apps.runs.models import Run
 from apps.stacks.models import Stack
-from iacportal.tf.flow.origins import Origin
-from iacportal.tf.remasking import learn_from_changes, remasked_change, remasked_document
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.masking.flow.origins import Origin
+from iacportal.tf.masking.remasking import learn_from_changes, remasked_change, remasked_document
+from iacportal.tf.masking.scrubber import Scrubber
 
 Places = Mapping[str, Origin]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from apps.core.errors import Invalid
 from apps.stacks.effective import ENVIRONMENT_KINDS, Kind, Phase
-from iacportal.tf import varfiles
 from iacportal.tf.errors import TfError
+from iacportal.tf.language import varfiles
 
 MAX_VALUE_BYTES = 2**20
 # Linux refuses to start a program with a longer environment entry.

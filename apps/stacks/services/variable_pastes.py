@@ -10,9 +10,9 @@ from apps.stacks.effective import effective_variables
 from apps.stacks.models import SensitiveInputs, Stack, Variable
 from apps.stacks.services.variable_drafts import Draft
 from apps.stacks.services.variables import Owner, require_editor, stacks_served, variables_put
-from iacportal.tf import config, varfiles
 from iacportal.tf.errors import TfError
-from iacportal.tf.secret_guess import name_looks_secret, value_looks_secret
+from iacportal.tf.language import config, varfiles
+from iacportal.tf.masking.secret_guess import name_looks_secret, value_looks_secret
 
 MAX_PASTED_VARIABLES = 500
 

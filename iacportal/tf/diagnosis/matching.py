@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from iacportal.tf.diagnosis.causes import CAUSES, UNKNOWN, endings
 from iacportal.tf.diagnosis.model import ApplyProgress, Cause, Complaint, Diagnosis, Either, Where
-from iacportal.tf.events import Diagnostic, ResourceProgress
+from iacportal.tf.formats.events import Diagnostic, ResourceProgress
 
 _PARTLY_APPLIED = "What was done is not rolled back, and this plan must not be used again."
 

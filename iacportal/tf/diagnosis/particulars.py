@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from iacportal.tf.diagnosis.model import Complaint
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN
 
 _NAMES_LISTED = 5
 _LOCK_ID = re.compile(r"already locked: ID=(\S+)")

@@ -6,7 +6,7 @@ from iacportal.tf.doctor.facts import Facts
 from iacportal.tf.doctor.inventory import take_inventory
 from iacportal.tf.doctor.redaction import known_secrets, redacted
 from iacportal.tf.doctor.report import Check, Evidence, Report
-from iacportal.tf.scrubber import Scrubber
+from iacportal.tf.masking.scrubber import Scrubber
 
 __all__ = ["Facts", "Report", "examine"]
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from iacportal.tf.config import is_override
-from iacportal.tf.configfile import read_config_file
 from iacportal.tf.doctor.report import Evidence
-from iacportal.tf.hcl import Block
-from iacportal.tf.jsontext import Json
+from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.language.config import is_override
+from iacportal.tf.language.configfile import read_config_file
+from iacportal.tf.language.hcl import Block
 
 # An override changes single arguments of these. Other nested blocks it replaces whole.
 _MERGED_BY_ARGUMENT = {"lifecycle", "required_providers"}

@@ -10,8 +10,8 @@ from typing import Literal
 from msgspec import Struct
 
 from iacportal.tf.doctor.folder import Folder
-from iacportal.tf.events import Diagnostic
-from iacportal.tf.state import State
+from iacportal.tf.formats.events import Diagnostic
+from iacportal.tf.formats.state import State
 
 
 class Unknown(Struct, frozen=True):

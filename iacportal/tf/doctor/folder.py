@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from iacportal.tf.hcl import MAX_BYTES
+from iacportal.tf.language.hcl import MAX_BYTES
 
 
 class Folder:

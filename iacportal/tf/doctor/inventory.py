@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from iacportal.tf.backends import InitialisedBackend
 from iacportal.tf.doctor import sources
 from iacportal.tf.doctor.blocks import Setting
 from iacportal.tf.doctor.facts import BackendFact, Facts
 from iacportal.tf.doctor.providers import Providers
 from iacportal.tf.doctor.report import Inventory, ModuleEntry, ProviderEntry, VariableEntry
 from iacportal.tf.doctor.tree import Call, Tree
+from iacportal.tf.language.backends import InitialisedBackend
 
 
 def take_inventory(facts: Facts, tree: Tree, providers: Providers) -> Inventory:

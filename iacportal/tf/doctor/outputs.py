@@ -7,7 +7,6 @@ from datetime import datetime
 import msgspec
 from msgspec import Raw, Struct
 
-from iacportal.tf.backends import InitialisedBackend
 from iacportal.tf.doctor.facts import (
     BackendFact,
     InstalledModule,
@@ -18,10 +17,11 @@ from iacportal.tf.doctor.facts import (
     UnreadableState,
 )
 from iacportal.tf.errors import TfError
-from iacportal.tf.events import Diagnostic, parse_event
-from iacportal.tf.findings import Finding
-from iacportal.tf.spellings import printable
-from iacportal.tf.state import State, parse_state
+from iacportal.tf.formats.events import Diagnostic, parse_event
+from iacportal.tf.formats.state import State, parse_state
+from iacportal.tf.language.backends import InitialisedBackend
+from iacportal.tf.masking.spellings import printable
+from iacportal.tf.policy.findings import Finding
 
 MODULES_FILE = ".terraform/modules/modules.json"
 

@@ -6,15 +6,15 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from iacportal.tf.backends import InitialisedBackend
-from iacportal.tf.configfile import read_var_file
 from iacportal.tf.doctor.case import Case
 from iacportal.tf.doctor.secretive import secrets_in, without_secrets
-from iacportal.tf.scrubber import Scrubber
-from iacportal.tf.secrets import config_secrets
-from iacportal.tf.spellings import printable
-from iacportal.tf.state import State
-from iacportal.tf.varfiles import auto_var_files
+from iacportal.tf.formats.state import State
+from iacportal.tf.language.backends import InitialisedBackend
+from iacportal.tf.language.configfile import read_var_file
+from iacportal.tf.language.varfiles import auto_var_files
+from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.masking.secrets import config_secrets
+from iacportal.tf.masking.spellings import printable
 
 MAX_TEXT_LENGTH = 1000
 

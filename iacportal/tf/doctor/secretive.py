@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from iacportal.tf.jsontext import Json
-from iacportal.tf.scrubber import HIDDEN
+from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.masking.scrubber import HIDDEN
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 # The end of a name says what it holds: `db_password` is one, and `password_length` is not.

@@ -6,14 +6,14 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from iacportal.tf.config import config_names, read_module
-from iacportal.tf.configfile import read_var_file
 from iacportal.tf.doctor import sources
 from iacportal.tf.doctor.blocks import Code, Declared, read_code
 from iacportal.tf.doctor.facts import Facts, InstalledModule
 from iacportal.tf.doctor.outputs import MODULES_FILE, installed_modules
-from iacportal.tf.hcl import MAX_BYTES
-from iacportal.tf.varfiles import auto_var_files
+from iacportal.tf.language.config import config_names, read_module
+from iacportal.tf.language.configfile import read_var_file
+from iacportal.tf.language.hcl import MAX_BYTES
+from iacportal.tf.language.varfiles import auto_var_files
 
 MAX_MODULES = 2000
 MAX_DEPTH = 30

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from iacportal.tf.doctor.facts import Unknown
 from iacportal.tf.doctor.report import Evidence, Status
-from iacportal.tf.events import Diagnostic
+from iacportal.tf.formats.events import Diagnostic
 
 
 class Verdict(Struct):

@@ -19,7 +19,7 @@ from apps.console.api.plumbing.paging import Paging
 from apps.console.api.schemas import ERRORS, Body
 from apps.policies.models import RegoSet
 from apps.policies.services import rego_set_delete, rego_set_save
-from iacportal.tf import rego
+from iacportal.tf.policy import rego
 
 router = Router()
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from apps.console.pages.review.dependents import Picture, picture_of
 from apps.plans.models import Change, Finding, Reviewed
-from iacportal.tf.diff import Row
+from iacportal.tf.review.diff import Row
 
 _BYTES_OF_ROWS_PER_PAGE = 120_000
 _BYTES_OF_MARKUP_PER_ROW = 220

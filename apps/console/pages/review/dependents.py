@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from apps.console import looks
-from iacportal.tf.review import Change
+from iacportal.tf.review.plan_review import Change
 
 WIDTH = 360
 _NODE_HEIGHT, _PITCH = 36, 43

@@ -5,7 +5,7 @@ from html import escape
 
 from django.utils.safestring import SafeString
 
-from iacportal.tf.diff import Row
+from iacportal.tf.review.diff import Row
 
 _DEEPEST = 8
 _BECOMES = '<span class="muted" role="img" aria-label="becomes">→</span>'

@@ -12,7 +12,7 @@ from apps.states.locks import lock_of
 from apps.states.models import StateLock
 from apps.states.recovery import rescued_state_of
 from iacportal.tf.diagnosis import Diagnosis, diagnose
-from iacportal.tf.events import Diagnostic, ResourceProgress
+from iacportal.tf.formats.events import Diagnostic, ResourceProgress
 
 _UNHAPPY_ENDS = (Status.FAILED, Status.INTERRUPTED, Status.STALE)
 # The portal's message for these says nothing that the diagnosis does not.

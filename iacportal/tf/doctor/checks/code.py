@@ -6,7 +6,7 @@ from iacportal.tf.doctor.blocks import Declared
 from iacportal.tf.doctor.case import Case
 from iacportal.tf.doctor.secretive import is_secret_name
 from iacportal.tf.doctor.verdicts import Verdict, warn_of
-from iacportal.tf.risk.knowledge import data_store_kind
+from iacportal.tf.policy.risk.knowledge import data_store_kind
 
 _IGNORES_ALL = re.compile(r'"?all"?|\[\s*"\*"\s*,?\s*\]')
 _REFERENCE = re.compile(r"(?:nonsensitive\(\s*)?(?:\$\{)?([\w.\[\]\"*-]+\.[\w-]+)\}?\s*\)?")

@@ -7,7 +7,7 @@ from iacportal.tf.doctor.inventory import required_versions
 from iacportal.tf.doctor.report import Evidence
 from iacportal.tf.doctor.verdicts import Verdict, skipped
 from iacportal.tf.doctor.versions import engine_satisfies, release
-from iacportal.tf.state import State
+from iacportal.tf.formats.state import State
 from iacportal.tools.seeds import REGISTRY_HOSTS
 
 _PRODUCTS = {"tofu": "OpenTofu", "terraform": "Terraform"}

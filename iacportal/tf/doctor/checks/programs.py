@@ -8,8 +8,8 @@ from iacportal.tf.doctor.case import Case
 from iacportal.tf.doctor.shell import UNKNOWN_WORD, programs_of
 from iacportal.tf.doctor.tree import Tree
 from iacportal.tf.doctor.verdicts import Verdict, skipped, warn_of
-from iacportal.tf.hcl import Source
-from iacportal.tf.jsontext import Json
+from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.language.hcl import Source
 
 _DEFAULT_INTERPRETER = ["/bin/sh", "-c"]
 _INTERPOLATION = re.compile(r"(?<!\$)\$\{(?:[^{}]|\{[^{}]*+\})*+\}")

@@ -1,6 +1,0 @@
-"""The masked difference between two values, as flat rows that are ready to store and render."""
-
-from iacportal.tf.diff.rows import Row, Segment
-from iacportal.tf.diff.values import diff_attributes, diff_value
-
-__all__ = ["Row", "Segment", "diff_attributes", "diff_value"]

@@ -1,0 +1,1 @@
+"""Running an engine or a linter in the sandbox."""

@@ -1,0 +1,1 @@
+"""What the engines write: plans, states and event streams."""

@@ -1,0 +1,1 @@
+"""Configuration as it is written: HCL, modules, var files and backends."""

@@ -1,0 +1,213 @@
+"""What a module's files declare, read without running an engine."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from iacportal.tf.errors import TfError
+from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.language.configfile import read_config_file
+from iacportal.tf.language.hcl import Attribute, Block
+from iacportal.tf.language.varfiles import auto_var_files
+
+_CONFIG_NAME = re.compile(r"(?P<stem>[^.].*)\.(?P<dialect>tf|tofu)(?P<json>\.json)?", re.DOTALL)
+_COMPLEX_TYPE = re.compile(r"[\s(\"]*(list|set|map|object|tuple)\b")
+_NOT_DEPLOYED = {"modules", "examples", "example", "test", "tests"}
+
+
+class Backend(Struct):
+    type: str  # "cloud" for a cloud block.
+    file: str
+    line: int
+    is_override: bool
+    settings: dict[str, Json]  # None for a setting that is not a literal.
+
+
+class Variable(Struct):
+    name: str
+    type: str = ""  # As written; empty if not declared.
+    sensitive: bool = False
+    ephemeral: bool = False
+    has_default: bool = False
+    is_complex: bool = False
+    default: Json = None
+    description: str = ""
+    file: str = ""
+    line: int = 0
+
+
+class ModuleCall(Struct):
+    name: str
+    source: str
+    version: str
+    file: str
+    line: int
+
+    @property
+    def is_local(self) -> bool:
+        return self.source.startswith(("./", "../"))
+
+
+class Module(Struct):
+    """Defaults, backend settings and `sensitive_literals` can be secret: never show them."""
+
+    backends: list[Backend] = []  # The effective one is last.
+    encryption: bool = False
+    variables: dict[str, Variable] = {}
+    module_calls: list[ModuleCall] = []
+    sensitive_literals: list[str] = []
+    unreadable: list[str] = []  # Files with a syntax error, from which something may be missing.
+
+
+class RootModule(Struct):
+    path: str
+    backend: str  # Its type; empty if none is declared.
+    var_files: list[str]  # Those in the folder that the engine does not load by itself.
+
+
+class _Declaration(Struct):
+    """A variable or module block, with the attributes of its overrides laid over it."""
+
+    file: str
+    line: int
+    attributes: dict[str, Attribute] = {}
+
+    def value(self, name: str) -> Json:
+        return self.attributes[name].value if name in self.attributes else None
+
+    def text(self, name: str) -> str:
+        value = self.value(name)
+        return value if isinstance(value, str) else ""
+
+    def flag(self, name: str) -> bool:
+        """Anything but a plain "no" counts, as these flags guard secrets."""
+        return name in self.attributes and self.value(name) not in (False, "false")
+
+
+def config_names(names: Iterable[str], engine: str) -> list[str]:
+    """The files of one folder that an engine loads, in its order: override files come last."""
+    matches = [match for name in names if (match := _CONFIG_NAME.fullmatch(name))]
+    if engine == "tofu":
+        twins = {(each["stem"], each["json"]) for each in matches if each["dialect"] == "tofu"}
+        loaded = [
+            each
+            for each in matches
+            if each["dialect"] == "tofu" or (each["stem"], each["json"]) not in twins
+        ]
+    else:
+        loaded = [each for each in matches if each["dialect"] == "tf"]
+    return sorted((each[0] for each in loaded), key=_load_order)
+
+
+def is_override(name: str) -> bool:
+    match = _CONFIG_NAME.fullmatch(posixpath.basename(name))
+    return match is not None and f"_{match['stem']}".endswith("_override")
+
+
+def _load_order(name: str) -> tuple[bool, str]:
+    return is_override(name), name
+
+
+def read_module(files: Mapping[str, bytes]) -> Module:
+    """Read every configuration file given. `config_names` chooses those of one engine."""
+    module = Module()
+    declared: dict[str, dict[str, _Declaration]] = {"variable": {}, "module": {}}
+    names = (name for name in files if _CONFIG_NAME.fullmatch(posixpath.basename(name)))
+    for name in sorted(names, key=_load_order):
+        file = read_config_file(name, files[name])
+        module.sensitive_literals.extend(file.sensitive_literals)
+        if not file.is_readable:
+            module.unreadable.append(name)
+        for block in file.blocks:
+            if block.type == "terraform":
+                module.backends.extend(_backends(block, name))
+                module.encryption |= any(inner.type == "encryption" for inner in block.blocks)
+            elif block.type in declared and block.labels:
+                first = _Declaration(name, block.line)
+                declaration = declared[block.type].setdefault(block.labels[0], first)
+                declaration.attributes.update({each.name: each for each in block.attributes})
+    module.variables = {name: _variable(name, each) for name, each in declared["variable"].items()}
+    module.module_calls = [
+        ModuleCall(name, each.text("source"), each.text("version"), each.file, each.line)
+        for name, each in declared["module"].items()
+    ]
+    return module
+
+
+def _backends(settings: Block, file: str) -> list[Backend]:
+    return [
+        Backend(
+            type="cloud" if block.type == "cloud" else "".join(block.labels[:1]),
+            file=file,
+            line=block.line,
+            is_override=is_override(file),
+            settings=block.values() | {inner.type: inner.values() for inner in block.blocks},
+        )
+        for block in settings.blocks
+        if block.type in ("backend", "cloud")
+    ]
+
+
+def _variable(name: str, declaration: _Declaration) -> Variable:
+    declared_type = declaration.attributes.get("type")
+    written = declared_type.source if declared_type else ""
+    return Variable(
+        name=name,
+        type=written,
+        sensitive=declaration.flag("sensitive"),
+        ephemeral=declaration.flag("ephemeral"),
+        has_default="default" in declaration.attributes,
+        is_complex=_COMPLEX_TYPE.match(written) is not None,
+        default=declaration.value("default"),
+        description=declaration.text("description"),
+        file=declaration.file,
+        line=declaration.line,
+    )
+
+
+def find_root_modules(folders: Mapping[str, Mapping[str, bytes]]) -> list[RootModule]:
+    """The folders that are meant to be applied, from each folder's files by name."""
+    modules = {
+        path: _read_for_scan({name: files[name] for name in names})
+        for path, files in folders.items()
+        if (names := config_names(files, "tofu")) and ".terraform" not in path.split("/")
+    }
+    candidates = {
+        path for path, each in modules.items() if each.backends or not _is_supporting_folder(path)
+    }
+    called = {
+        target
+        for path, module in modules.items()
+        for call in module.module_calls
+        if call.is_local
+        and (target := posixpath.normpath(posixpath.join(path, call.source)))
+        != posixpath.normpath(path)
+    }
+    return [
+        _root_module(path, modules[path], folders[path])
+        for path in sorted(candidates)
+        if modules[path].backends or posixpath.normpath(path) not in called
+    ]
+
+
+def _read_for_scan(files: Mapping[str, bytes]) -> Module:
+    """One oversized file does not end a scan. Planning that folder names the problem."""
+    try:
+        return read_module(files)
+    except TfError:
+        return Module(unreadable=list(files))
+
+
+def _is_supporting_folder(path: str) -> bool:
+    return not _NOT_DEPLOYED.isdisjoint(path.lower().split("/"))
+
+
+def _root_module(path: str, module: Module, names: Iterable[str]) -> RootModule:
+    var_files = {name for name in names if name.endswith((".tfvars", ".tfvars.json"))}
+    return RootModule(
+        path=path,
+        backend=module.backends[-1].type if module.backends else "",
+        var_files=sorted(var_files.difference(auto_var_files(var_files))),
+    )

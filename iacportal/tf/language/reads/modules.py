@@ -1,0 +1,245 @@
+"""Following a root module through its local modules, to each attribute that may take a path."""
+
+import posixpath
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import PurePosixPath
+
+from iacportal.tf.language import varfiles
+from iacportal.tf.language.config import config_names
+from iacportal.tf.language.configfile import read_var_file
+from iacportal.tf.language.hcl import Attribute, Block
+from iacportal.tf.language.reads import syntax, values
+from iacportal.tf.language.reads.evaluation import Scope
+from iacportal.tf.language.reads.files import Files
+from iacportal.tf.language.reads.paths import NamedPaths, Use
+from iacportal.tf.language.reads.values import TOP, UNKNOWN, TooComplex, Value, either, texts
+
+_MAX_MODULE_CALLS = 2000
+_COMMANDS = {"args", "command", "commands", "interpreter", "program"}
+_PATH = re.compile(r"(\w+_)?(chart|context|dir|directory|file|filename|path|script|source)s?")
+# Never a path. They can still open a file, as `count = fileexists(…) ? 1 : 0` does.
+_INERT = {"condition", "count", "default", "description", "error_message", "for_each"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Root:
+    """A root module, and what it is given from outside its repository."""
+
+    folder: str
+    engine: str
+    workspace: str = "default"
+    # Both from `folder`.
+    var_files: Sequence[str] = ()
+    backend_files: Sequence[str] = ()
+    # None stands for a secret, which must not end up in a path.
+    variables: Mapping[str, str | None] = field(default_factory=dict)
+    environment: Mapping[str, str | None] = field(default_factory=dict)
+
+
+def paths_read(files: Files, commit: str, root: Root) -> list[str]:
+    """From the repository's top, and none inside another. All of it, if there is no telling."""
+    paths = NamedPaths(files, commit, files.remote.tree(commit).resolve(root.folder) or root.folder)
+    for name in (".", *root.var_files, *root.backend_files):
+        paths.add(posixpath.join(root.folder, name))
+    try:
+        if paths.root != ".":
+            for text in filter(None, root.environment.values()):
+                paths.note(text, "text")
+            _Module(_Walk(paths, root), paths.root, _inputs(paths, root)).visit()
+    except (TooComplex, RecursionError):
+        return ["."]
+    found = paths.found
+    return sorted(p for p in found if found.isdisjoint(map(str, PurePosixPath(p).parents)))
+
+
+_Inputs = Mapping[str, Callable[[], Value]]
+
+
+def _inputs(paths: NamedPaths, root: Root) -> _Inputs:
+    """In the engine's order, where the last wins."""
+    found = {
+        name.removeprefix("TF_VAR_"): _typed(text)
+        for name, text in root.environment.items()
+        if name.startswith("TF_VAR_")
+    }
+    names = [*varfiles.auto_var_files(paths.tree.folders.get(paths.root, ())), *root.var_files]
+    contents = paths.files.read(paths.commit, (f"{paths.root}/{name}" for name in names))
+    for name, content in contents.items():
+        found |= {a.name: values.from_json(a.value) for a in read_var_file(name, content)}
+    found |= {name: _typed(text) for name, text in root.variables.items()}
+    return {name: partial(list, value) for name, value in found.items()}
+
+
+def _typed(text: str | None) -> Value:
+    """It is taken as text or as HCL, depending on the variable."""
+    if text and text.lstrip().startswith(("[", "{", '"')):
+        for attribute in read_var_file("typed.tfvars", f"value = {text.strip()}".encode()):
+            return values.from_json(attribute.value)
+    return values.from_json(text)
+
+
+@dataclass
+class _Walk:
+    paths: NamedPaths
+    root: Root
+    module_calls: int = 0
+
+
+@dataclass(frozen=True)
+class _Declared:
+    block: Block
+    is_json: bool
+
+    def expression(self, attribute: Attribute) -> syntax.Expression:
+        return (
+            syntax.parse_json(attribute.value) if self.is_json else syntax.parse(attribute.source)
+        )
+
+    def named(self, name: str) -> list[syntax.Expression]:
+        return [self.expression(each) for each in self.block.attributes if each.name == name]
+
+
+class _Module:
+    """One call of a module. An override adds to the possibilities, and takes none away."""
+
+    def __init__(
+        self, walk: _Walk, folder: str, inputs: _Inputs, callers: Sequence[str] = ()
+    ) -> None:
+        walk.module_calls += 1
+        if walk.module_calls > _MAX_MODULE_CALLS:
+            raise TooComplex
+        self._walk, self._paths = walk, walk.paths
+        self._folder, self._inputs, self._callers = folder, inputs, (*callers, folder)
+        self._scope = Scope(walk.paths, self._look_up)
+        self._known: dict[tuple[str, ...], Value] = {}
+        self._children: dict[str, list[_Module]] = {}
+        self._blocks = self._read()
+        self._by_name: dict[tuple[str, str], list[_Declared]] = {}
+        for each in self._blocks:
+            block = each.block
+            names = [a.name for a in block.attributes] if block.type == "locals" else block.labels
+            for name in names:
+                self._by_name.setdefault((block.type, name), []).append(each)
+
+    def visit(self) -> None:
+        for each in self._blocks:
+            block = each.block
+            # These only hand values on. What counts is the attribute that takes one in the end.
+            is_local_call = block.type == "module" and all(map(self._called, block.labels))
+            self._visit(each, self._scope, takes=not (is_local_call or block.type in _HAND_ON))
+        for children in list(self._children.values()):
+            for child in children:
+                child.visit()
+
+    def _read(self) -> list[_Declared]:
+        paths = self._paths
+        names = config_names(paths.tree.folders.get(self._folder, ()), self._walk.root.engine)
+        wanted = [path for name in names if paths.tree.file_id(path := f"{self._folder}/{name}")]
+        contents = paths.files.read(paths.commit, wanted)
+        if len(contents) < len(wanted):
+            raise TooComplex
+        blocks = []
+        for name, content in contents.items():
+            file = paths.files.parse(name, content)
+            blocks += [_Declared(block, name.endswith(".json")) for block in file.blocks]
+            if not file.is_readable:
+                text = content.decode(errors="replace").replace("${path.module}", self._path)
+                paths.note(text, "text")
+        return blocks
+
+    @property
+    def _path(self) -> str:
+        return posixpath.relpath(f"/{self._folder}", f"/{self._paths.root}")
+
+    def _visit(self, declared: _Declared, scope: Scope, *, takes: bool) -> None:
+        paths, scope = self._paths, _with_each(declared, scope)
+        folders = (text for e in declared.named("working_dir") for text in texts(scope.evaluate(e)))
+        start = [path for text in folders for path in paths.meanings(text, paths.root, guess=True)]
+        for attribute in declared.block.attributes:
+            value = scope.evaluate(declared.expression(attribute))
+            if takes and attribute.name not in _INERT:
+                for text in texts(value):
+                    paths.note(text, _use(attribute.name), start=start)
+        for inner in declared.block.blocks:
+            self._visit(replace(declared, block=inner), scope, takes=takes)
+
+    def _called(self, name: str) -> list["_Module"]:
+        """The local modules that the call of that name may be of."""
+        if name in self._children:
+            return self._children[name]
+        self._children[name] = []
+        calls = self._by_name.get(("module", name), [])
+        given = {attribute.name for call in calls for attribute in call.block.attributes}
+        inputs = {each: partial(self._attribute, "module", name, each) for each in given}
+        for source in texts(self._attribute("module", name, "source")):
+            if source.startswith(("./", "../", f"{TOP}/")):
+                path = next(self._paths.meanings(source, self._folder, guess=False))
+                self._paths.add(path)
+                folder = self._paths.tree.resolve(path)
+                if folder in self._paths.tree.folders and folder not in self._callers:
+                    self._children[name].append(_Module(self._walk, folder, inputs, self._callers))
+        return self._children[name]
+
+    def _attribute(self, kind: str, label: str, name: str) -> Value:
+        return either(
+            _with_each(each, self._scope).evaluate(expression)
+            for each in self._by_name.get((kind, label), ())
+            for expression in each.named(name)
+        )
+
+    def _look_up(self, reference: tuple[str, ...]) -> Value | None:
+        if reference not in self._known:
+            self._known[reference] = [UNKNOWN]  # If it is asked for meanwhile, it refers to itself.
+            self._known[reference] = self._work_out(reference)
+        return self._known[reference] or None
+
+    def _work_out(self, reference: tuple[str, ...]) -> Value:
+        match reference:
+            case "path", "module":
+                return [self._path]
+            case "path", "root":
+                return ["."]
+            case "path", "cwd":
+                return [f"{TOP}/{self._paths.root}"]
+            case "terraform" | "tofu", "workspace":
+                return [self._walk.root.workspace]
+            case "local", name:
+                return self._attribute("locals", name, name)
+            case "var", name:
+                given = self._inputs[name]() if name in self._inputs else []
+                default = self._attribute("variable", name, "default")
+                # A null gives way to the default, and is among the unknown.
+                return given if given and UNKNOWN not in given else either([given, default])
+            case "module", name, output if self._outputs(name, output):
+                return self._outputs(name, output)[output]
+            case "module", name:
+                outputs = self._outputs(name)
+                return [outputs, {UNKNOWN: [outputs]}]
+        return []
+
+    def _outputs(self, call: str, only: str = "") -> dict[str, Value]:
+        children = self._called(call)
+        names = {name for child in children for kind, name in child._by_name if kind == "output"}
+        return {
+            name: either(child._attribute("output", name, "value") for child in children)
+            for name in (names & {only} if only else names)
+        }
+
+
+_HAND_ON = ("locals", "output")
+
+
+def _with_each(declared: _Declared, scope: Scope) -> Scope:
+    if not (loops := declared.named("for_each")):
+        return scope
+    over, block = scope.evaluate(loops[0]), declared.block
+    names = [each.text for each in declared.named("iterator")] or block.labels
+    name = "".join(names[:1]) if block.type == "dynamic" else "each"
+    return scope.binding({name: [{"key": values.keys(over), "value": values.members(over)}]})
+
+
+def _use(attribute: str) -> Use:
+    return "command" if attribute in _COMMANDS else "path" if _PATH.fullmatch(attribute) else "text"

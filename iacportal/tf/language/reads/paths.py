@@ -1,0 +1,145 @@
+"""The paths into a repository that a text names."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+from typing import Literal
+
+from iacportal.git import GitError, clean_path
+from iacportal.git.links import follow
+from iacportal.sandbox import WORKSPACE
+from iacportal.tf.language.reads.files import Files
+from iacportal.tf.language.reads.values import TOP, UNKNOWN, may_leave
+
+# What is done with a text. A "path" or a "command" names files also where nothing else shows it.
+Use = Literal["text", "path", "command"]
+
+_COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_SHELL_VARIABLE = re.compile(r"\$+(?:\{[^{}]{0,200}\}|\w+)|[)`](?=\"?/)")
+_JOINING_QUOTE = re.compile(f"(?<={UNKNOWN})[\"'](?=/)")
+_WORD = re.compile(r"[^\s\"'`=,;:()<>|&!]+")
+_PREFIX = re.compile(r"^(?://|@|[\[{]+|-\w)(?=\.{0,2}/)")
+_COMPUTED = re.compile(rf"[{UNKNOWN}*?\[{{]")
+# Down and straight back up, in one chain of commands. The way back names no folder of its own.
+_ROUND_TRIP = re.compile(
+    r"((?<![\"'])\bcd[ \t]+(?:\./)*\w[\w.-]*/?(?=[\s;&])"
+    r"(?:(?!\b(?:cd|popd|pushd|else|elif|fi|done)\b)[^()]){0,2000})"
+    r"\bcd[ \t]+\.\./?(?=$|[\s;&])"
+)
+_COMPUTED_CD = re.compile(r"\b(?:cd|pushd)[ \t]+(?:-\S+[ \t]+)?\"?[$`]")
+_UNKNOWN_START = re.compile(f"[^/]*{UNKNOWN}(?=/)")
+
+
+def words(text: str) -> list[str]:
+    text = _COMMENT_LINE.sub("", text)
+    text = _JOINING_QUOTE.sub("", _SHELL_VARIABLE.sub(UNKNOWN, text))
+    return [_PREFIX.sub("", word).rstrip("]}") for word in _WORD.findall(text)]
+
+
+class NamedPaths:
+    """Gathers them for one root module at one commit."""
+
+    def __init__(self, files: Files, commit: str, root: str) -> None:
+        self.files, self.commit, self.root = files, commit, root
+        self.tree = files.remote.tree(commit)
+        self.found: set[str] = set()
+        self._scripts: set[str] = set()
+
+    def add(self, path: str) -> None:
+        """Of a path that is partly computed, the whole folder before that part counts."""
+        route = follow(_known_part(path), self.tree.links)
+        for each in (*route.links, route.end):
+            while each and not _is_plain(each):
+                each = (posixpath.dirname(each) or ".") if each in self.tree.ids else None
+            if each:
+                self.found.add(each)
+
+    def note(self, text: str, use: Use, *, start: Sequence[str] = ()) -> None:
+        """`start` has the folders that a command may be run in, if not the root module's."""
+        if use == "command":
+            self._note_command(text, list(start) or [self.root])
+        elif may_leave(text) or (use == "path" and text.startswith(UNKNOWN)):
+            is_one_path = len(text.split()) == 1
+            # A name may have spaces in it, or other marks at which words end.
+            for path in self.meanings(text, self.root, guess=False):
+                if len(_WORD.findall(_known_part(path))) > 1 and self._exists(path):
+                    self.add(path)
+            for word in words(text):
+                # In other text, such as a script for a server, `cd ..` is about another machine.
+                is_named = is_one_path or _known_part(word).strip(f"./{UNKNOWN}")
+                if (is_named and may_leave(word)) or _UNKNOWN_START.match(word):
+                    for path in self.meanings(word, self.root, guess=use == "path"):
+                        self.add(path)
+
+    def meanings(self, word: str, start: str, *, guess: bool) -> Iterator[str]:
+        """The paths from the repository's top that `word` may stand for."""
+        if word.startswith(TOP):
+            yield f".{word.removeprefix(TOP)}"
+        elif word.startswith(f"{WORKSPACE}/"):
+            # Containers often have such a folder too, so it must name something here.
+            path = word.removeprefix(f"{WORKSPACE}/")
+            yield from [path] if _known_part(path) and self._exists(path) else []
+        elif unknown := _UNKNOWN_START.match(word):
+            rest = word[unknown.end() :]
+            if may_leave(rest):
+                yield f"{start}{rest}"
+            # It starts at a folder that only a run can tell, most likely this or one above.
+            name = rest.rpartition("/..")[2]
+            if (guess or may_leave(rest)) and _known_part(name).strip("/."):
+                guesses = (f"{folder}{name}" for folder in (start, *PurePosixPath(start).parents))
+                yield from filter(self._exists, guesses)
+        elif not word.startswith(("/", UNKNOWN)):
+            yield f"{start}/{word}"
+
+    def contents(self, path: str) -> dict[str, str]:
+        """Of each text file that `path` may be."""
+        folder = self.tree.resolve(_known_part(path))
+        paths = [folder] if folder else []
+        if folder and UNKNOWN in path:
+            pattern = posixpath.join(folder, path[len(_known_part(path)) :].lstrip("/"))
+            pattern = pattern.removeprefix("./").replace(UNKNOWN, "*")
+            paths = [each for each in self.tree.ids if fnmatchcase(each, pattern)]
+        read = self.files.read(self.commit, paths).items()
+        return {p: data.decode("utf-8-sig", "replace") for p, data in read if b"\0" not in data}
+
+    def _exists(self, path: str) -> bool:
+        return self.tree.resolve(_known_part(path)) in self.tree.ids
+
+    def _note_command(self, text: str, folders: list[str], script_folder: str = "") -> None:
+        previous = ""
+        for word in words(_ROUND_TRIP.sub(r"\1", _COMMENT_LINE.sub("", text))):
+            is_beside = script_folder and _UNKNOWN_START.match(word)
+            starts = [script_folder] if is_beside else folders
+            paths = [path for s in starts for path in self.meanings(word, s, guess=True)]
+            for path in paths:
+                end = self.tree.resolve(path)
+                if may_leave(word) or (UNKNOWN in word and "/" in word) or end in self.tree.ids:
+                    self.add(path)
+                if previous in ("cd", "pushd") and end in self.tree.folders and end not in folders:
+                    folders = [*folders, end]
+                self._note_script(end, folders)
+            previous = word
+
+    def _note_script(self, path: str | None, folders: list[str]) -> None:
+        if path and path not in self._scripts and path in self.tree.ids:
+            self._scripts.add(path)
+            for text in self.contents(path).values():
+                if text.startswith("#!") or path.endswith((".sh", ".bash", ".py", ".js", ".rb")):
+                    own = posixpath.dirname(path) or "."
+                    # Most often that is `cd "$(dirname "$0")"`.
+                    moves = _COMPUTED_CD.search(text) and own not in folders
+                    self._note_command(text, [*folders, own] if moves else folders, own)
+
+
+def _known_part(path: str) -> str:
+    computed = _COMPUTED.search(path)
+    return posixpath.dirname(path[: computed.start()]) if computed else path
+
+
+def _is_plain(path: str) -> bool:
+    try:
+        return clean_path(path) == path
+    except GitError:
+        return False

@@ -1,0 +1,76 @@
+"""Kubernetes. A type stands for its `_v1` twin too."""
+
+from iacportal.tf.policy.risk.grants import Grant, RoleRules
+from iacportal.tf.policy.risk.ingress import Ingress
+from iacportal.tf.policy.risk.knowledge import Tables
+from iacportal.tf.policy.risk.settings import DELETION, ENCRYPTION, Protection, Public
+
+_OWNERS = "cluster-admin|admin"
+_PUBLIC = "system:(anonymous|unauthenticated|authenticated|serviceaccounts)"
+_INTERNAL = r".*(internal': '(?!false)|(scheme|load-balancer-type)': 'internal').*"
+
+
+def _load_balancer(metadata: str, spec: str, ranges: str, ports: str) -> Ingress:
+    return Ingress(
+        f"{spec}.{ranges}",
+        ports_within=f"{spec}.{ports}",
+        ports="port",
+        only={f"{spec}.type": "LoadBalancer"},
+        unless={f"{metadata}.annotations": _INTERNAL},
+        open_unless="",
+    )
+
+
+TABLES = Tables(
+    critical={
+        "namespace": "kubernetes_namespace */Namespace",
+        "disk": """kubernetes_persistent_volume kubernetes_persistent_volume_claim
+            */PersistentVolume */PersistentVolumeClaim""",
+        "instance": "kubernetes_stateful_set */StatefulSet",
+        "secret": "kubernetes_secret */Secret */SealedSecret",
+        "identity": "kubernetes_service_account */ServiceAccount",
+        "resource container": "*/CustomResourceDefinition",
+    },
+    checks=[
+        {
+            "kubernetes_role kubernetes_cluster_role": [RoleRules("rule", "verbs", "resources")],
+            "kubernetes_manifest/*Role": [RoleRules("manifest.rules", "verbs", "resources")],
+            "kubernetes_role_binding kubernetes_cluster_role_binding": [
+                Grant("role_ref.name", "subject.name", _OWNERS, _PUBLIC)
+            ],
+            "kubernetes_manifest/*RoleBinding": [
+                Grant("roleRef.name", "subjects.name", _OWNERS, _PUBLIC, within="manifest")
+            ],
+            "kubernetes_service": [
+                _load_balancer("metadata", "spec", "load_balancer_source_ranges", "port"),
+                Public("spec.type", "LoadBalancer", on_create=False),
+            ],
+            "kubernetes_manifest/Service": [
+                _load_balancer(
+                    "manifest.metadata", "manifest.spec", "loadBalancerSourceRanges", "ports"
+                ),
+                Public("manifest.spec.type", "LoadBalancer", on_create=False),
+            ],
+            "kubernetes_network_policy": [
+                Ingress("from.ip_block.cidr", "spec.ingress", ports="ports.port")
+            ],
+            "kubernetes_manifest/NetworkPolicy": [
+                Ingress("from.ipBlock.cidr", "manifest.spec.ingress", ports="ports.port")
+            ],
+            "kubernetes_persistent_volume": [
+                Protection(DELETION, "spec.persistent_volume_reclaim_policy", "delete|recycle")
+            ],
+            "kubernetes_manifest/PersistentVolume": [
+                Protection(
+                    DELETION, "manifest.spec.persistentVolumeReclaimPolicy", "delete|recycle"
+                )
+            ],
+            "kubernetes_storage_class": [
+                Protection(DELETION, "reclaim_policy", "delete"),
+                Protection(ENCRYPTION, "parameters.encrypted"),
+            ],
+        }
+    ],
+    tags="metadata.labels",
+    regions="",
+)

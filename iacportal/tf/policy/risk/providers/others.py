@@ -1,0 +1,33 @@
+"""Any other provider. Its types are recognised by how their names end."""
+
+from iacportal.tf.policy.risk.knowledge import Tables
+from iacportal.tf.policy.risk.settings import DELETION, Protection, Public
+
+TABLES = Tables(
+    critical={
+        "database": """*_database *_database_cluster *_db_instance *_db_system mongodbatlas_*cluster
+            postgresql_schema snowflake_schema snowflake_table""",
+        "disk": "*_volume *_volume_v[23] *_disk",
+        "bucket": "*_bucket",
+        "address": "*_floating_ip *_reserved_ip *_public_ip *_eip",
+        "DNS entry": """*_dns_zone *_dns_record dns_*_record_set cloudflare_zone cloudflare_record
+            digitalocean_domain digitalocean_record""",
+        "network": "*_vpc *_vcn *_subnet hcloud_network",
+        "instance": """*_compute_instance *_compute_instance_v2 *_virtual_machine hcloud_server
+            digitalocean_droplet linode_instance oci_core_instance""",
+        "cluster": "*_kubernetes_cluster",
+        "identity": "*_service_account",
+        "key": "*_kms_key tls_private_key",
+        "secret": "vault_mount vault_*_secret vault_kv_secret_v2",
+        "registry": "*_container_registry",
+        "repository": "github_repository gitlab_project *_git_repository bitbucket_repository",
+        "resource container": "azuredevops_project",
+    },
+    checks=[
+        {
+            "*": [Protection(DELETION, "deletion_protection delete_protection")],
+            "github_repository": [Public("visibility", "public", on_create=False)],
+            "gitlab_project": [Public("visibility_level", "public", on_create=False)],
+        }
+    ],
+)

@@ -1,0 +1,1 @@
+"""A plan as people read it: changes, their order, and drift."""
