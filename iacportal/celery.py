@@ -17,7 +17,7 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 logger = logging.getLogger(__name__)
 
-app = Celery("iacportal", include=["apps.pipelines.tasks", "apps.pipelines.announcing"])
+app = Celery("iacportal", include=["apps.pipelines.tasks", "apps.pipelines.worker.announcing"])
 app.conf.update(
     # Celery and redis-py each reject the other's name for a Unix socket.
     broker_url=settings.REDIS_URL.replace("unix://", "redis+socket://", 1),

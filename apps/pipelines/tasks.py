@@ -6,8 +6,8 @@ from celery.signals import task_prerun, worker_init, worker_ready
 from django.db import close_old_connections
 
 from apps.githosts.services import CHECK_TASK
-from apps.pipelines import execution, salvage, scanning
-from apps.pipelines.git_events import looking
+from apps.pipelines.worker import execution, salvage, scanning
+from apps.pipelines.worker.git_events import looking
 from apps.runs.models import Job
 from apps.runs.queue import JOB_TASK
 from apps.stacks.services.repositories import SCAN_TASK

@@ -67,8 +67,8 @@ def scheduler() -> None:
     with django_ready():
         from django.conf import settings
 
-        from apps.pipelines.errands import errands_start
-        from apps.pipelines.sweeper import Sweeper
+        from apps.pipelines.scheduler.loops import errands_start
+        from apps.pipelines.scheduler.sweeper import Sweeper
         from iacportal import presence
 
         stopped = threading.Event()
@@ -93,7 +93,7 @@ def health(process: str, bind: str) -> None:
 @click.command(hidden=True)
 def salvage() -> None:
     with django_ready():
-        from apps.pipelines.salvage import folders_salvage
+        from apps.pipelines.worker.salvage import folders_salvage
 
         folders_salvage()
 

@@ -2,7 +2,7 @@ import pytest
 
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL, WORKER
-from apps.pipelines.downstream import OUTPUTS_CHANGED, downstreams_follow
+from apps.pipelines.scheduler.downstream import OUTPUTS_CHANGED, downstreams_follow
 from apps.repairs.operations import restore_request
 from apps.runs.jobs import job_end
 from apps.runs.lifecycle import Status

@@ -24,9 +24,9 @@ from apps.audit.models import Event
 from apps.audit.services import chain_first_break
 from apps.core.actor import SERVER_SHELL, WORKER
 from apps.core.errors import PortalError
-from apps.pipelines.applying import conclude
 from apps.pipelines.errors import JobFailed
-from apps.pipelines.execution import end_canceled, end_failed
+from apps.pipelines.jobs.apply import conclude
+from apps.pipelines.worker.execution import end_canceled, end_failed
 from apps.repairs.services import repair_perform, repair_request
 from apps.runs import lifecycle
 from apps.runs import services as runs

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.pipelines.reporter import Reporter
+from apps.pipelines.worker.reporter import Reporter
 from apps.runs.logs import log_backwards, log_text
 from apps.runs.models import LogChunk
 from tests.support.runs import planning

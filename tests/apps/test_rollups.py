@@ -14,7 +14,7 @@ from apps.governance import rollups
 from apps.governance.models import Rollup, ScheduleSample
 from apps.governance.periods import Period
 from apps.governance.report import report_of
-from apps.pipelines.sweeper import Sweeper
+from apps.pipelines.scheduler.sweeper import Sweeper
 from apps.runs.jobs import apply_exit_record
 from apps.runs.models import Run
 from apps.stacks.models import Stack

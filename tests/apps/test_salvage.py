@@ -7,8 +7,8 @@ import pytest
 
 from apps.console.pages.run.diagnosis import diagnosis_of
 from apps.pipelines.folder import JobFolder
-from apps.pipelines.progress import IdSecrets
-from apps.pipelines.salvage import folders_salvage
+from apps.pipelines.steps.progress import IdSecrets
+from apps.pipelines.worker.salvage import folders_salvage
 from apps.repairs.services import repair_needed
 from apps.repairs.unsaved import unsaved_by
 from apps.states.recovery import rescued_state_of

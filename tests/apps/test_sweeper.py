@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from apps.pipelines.sweeper import Sweeper
+from apps.pipelines.scheduler.sweeper import Sweeper
 from apps.runs.jobs import job_abandon
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -86,7 +86,7 @@ def test_a_chore_that_keeps_failing_stops_no_other(cast, stack, sweeper, monkeyp
     def broken():
         raise ValueError("A damaged schedule")
 
-    monkeypatch.setattr("apps.pipelines.sweeper.due_checks_request", broken)
+    monkeypatch.setattr("apps.pipelines.scheduler.sweeper.due_checks_request", broken)
     job = planning(cast, stack)
     lease_ends_in(-1)
     sweep(sweeper, 0, 2 * LEASE)

@@ -3,7 +3,7 @@ from django.urls import reverse
 
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL
-from apps.pipelines.scanning import scan_execute
+from apps.pipelines.worker.scanning import scan_execute
 from apps.stacks.models import Scan, Stack
 from apps.stacks.services.repositories import repository_save
 from tests.support.repos import Repo

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.accounts.tokens import token_create
 from apps.console.system import system_checks
 from apps.core.actor import SERVER_SHELL
-from apps.pipelines.announcing import host_now
+from apps.pipelines.worker.announcing import host_now
 from apps.runs.models import Job
 from apps.runs.services import plan_request
 from apps.stacks.models import Stack

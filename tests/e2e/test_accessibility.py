@@ -8,7 +8,7 @@ from django.urls import resolve, reverse
 from apps.accounts.passwords import password_token_create, setup_token
 from apps.approvals.services import run_reject
 from apps.core.actor import SERVER_SHELL as SHELL
-from apps.pipelines.scanning import scan_execute
+from apps.pipelines.worker.scanning import scan_execute
 from apps.runs.jobs import job_abandon
 from apps.stacks.models import Stack
 from apps.stacks.services.repositories import repository_save, scan_request

@@ -13,7 +13,7 @@ from apps.core.errors import Forbidden
 from apps.githosts.connections import Options, connection_update
 from apps.githosts.models import Connection
 from apps.githosts.services import Check, check_request
-from apps.pipelines.git_events.pushes import repositories_follow
+from apps.pipelines.worker.git_events.pushes import repositories_follow
 from apps.stacks.services.stacks import stack_set_archived, stack_update
 from apps.stacks.services.variables import variable_set
 from tests.support.git_events import calling, resource

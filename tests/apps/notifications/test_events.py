@@ -15,7 +15,7 @@ from apps.notifications.channels import channel_create, route_add
 from apps.notifications.models import Delivery, Notice
 from apps.notifications.outbox import outbox_fill
 from apps.notifications.preferences import preferences_set
-from apps.pipelines.applying import conclude
+from apps.pipelines.jobs.apply import conclude
 from apps.runs.jobs import apply_exit_record, job_abandon
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create, stack_update

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.pipelines.scanning import scan_execute
+from apps.pipelines.worker.scanning import scan_execute
 from tests.support.net import free_port
 from tests.support.repos import Repo
 

@@ -1,0 +1,1 @@
+"""The sweeper and the background loops."""

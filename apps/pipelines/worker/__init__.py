@@ -1,0 +1,1 @@
+"""What runs a job: its claim, lease and folder, and the way to the database."""

@@ -1,0 +1,40 @@
+"""Which stacks a change between two commits affects, read from git without running anything."""
+
+from apps.pipelines.steps.watch import watched_paths
+from apps.stacks.effective import effective_variables
+from apps.stacks.models import Stack
+from iacportal import git
+from iacportal.tf.language.reads import Files
+
+# How hosts write the commit of a branch that does not exist.
+_NO_COMMIT = "0" * 40
+
+
+class Comparer:
+    """Remembers what it has read, since stacks share modules and commits share most files."""
+
+    def __init__(self, remote: git.Remote) -> None:
+        self.remote = remote
+        self._files = Files(remote)
+        self._gone = {_NO_COMMIT}
+
+    def affects(self, stack: Stack, before: str, after: str) -> bool:
+        """Also true if there is no telling, because a force push has taken `before` away."""
+        if before == after:
+            return False
+        if self.is_gone(before):
+            return True
+        old, new = self.remote.tree(before), self.remote.tree(after)
+        if old.watch([stack.path]) != new.watch([stack.path]):
+            return True
+        # Reading `after` is enough: to drop an input, a change must touch one that stays.
+        paths = watched_paths(self._files, after, stack, effective_variables(stack).in_force)
+        return old.watch(paths) != new.watch(paths)
+
+    def is_gone(self, commit: str) -> bool:
+        if commit not in self._gone:
+            try:
+                self.remote.tree(commit)
+            except git.RefMissing:
+                self._gone.add(commit)
+        return commit in self._gone
