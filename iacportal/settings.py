@@ -130,7 +130,7 @@ ALLOWED_HOSTS = [
     *env.list("ALLOWED_HOSTS", []),
 ]
 CSRF_TRUSTED_ORIGINS = [PORTAL_URL]
-CSRF_FAILURE_VIEW = "apps.console.errors.csrf_failure"
+CSRF_FAILURE_VIEW = "apps.console.shared.errors.csrf_failure"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PORTAL_URL.startswith("https://")
 SESSION_ENGINE = "apps.signon.sessions"
 SESSION_COOKIE_AGE = 12 * 3600
@@ -237,7 +237,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "apps.console.middleware.ConsoleMiddleware",
+    "apps.console.shared.middleware.ConsoleMiddleware",
 ]
 
 # Loaded only where a provider is configured, since it slows the start of every process.
@@ -270,8 +270,22 @@ TEMPLATES = [
             "builtins": [
                 "django_cotton.templatetags.cotton",
                 "template_partials.templatetags.partials",
-                "apps.console.templatetags.console",
+                "apps.console.shared.tags",
             ],
+            "libraries": {
+                "batches": "apps.console.batches.tags",
+                "dependencies": "apps.console.dependencies.tags",
+                "drift": "apps.console.drift.tags",
+                "fleet": "apps.console.fleet.tags",
+                "identity": "apps.console.identity.tags",
+                "operations": "apps.console.operations.tags",
+                "pull_requests": "apps.console.githosts.tags",
+                "receipts": "apps.console.receipts.tags",
+                "signon": "apps.console.signon.tags",
+                "state": "apps.console.state.tags",
+                "unsaved": "apps.console.runs.tags",
+                "verification": "apps.console.verification.tags",
+            },
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -2,8 +2,8 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, include, path
 
 from apps.console.api import api
-from apps.console.health import healthz
-from apps.console.prometheus import metrics
+from apps.console.system.health import healthz
+from apps.console.system.prometheus import metrics
 from apps.states.views import state_backend
 
 api_urls = api.urls
@@ -18,10 +18,10 @@ urlpatterns = [
     path("state/<slug:slug>", state_backend, name="state-backend"),
     path("api/v1/", api_urls),
     path("", include("apps.console.urls")),
-    path("", include("apps.console.manage.urls")),
+    path("", include("apps.console.settings_urls")),
 ]
 
-handler400 = "apps.console.errors.bad_request"
-handler403 = "apps.console.errors.forbidden"
-handler404 = "apps.console.errors.not_found"
-handler500 = "apps.console.errors.server_error"
+handler400 = "apps.console.shared.errors.bad_request"
+handler403 = "apps.console.shared.errors.forbidden"
+handler404 = "apps.console.shared.errors.not_found"
+handler500 = "apps.console.shared.errors.server_error"

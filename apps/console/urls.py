@@ -1,9 +1,13 @@
 from django.urls import URLPattern, include, path, re_path
 
-from apps.console.pages import doctor, freezes, home, inventory, stacks
-from apps.console.pages.review import uploads
-from apps.console.pages.review import views as review
-from apps.console.pages.run import views as run
+from apps.console.doctor import views as doctor
+from apps.console.home import views as home
+from apps.console.policy import freezes
+from apps.console.review import uploads
+from apps.console.review import views as review
+from apps.console.runs import views as run
+from apps.console.stacks import stack_list
+from apps.console.stacks import views as stacks
 
 
 def review_parts(owner: str) -> list[URLPattern]:
@@ -55,25 +59,25 @@ upload_pages = [
 urlpatterns = [
     path("", home.home, name="home"),
     path("approvals/", home.approvals, name="approvals"),
-    path("stacks/", inventory.stacks, name="stacks"),
+    path("stacks/", stack_list.stacks, name="stacks"),
     re_path(r"^stacks/(?!new/)(?P<slug>[-\w]+)/$", stacks.overview, name="stack"),
     path("stacks/<slug:slug>/", include(stack_pages)),
     path("runs/<int:run_id>/", include(run_pages)),
     path("freezes/", include(freeze_pages)),
     path("uploads/", uploads.index, name="uploads"),
     path("uploads/<int:upload_id>/", include(upload_pages)),
-    path("", include("apps.console.pages.drift.urls")),
-    path("", include("apps.console.pages.verification.urls")),
-    path("", include("apps.console.pages.state.urls")),
-    path("", include("apps.console.pages.operations.urls")),
-    path("", include("apps.console.pages.governance.urls")),
-    path("", include("apps.console.pages.fleet.urls")),
-    path("", include("apps.console.pages.audit.urls")),
-    path("", include("apps.console.pages.receipts.urls")),
-    path("", include("apps.console.pages.signon.urls")),
-    path("", include("apps.console.pages.githosts.urls")),
-    path("", include("apps.console.pages.notifications.urls")),
-    path("", include("apps.console.pages.identity.urls")),
-    path("", include("apps.console.pages.dependencies.urls")),
-    path("", include("apps.console.pages.batches.urls")),
+    path("", include("apps.console.drift.urls")),
+    path("", include("apps.console.verification.urls")),
+    path("", include("apps.console.state.urls")),
+    path("", include("apps.console.operations.urls")),
+    path("", include("apps.console.governance.urls")),
+    path("", include("apps.console.fleet.urls")),
+    path("", include("apps.console.audit.urls")),
+    path("", include("apps.console.receipts.urls")),
+    path("", include("apps.console.signon.urls")),
+    path("", include("apps.console.githosts.urls")),
+    path("", include("apps.console.notifications.urls")),
+    path("", include("apps.console.identity.urls")),
+    path("", include("apps.console.dependencies.urls")),
+    path("", include("apps.console.batches.urls")),
 ]

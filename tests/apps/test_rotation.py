@@ -156,8 +156,8 @@ def test_no_new_kind_of_encrypted_column_escapes_rotation(settings):
     } == {
         "apps/audit/signing.py",
         "apps/backups/rotation.py",
-        "apps/console/manage/carrying.py",  # It stores nothing.
-        "apps/console/pages/signon/account.py",
+        "apps/console/shared/carrying.py",  # It stores nothing.
+        "apps/console/signon/account.py",
         "apps/core/fields.py",
         "apps/core/keys.py",
         "apps/plans/bundles.py",

@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from apps.console.pages.run.diagnosis import diagnosis_of
+from apps.console.runs.diagnosis import diagnosis_of
 from apps.pipelines.folder import JobFolder
 from apps.pipelines.steps.progress import IdSecrets
 from apps.pipelines.worker.salvage import folders_salvage

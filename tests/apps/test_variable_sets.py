@@ -5,7 +5,7 @@ import pytest
 from apps.accounts.tokens import token_create
 from apps.approvals import gate
 from apps.audit.models import Event
-from apps.console.pages.run.standing import Standing
+from apps.console.runs.panel import Standing
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.core.errors import Invalid
 from apps.runs.models import Run

@@ -3,7 +3,7 @@
 import pytest
 
 from apps.audit.models import Event
-from apps.console.api.schemas import RAW_BODY
+from apps.console.shared.api.schemas import RAW_BODY
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from tests.console.test_permissions import CALLS, World

@@ -4,7 +4,7 @@ from django.utils import timezone
 from apps.approvals import gate
 from apps.approvals.services import apply_request
 from apps.approvals.starting import Refused, apply_refuse
-from apps.console.pages.run.diagnosis import diagnosis_of
+from apps.console.runs.diagnosis import diagnosis_of
 from apps.core.actor import WORKER
 from apps.plans.manifest import StateMark
 from apps.runs.jobs import job_abandon, job_end

@@ -4,8 +4,8 @@ from django import forms
 from django.urls import resolve, reverse
 
 from apps.audit.models import Event
-from apps.console.manage.editing import EditForm
-from apps.console.pages.forms import ActionForm
+from apps.console.shared.action_forms import ActionForm
+from apps.console.shared.editing import EditForm
 from tests.console.test_permissions import PUBLIC, World, routes
 from tests.support.html_forms import form_in
 from tests.support.runs import as_user

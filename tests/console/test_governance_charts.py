@@ -3,7 +3,7 @@ import re
 import pytest
 from django.utils.html import strip_tags
 
-from apps.console.pages.governance import charts, wording
+from apps.console.governance import charts, wording
 from apps.governance.catalogue import figure_get
 from apps.governance.results import Reading
 

@@ -8,7 +8,7 @@ import time_machine
 from django.utils import timezone
 
 from apps.accounts.tokens import token_create
-from apps.console.system import system_checks
+from apps.console.system.checks import system_checks
 from apps.core.actor import SERVER_SHELL
 from apps.pipelines.worker.announcing import host_now
 from apps.runs.models import Job

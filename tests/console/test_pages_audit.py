@@ -14,7 +14,7 @@ from apps.approvals.services import run_approve
 from apps.audit.checkpoints import checkpoint_read
 from apps.audit.models import Event
 from apps.audit.services import chain_first_break, event_record
-from apps.console.pages.audit import search, words
+from apps.console.audit import search, words
 from apps.core.actor import PORTAL
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.core.errors import Forbidden

@@ -4,7 +4,7 @@ from itertools import combinations
 import pytest
 
 from apps.accounts.models import Role
-from apps.console.pages.dependencies import layout, views
+from apps.console.dependencies import layout, views
 from apps.stacks.services.dependencies import Edge, Graph, Node
 from tests.support.fleets import api_as, depend, let, make_stacks
 from tests.support.runs import as_user, read

@@ -13,7 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from apps.accounts.models import Role
 from apps.accounts.services import team_save
 from apps.accounts.tokens import token_create
-from apps.console.pages.receipts import downloads
+from apps.console.receipts import downloads
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.core.actor import WORKER
 from apps.receipts.services import receipts_catch_up

@@ -5,7 +5,7 @@ from django.conf import settings
 from django.db import OperationalError, connection
 from django.test import Client
 
-from apps.console.looks import status_look
+from apps.console.shared.badge_styles import status_look
 from apps.runs.lifecycle import Status
 from apps.runs.services import plan_request
 from tests.support.runs import as_user, claim, fail, planning, read, words

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from apps.accounts.models import Role
 from apps.accounts.services import team_save
 from apps.approvals.services import run_approve
-from apps.console.templatetags.console import percent
+from apps.console.shared.tags import percent
 from apps.core.actor import SERVER_SHELL
 from apps.inventory.models import Inventory
 from apps.runs.jobs import job_abandon

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from apps.console.pages.run import views
-from apps.console.pages.run.pace import Pace
+from apps.console.runs import views
+from apps.console.runs.pace import Pace
 from tests.support.runs import applying, as_user, poll_address
 
 

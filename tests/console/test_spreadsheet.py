@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from apps.console.spreadsheet import csv_text
+from apps.console.shared.spreadsheet import csv_text
 
 
 def read_back(*cells):

@@ -1,0 +1,137 @@
+"""Which events a person may see, filtered and paged by sequence number."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from itertools import chain
+
+from django.db.models import Max, Min, Q, QuerySet
+from django.utils import timezone
+
+from apps.accounts.permissions import global_roles
+from apps.audit.models import Event
+from apps.console.audit import words
+from apps.console.audit.entries import Entry, entries_of
+from apps.console.audit.people import events_by
+from apps.core.errors import Forbidden
+from apps.stacks.permissions import Access
+
+REFUSALS = "refusals"
+MAX_NUMBER = 2**63 - 1
+EARLIEST, LATEST = date(1970, 1, 1), date(9998, 12, 31)
+
+_UPSTREAM_IN = {
+    "upstream": re.compile(r"(?P<slug>.+)"),
+    # As the portal once worded a dependent stack's plan. The log cannot be rewritten.
+    "reason": re.compile(r"The outputs of (?P<slug>\S+) changed in run \d+\."),
+}
+_EXPORT_BATCH = 2000
+# Hosts' clocks differ a little, so time and sequence disagree, but not by this many events.
+_CLOCK_SLACK_EVENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Page:
+    entries: list[Entry]
+    # The `before` that gives the next, older page.
+    next_before: int | None
+
+
+def sees_whole_log(access: Access) -> bool:
+    return bool(global_roles(access.actor))
+
+
+def require_whole_log(access: Access) -> None:
+    if not sees_whole_log(access):
+        raise Forbidden("A checkpoint covers the whole log, so it needs a portal-wide role.")
+
+
+class Search:
+    def __init__(
+        self,
+        access: Access,
+        *,
+        person: str = "",
+        stack: str = "",
+        action: str = "",
+        run: int | None = None,
+        since: date | None = None,
+        until: date | None = None,
+    ) -> None:
+        self._access = access
+        events = _between(since, until).filter(_action_is(action))
+        if stack:
+            events = events.filter(stack=stack)
+        if run:
+            events = events.filter(run_id=run)
+        by_people = events_by(person) if person else [Q()]
+        # Alternatives are asked one by one: joined by OR, no index would give them in order.
+        self._parts = [
+            events.filter(visible, by_person)
+            for visible in _visible_to(access)
+            for by_person in by_people
+        ]
+
+    def page(self, *, before: int | None, size: int) -> Page:
+        older = Q(sequence__lt=before) if before else Q()
+        found = {*chain(*(part.filter(older).reverse()[: size + 1] for part in self._parts))}
+        events = sorted(found, key=lambda event: -event.sequence)[:size]
+        entries = entries_of(events)
+        self._hide_upstreams(entries)
+        return Page(entries, events[-1].sequence if len(found) > size else None)
+
+    def _hide_upstreams(self, entries: list[Entry]) -> None:
+        """As the stack's page does, for one on which the viewer has no role."""
+        naming = [
+            (entry.details, field, found)
+            for entry in entries
+            for field, pattern in _UPSTREAM_IN.items()
+            if (found := pattern.fullmatch(str(entry.details.get(field, ""))))
+        ]
+        named = self._access.stacks().filter(slug__in=[found["slug"] for *_, found in naming])
+        visible = set(named.values_list("slug", flat=True))
+        for details, field, found in naming:
+            if found["slug"] not in visible:
+                start, end = found.span("slug")
+                details[field] = f"{found[0][:start]}a stack that you cannot see{found[0][end:]}"
+
+    def everything(self) -> Iterator[Entry]:
+        page = self.page(before=None, size=_EXPORT_BATCH)
+        yield from page.entries
+        while page.next_before:
+            page = self.page(before=page.next_before, size=_EXPORT_BATCH)
+            yield from page.entries
+
+
+def _visible_to(access: Access) -> list[Q]:
+    if sees_whole_log(access):
+        return [Q()]
+    slugs = list(access.stacks().values_list("slug", flat=True))
+    if access.actor.scope.names_places:
+        return [Q(stack__in=slugs)]
+    return [Q(stack__in=slugs), Q(stack="", actor_user_id=access.actor.user_id)]
+
+
+def _action_is(action: str) -> Q:
+    if action == REFUSALS:
+        return Q(action__in=[each for each in words.PHRASES if words.is_refusal(each)])
+    if not action:
+        return Q()
+    return Q(action=action) if "." in action else Q(action__startswith=f"{action}.")
+
+
+def _between(since: date | None, until: date | None) -> QuerySet[Event]:
+    """Also bounded by sequence, or the database would walk there from the newest event."""
+    events = Event.objects.all()
+    if since:
+        start = timezone.make_aware(datetime.combine(since, time.min))
+        edge = Event.objects.filter(time__gte=start).order_by("time")[:_CLOCK_SLACK_EVENTS]
+        first = edge.aggregate(first=Min("sequence"))["first"]
+        events = events.filter(time__gte=start, sequence__gte=first or MAX_NUMBER)
+    if until:
+        end = timezone.make_aware(datetime.combine(until, time.max).replace(fold=1))
+        edge = Event.objects.filter(time__lte=end).order_by("-time")[:_CLOCK_SLACK_EVENTS]
+        last = edge.aggregate(last=Max("sequence"))["last"]
+        events = events.filter(time__lte=end, sequence__lte=last or 0)
+    return events

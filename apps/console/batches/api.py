@@ -1,0 +1,186 @@
+from ninja import Field, Router, Schema
+
+from apps.approvals import batches
+from apps.approvals.recounting import visible_runs_recount
+from apps.console.runs.api.rejections import EarlierRejectionOut
+from apps.console.shared.api.auth import ApiRequest
+from apps.console.shared.api.schemas import ERRORS, Body, Error
+from apps.plans.grouping import Difference, Group
+from apps.runs.lifecycle import Status
+from apps.runs.models import Run
+from apps.runs.selectors import run_get
+
+router = Router()
+
+
+class BatchListedOut(Schema):
+    repository: str
+    commit: str
+    subject: str
+    plans: int
+    run: int = Field(description="One of its runs, for `/runs/{run_id}/batch`")
+
+
+class BatchRunOut(Schema):
+    run: int
+    stack: str
+    environment: str
+    status: Status
+
+
+class BatchPlanOut(BatchRunOut):
+    digest: str
+    required: int = Field(description="How many approvals it needs")
+    counted: list[str] = Field(description="Whose approvals count now")
+    missing: str = Field(description="What the quorum lacks; empty if it holds")
+    acknowledge: list[str] = Field(description="The rules that an approval must acknowledge")
+    rotating: list[str] = Field(description="Secrets whose values may change before the apply")
+    earlier_rejections: list[EarlierRejectionOut]
+    obstacle: str = Field(description="Why you cannot approve it, if that is plain already")
+
+
+class BatchPlaceOut(Schema):
+    subject: str
+    attribute: str
+    is_context: bool = Field(description="The plan leaves this value as it is")
+
+
+class BatchValueOut(Schema):
+    before: str | None
+    after: str | None
+
+
+class BatchVariantOut(BatchValueOut):
+    stacks: list[str]
+
+
+class BatchDifferenceOut(BatchPlaceOut):
+    shown: BatchValueOut = Field(description="In every stack that `others` does not name")
+    others: list[BatchVariantOut]
+
+
+class BatchGroupOut(Schema):
+    shown_run: int = Field(description="Its `/changes` stand for the group's")
+    plans: list[BatchPlanOut]
+    differences: list[BatchDifferenceOut]
+    not_comparable: list[BatchPlaceOut] = Field(description="Masked, so they may differ")
+    outliers: list[str] = Field(description="Stacks alone with a value on which most agree")
+    departures: list[str] = Field(description="How it differs from the first group")
+
+
+class BatchOddOneOut(BatchPlanOut):
+    reasons: list[str]
+
+
+class BatchOut(Schema):
+    repository: str
+    commit: str
+    groups: list[BatchGroupOut]
+    odd_ones: list[BatchOddOneOut]
+    left_out: int = Field(description="Waiting plans beyond the limit")
+    not_waiting: list[BatchRunOut]
+
+
+class BatchSignatureIn(Body):
+    run: int = Field(ge=1, lt=2**63)
+    digest: str
+    acknowledge: list[str] = []
+
+
+class BatchApprovalIn(Body):
+    signatures: list[BatchSignatureIn] = Field(min_length=1, max_length=batches.MOST_PLANS)
+    reason: str = ""
+
+
+class BatchRefusalOut(Error):
+    run: int
+
+
+class BatchOutcomeOut(Schema):
+    approved: list[int]
+    refused: list[BatchRefusalOut]
+
+
+@router.get("/batches", response={200: list[BatchListedOut], **ERRORS})
+def list_batches(request: ApiRequest) -> list[dict[str, object]]:
+    """The newest commits of which several plans need approval."""
+    visible_runs_recount(request.auth)
+    return [each._asdict() for each in batches.batches_of(request.auth)]
+
+
+@router.get("/runs/{run_id}/batch", response={200: BatchOut, **ERRORS})
+def get_batch(request: ApiRequest, run_id: int) -> dict[str, object]:
+    """The waiting plans of this run's commit, grouped by the change that they make."""
+    run = run_get(request.auth, run_id)
+    batch = batches.batch_of(request.auth, run)
+    return {
+        "repository": run.stack.repository.name,
+        "commit": run.commit,
+        "groups": [_group(batch, group) for group in batch.groups],
+        "odd_ones": [{**_plan(batch, odd.run), "reasons": odd.reasons} for odd in batch.odd_ones],
+        "left_out": batch.left_out,
+        "not_waiting": list(map(_run, batch.not_waiting)),
+    }
+
+
+@router.post("/runs/{run_id}/batch/approvals", response={200: BatchOutcomeOut, **ERRORS})
+def approve_batch(request: ApiRequest, run_id: int, body: BatchApprovalIn) -> dict[str, object]:
+    """Approve plans of this run's commit, each by its digest. Always look at `refused`."""
+    outcomes = batches.batch_approve(
+        access=request.auth,
+        run=run_get(request.auth, run_id),
+        signatures=[batches.Signature(**each.model_dump()) for each in body.signatures],
+        reason=body.reason,
+    )
+    return {
+        "approved": [each.run for each in outcomes if not each.refusal],
+        "refused": [
+            {"run": each.run, "code": each.refusal.code, "detail": each.refusal.detail}
+            for each in outcomes
+            if each.refusal
+        ],
+    }
+
+
+def _run(run: Run) -> dict[str, object]:
+    stack = run.stack
+    return {
+        "run": run.pk,
+        "stack": stack.slug,
+        "environment": stack.environment.slug,
+        "status": run.status,
+    }
+
+
+def _plan(batch: batches.Batch, run: Run) -> dict[str, object]:
+    quorum = batch.quorums[run.pk]
+    return {
+        **_run(run),
+        "digest": run.digest,
+        "required": quorum.required,
+        "counted": [approval.user_name for approval in quorum.counted],
+        "missing": quorum.problem,
+        "acknowledge": batch.rules[run.pk],
+        "rotating": run.sealed_plan.manifest.rotating_variables,
+        "earlier_rejections": batch.rejections[run.pk],
+        "obstacle": batch.obstacles[run.pk],
+    }
+
+
+def _group(batch: batches.Batch, group: Group) -> dict[str, object]:
+    return {
+        "shown_run": group.runs[0].pk,
+        "plans": [_plan(batch, run) for run in group.runs],
+        "differences": list(map(_difference, group.differences)),
+        "not_comparable": [place._asdict() for place in group.masked],
+        "outliers": sorted(run.stack.slug for run in group.outliers),
+        "departures": group.departures,
+    }
+
+
+def _difference(difference: Difference) -> dict[str, object]:
+    others = [
+        {**value._asdict(), "stacks": [run.stack.slug for run in runs]}
+        for value, runs in difference.others.items()
+    ]
+    return {**difference.place._asdict(), "shown": difference.shown._asdict(), "others": others}

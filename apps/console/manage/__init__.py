@@ -1,1 +1,0 @@
-"""Pages where administrators change people, environments, repositories and stacks."""

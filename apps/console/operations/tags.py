@@ -1,0 +1,108 @@
+from collections import Counter
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from django import template
+from django.urls import reverse
+
+from apps.approvals import gate
+from apps.console.operations.forms import FORMS
+from apps.console.operations.lock import lock_status
+from apps.console.shared.badge_styles import Look
+from apps.repairs.models import Repair, StateOperation
+from apps.repairs.preconditions import has_own_backend, rescued_job
+from apps.runs import lifecycle
+from apps.runs.models import Run
+from apps.stacks.models import Stack
+from apps.states.versions import held_version
+
+Kind = StateOperation.Kind
+
+register = template.Library()
+register.simple_tag(lock_status)
+register.simple_tag(rescued_job)
+
+_MOST_SUGGESTIONS = 1000
+_ADDRESSES_SHOWN = 100
+# Gravest first, so that a long list never hides a loss behind additions.
+_CHANGES = {
+    "removed": Look("danger", "minus", "removed"),
+    "changed": Look("warning", "pencil", "changed"),
+    "moved": Look("info", "move-right", "moved"),
+    "added": Look("success", "plus", "added"),
+}
+_GATE_LABELS = {
+    gate.BUNDLE.key: "The sealed rehearsal is the approved one",
+    gate.CURRENT.key: "It has not expired",
+    gate.FINDINGS.key: "The backend locks, if it is written to",
+}
+
+
+@dataclass(frozen=True)
+class Affected:
+    counts: list[tuple[Look, int]]
+    rows: list[tuple[Look, dict[str, str]]]
+    left_out: int
+
+
+@register.filter
+def affected(operation: StateOperation) -> Affected:
+    entries = sorted(operation.affected, key=lambda each: list(_CHANGES).index(each["change"]))
+    counts = Counter(_CHANGES[each["change"]] for each in entries)
+    rows = [(_CHANGES[each["change"]], each) for each in entries[:_ADDRESSES_SHOWN]]
+    return Affected(list(counts.items()), rows, len(entries) - len(rows))
+
+
+@register.filter
+def form_address(operation: StateOperation) -> str:
+    """The form that asks for the same again."""
+    arguments = [operation.run.stack.slug, *filter(None, [operation.version_id])]
+    typed = {
+        "source": operation.source,
+        "address" if operation.kind == Kind.IMPORT else "destination": operation.destination,
+        "addresses": "\n".join(operation.addresses),
+    }
+    query = urlencode({name: value for name, value in typed.items() if value})
+    return f"{reverse(FORMS[Kind(operation.kind)].route, args=arguments)}?{query}".rstrip("?")
+
+
+@register.filter
+def label_for(rule: gate.Rule, run: Run) -> str:
+    return _GATE_LABELS.get(rule.key, rule.label) if run.kind == Run.Kind.STATE else rule.label
+
+
+@register.simple_tag
+def act_of(run: Run) -> str:
+    return "the operation" if run.kind == Run.Kind.STATE else "the apply"
+
+
+@register.simple_tag
+def operations_offered(stack: Stack) -> list[dict[str, str]]:
+    kinds = [Kind.PUSH_RESCUED] if rescued_job(stack) else []
+    kinds += [Kind.IMPORT, Kind.MOVE, Kind.REMOVE, Kind.REPLACE_PROVIDER]
+    if has_own_backend(stack):
+        kinds.append(Kind.ADOPT_REMOTE)
+    elif held_version(stack) is None or not stack.resources.exists():
+        kinds += [Kind.ADOPT_FILE, Kind.ADOPT_REMOTE]
+    return [
+        {"title": form.kind.label, "route": form.route, "icon": form.icon, "summary": form.summary}
+        for form in map(FORMS.__getitem__, kinds)
+    ]
+
+
+@register.simple_tag
+def suggestions(stack: Stack, column: str) -> list[str]:
+    values = stack.resources.exclude(mode="data").order_by(column).values_list(column, flat=True)
+    return list(values.distinct()[:_MOST_SUGGESTIONS])
+
+
+@register.simple_tag
+def is_pushable(repair: Repair) -> bool:
+    return repair.has_rescued_state and repair.operation != Repair.Operation.SET_ASIDE_RESCUED
+
+
+@register.simple_tag
+def open_recovery(stack: Stack) -> Run | None:
+    """A push of the rescued state or a force-unlock that has not ended."""
+    runs = stack.runs.filter(state_operation__kind__in=[Kind.PUSH_RESCUED, Kind.FORCE_UNLOCK])
+    return runs.exclude(status__in=lifecycle.ENDED).first()

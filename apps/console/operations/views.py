@@ -1,0 +1,81 @@
+from django.conf import settings
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.csrf import csrf_exempt, csrf_protect
+from django.views.decorators.http import require_http_methods
+
+from apps.accounts.models import Role
+from apps.console.operations.forms import AdoptFileForm, OperationForm, RestoreForm, too_large
+from apps.console.shared.action_forms import KeepInMemory
+from apps.console.shared.requests import ConsoleRequest
+from apps.core.errors import Conflict, Invalid
+from apps.stacks.models import Stack
+from apps.states.history import version_get
+
+_BYTES_AROUND_THE_FILE = 16384
+# What a link may fill in. Never a lock's ID, which has to be typed.
+_FROM_LINKS = ("address", "addresses", "source", "destination")
+
+_form_view = require_http_methods(["GET", "HEAD", "POST"])
+
+
+@_form_view
+def ask(request: ConsoleRequest, slug: str, form_class: type[OperationForm]) -> HttpResponse:
+    return _ask(request, _operated(request, slug), form_class)
+
+
+@_form_view
+def restore(request: ConsoleRequest, slug: str, version_id: int) -> HttpResponse:
+    stack = _operated(request, slug)
+    return _ask(request, stack, RestoreForm, version_id=version_get(stack, version_id).pk)
+
+
+# The CSRF check reads the body, so it has to wait for the size check and the handler.
+@csrf_exempt
+@_form_view
+def adopt_file(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack = _operated(request, slug)
+    size = int(request.META.get("CONTENT_LENGTH") or 0)
+    if size > settings.MAX_STATE_BYTES + _BYTES_AROUND_THE_FILE:
+        form = AdoptFileForm({})
+        form.errors["file"] = form.error_class([too_large()], field_id=form["file"].auto_id)
+        return _page(request, stack, form, 413)
+    request.upload_handlers = [KeepInMemory(request)]
+    return csrf_protect(_ask)(request, stack, AdoptFileForm)
+
+
+def _operated(request: ConsoleRequest, slug: str) -> Stack:
+    stack = request.access.stack(slug)
+    request.access.require(Role.OPERATOR, stack)
+    return stack
+
+
+def _ask(
+    request: ConsoleRequest, stack: Stack, form_class: type[OperationForm], **named: int
+) -> HttpResponse:
+    if request.method != "POST":
+        initial = {name: request.GET.get(name) for name in _FROM_LINKS}
+        return _page(request, stack, form_class(initial=initial), 200, **named)
+    form, status = form_class(request.POST, request.FILES), Invalid.status
+    if form.is_valid():
+        try:
+            run = form_class.service(
+                actor=request.access.actor, stack=stack, **form.arguments, **named
+            )
+            return redirect("run", run.pk)
+        except (Invalid, Conflict) as refusal:
+            form.refuse(refusal)
+            status = refusal.status
+    return _page(request, stack, form, status, **named)
+
+
+def _page(
+    request: ConsoleRequest,
+    stack: Stack,
+    form: OperationForm,
+    status: int,
+    version_id: int | None = None,
+) -> HttpResponse:
+    version = None if version_id is None else version_get(stack, version_id)
+    context = {"stack": stack, "form": form, "version": version}
+    return render(request, "operations/form.html", context, status=status)

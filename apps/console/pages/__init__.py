@@ -1,1 +1,0 @@
-"""The pages that people use every day: home, stacks, runs and approvals."""

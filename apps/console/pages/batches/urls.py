@@ -1,5 +1,0 @@
-from django.urls import path
-
-from apps.console.pages.batches import views
-
-urlpatterns = [path("runs/<int:run_id>/batch/", views.page, name="batch")]

@@ -1,9 +1,0 @@
-from django.urls import path
-
-from apps.console.pages.state import views
-
-urlpatterns = [
-    path("stacks/<slug:slug>/state/", views.history, name="stack-state"),
-    path("stacks/<slug:slug>/state/compare/", views.comparison, name="stack-state-comparison"),
-    path("stacks/<slug:slug>/state/drill/", views.drill, name="stack-drill"),
-]

@@ -1,0 +1,53 @@
+"""Keeping an open run page current. A poll says what the page has, and gets what it lacks."""
+
+import zlib
+from urllib.parse import urlencode
+
+import msgspec
+
+from apps.console.runs.panel import Standing
+from apps.core.errors import Invalid
+
+
+class Seen(msgspec.Struct, frozen=True):
+    """A mark for each part of the page that is replaced on its own."""
+
+    standing: int = 0
+    activity: int = 0
+    diff: bool = False
+    log: int = 0
+
+    @classmethod
+    def now(cls, standing: Standing, log: int) -> "Seen":
+        jobs = [(job.state, job.steps, job.progress) for job in standing.jobs]
+        has_diff = standing.run.summary is not None
+        return cls(_checksum(_facts(standing)), _checksum(jobs), has_diff, log)
+
+    @classmethod
+    def parse(cls, query: dict[str, object]) -> "Seen":
+        try:
+            return msgspec.convert(query, cls, strict=False)
+        except msgspec.ValidationError:
+            raise Invalid("This is not an address that a run's page asks for.") from None
+
+    @property
+    def query(self) -> str:
+        return urlencode(msgspec.structs.asdict(self))
+
+
+def _facts(standing: Standing) -> list[object]:
+    run, ahead = standing.run, standing.job_ahead
+    facts: list[object] = [
+        (run.status, run.error, run.commit, run.engine_version, run.state_address),
+        [(job.state, job.cancel_requested_at, job.kill_requested_at) for job in standing.jobs],
+        ahead and ahead.pk,
+    ]
+    if run.is_undecided:
+        facts.append([(decision.pk, decision.withdrawn_at) for decision in standing.decisions])
+    if run.is_waiting:
+        facts += [[check.problem for check in standing.checks], standing.credentials]
+    return facts
+
+
+def _checksum(value: object) -> int:
+    return zlib.crc32(msgspec.json.encode(value))

@@ -1,0 +1,233 @@
+"""Where a run stands, and what one person can do about it."""
+
+from datetime import datetime
+
+from django.utils.functional import cached_property
+
+from apps.accounts.models import Role
+from apps.approvals import gate
+from apps.approvals.confirming import unconfirmed_ids
+from apps.approvals.emergencies import awaits_review
+from apps.approvals.models import Decision
+from apps.approvals.quorum import (
+    Quorum,
+    counted_at_start,
+    quorum_of,
+    requesters_of,
+    standing_approvals,
+)
+from apps.approvals.rejections import Rejection, earlier_rejections
+from apps.console.batches.credentials import credentials_of
+from apps.console.runs import buttons
+from apps.console.runs.activity import JobActivity
+from apps.console.runs.diagnosis import diagnosis_of, link_for
+from apps.plans.models import Finding
+from apps.plans.selectors import rules_at
+from apps.repairs.services import repair_needed
+from apps.runs.lifecycle import Status
+from apps.runs.models import Job, Run, Transition
+from apps.runs.queue import jobs_ahead
+from apps.runs.selectors import jobs_of, newer_plan
+from apps.stacks.permissions import Access, names_with
+from iacportal.tf.diagnosis import Diagnosis
+
+
+class Standing:
+    """Everything is read when first asked for, so that a poll pays only for what it shows."""
+
+    def __init__(self, run: Run, access: Access) -> None:
+        self.run, self._access = run, access
+        self._user_id = access.actor.user_id
+
+    # The work
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        return jobs_of(self.run)
+
+    @property
+    def active_job(self) -> Job | None:
+        return next((job for job in self.jobs if job.state in Job.ACTIVE_STATES), None)
+
+    @property
+    def activities(self) -> list[JobActivity]:
+        """The plan, and the latest attempt to apply it."""
+        latest = {job.phase: job for job in self.jobs}
+        return [JobActivity(job) for job in latest.values() if job.steps]
+
+    @property
+    def started_at(self) -> datetime | None:
+        return next((job.apply_started_at for job in self.jobs if job.apply_started_at), None)
+
+    @cached_property
+    def job_ahead(self) -> Job | None:
+        if (job := self.active_job) is None or job.state != Job.State.QUEUED:
+            return None
+        job.stack = self.run.stack  # Saves a query in each poll.
+        return jobs_ahead(job).first()
+
+    @property
+    def is_live(self) -> bool:
+        return self.run.ended_at is None or self.active_job is not None
+
+    @property
+    def log_matters(self) -> bool:
+        return self.run.is_working or self.run.status in (Status.FAILED, Status.INTERRUPTED)
+
+    @cached_property
+    def transitions(self) -> list[Transition]:
+        return list(self.run.transitions.all())
+
+    @cached_property
+    def newer_plan(self) -> Run | None:
+        return newer_plan(self.run) if self.run.kind == Run.Kind.PLAN else None
+
+    @cached_property
+    def stack_needs_repair(self) -> bool:
+        return repair_needed(self.run.stack) is not None
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis | None:
+        return diagnosis_of(self.run)
+
+    @property
+    def diagnosis_link(self) -> tuple[str, str] | None:
+        return link_for(self.run, self.diagnosis) if self.diagnosis else None
+
+    # The people
+
+    @cached_property
+    def quorum(self) -> Quorum:
+        return quorum_of(self.run)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return list(self.run.decisions.all())
+
+    @cached_property
+    def decisions_explained(self) -> list[tuple[Decision, str]]:
+        """Each with why it does not count. A role lost after the apply changes nothing."""
+        if self.started_at:
+            passed_over = standing_approvals(self.run).exclude(pk__in=counted_at_start(self.run))
+            why = dict.fromkeys(passed_over, "no longer qualified when the apply started")
+        else:
+            why = dict(self.quorum.discounted)
+        return [(decision, why.get(decision, "")) for decision in self.decisions]
+
+    @property
+    def rejection(self) -> Decision | None:
+        return next((decision for decision in self.decisions if not decision.approves), None)
+
+    @cached_property
+    def earlier_rejections(self) -> list[Rejection]:
+        return earlier_rejections(self.run)
+
+    @property
+    def possible_approvers(self) -> list[str]:
+        return [name for pk, name in self._people_left.items() if pk not in self._unconfirmed_ids]
+
+    @property
+    def unconfirmed_approvers(self) -> list[str]:
+        return [name for pk, name in self._people_left.items() if pk in self._unconfirmed_ids]
+
+    @property
+    def lacks_approvers(self) -> bool:
+        missing = max(self.quorum.required - len(self.quorum.counted), self.quorum.lacks_outsider)
+        return len(self._people_left) < missing
+
+    @cached_property
+    def _people_left(self) -> dict[int, str]:
+        taken = self._requester_ids | self._approver_ids
+        people = names_with(Role.APPROVER, self.run.stack)
+        return {pk: name for pk, name in people.items() if pk not in taken}
+
+    @cached_property
+    def _requester_ids(self) -> set[int]:
+        return requesters_of(self.run)
+
+    @cached_property
+    def _unconfirmed_ids(self) -> set[int]:
+        return unconfirmed_ids()
+
+    @property
+    def _approver_ids(self) -> set[int]:
+        return {d.user_id for d in self.decisions if d.approves and not d.withdrawn_at}
+
+    # The gate
+
+    @cached_property
+    def checks(self) -> list[gate.Check]:
+        return gate.checklist(self.run, self.quorum)
+
+    @property
+    def only_awaits_approvals(self) -> bool:
+        if self.run.status != Status.NEEDS_APPROVAL:
+            return False
+        failure = gate.decisive_failure(self.checks)
+        return failure is not None and failure.rule is gate.QUORUM
+
+    @cached_property
+    def review_rules(self) -> list[str]:
+        return rules_at(self.run, Finding.Level.REVIEW)
+
+    @cached_property
+    def credentials(self) -> list[str]:
+        return credentials_of([self.run.stack])[self.run.stack]
+
+    # The buttons
+
+    @property
+    def is_operator(self) -> bool:
+        return self._access.can(Role.OPERATOR, self.run.stack)
+
+    @property
+    def is_approver(self) -> bool:
+        return self._access.can(Role.APPROVER, self.run.stack)
+
+    @property
+    def is_unconfirmed(self) -> bool:
+        return self._user_id in self._unconfirmed_ids
+
+    @property
+    def has_approved(self) -> bool:
+        return self._user_id in self._approver_ids
+
+    @property
+    def may_decide(self) -> bool:
+        return (
+            self.run.is_undecided
+            and self.is_approver
+            and self._user_id not in self._requester_ids
+            and not self.has_approved
+        )
+
+    @cached_property
+    def why_not_approve(self) -> str:
+        return buttons.why_not_approve(self._access, self.run)
+
+    @cached_property
+    def awaits_review(self) -> bool:
+        return awaits_review(self.run)
+
+    @cached_property
+    def why_not_review(self) -> str:
+        return buttons.why_not_review(self._access, self.run)
+
+    @cached_property
+    def why_not_apply(self) -> str:
+        return buttons.why_not_apply(self._access, self.run, self.checks)
+
+    @property
+    def final_step(self) -> str:
+        """What the button that carries the run out is called."""
+        if self.run.kind != Run.Kind.STATE:
+            return "Apply"
+        return "Write the state" if self.run.state_operation.writes_state else "Release the lock"
+
+    @property
+    def way_to_stop(self) -> str:
+        if (job := self.active_job) and job.cancel_requested_at:
+            return "" if job.kill_requested_at else "kill"
+        if self.run.can_become(Status.DISCARDED):
+            return "discard"
+        return "cancel" if self.run.can_become(Status.CANCELED) else ""

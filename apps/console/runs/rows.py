@@ -1,0 +1,52 @@
+"""The rows of a table of runs, as dictionaries, which a template reads quickest."""
+
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from apps.approvals.quorum import COUNTED_FIELDS, Quorum
+from apps.approvals.recounting import runs_recount
+from apps.console.shared import badges
+from apps.console.shared.badge_styles import Look
+from apps.console.verification.tags import verdict_look
+from apps.runs.models import Run
+from apps.verification.selectors import verdicts_of
+
+_LONGEST_TITLE = 90
+_OF_RUN = "kind mode reason commit_subject summary created_at requester_name"
+_OF_ENVIRONMENT = "slug is_production"
+
+
+def for_table(runs: QuerySet[Run]) -> QuerySet[Run]:
+    """Only the columns that a row and its count of approvals need."""
+    environment = (f"stack__environment__{name}" for name in _OF_ENVIRONMENT.split())
+    return runs.only(*_OF_RUN.split(), "stack__slug", *environment, *COUNTED_FIELDS)
+
+
+def run_rows(runs: Iterable[Run], quorums: dict[int, Quorum] | None) -> list[dict[str, object]]:
+    """A page that has just counted passes its `quorums`."""
+    runs = list(runs)
+    quorums = quorums or runs_recount(runs)
+    verdicts = {pk: verdict_look(verdict) for pk, verdict in verdicts_of(runs).items() if verdict}
+    return [_row(run, quorums.get(run.pk), verdicts.get(run.pk)) for run in runs]
+
+
+def _row(run: Run, quorum: Quorum | None, verdict: Look | None) -> dict[str, object]:
+    title = run.reason or run.commit_subject or run.noun.capitalize()
+    return {
+        "id": str(run.pk),
+        "url": reverse("run", args=[run.pk]),
+        "title": title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…",
+        "kind": badges.kind_marks(run),
+        "is_mine_to_approve": getattr(run, "is_mine_to_approve", False),
+        "stack": run.stack.slug,
+        "environment": badges.environment_mark(run.stack.environment),
+        "status": badges.status_mark(run.status),
+        "verdict": verdict,
+        "approvals": quorum.tally if quorum else "",
+        # An operation's counts are those of a plan that is never applied.
+        "counts": "" if run.kind == Run.Kind.STATE else badges.count_marks(run.summary),
+        "requester": run.requester_name,
+        "time": badges.time_mark(run.created_at),
+    }

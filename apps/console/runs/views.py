@@ -1,0 +1,149 @@
+import time
+from collections.abc import Callable
+from functools import partial
+
+from django.http import HttpResponse, QueryDict, StreamingHttpResponse
+from django.shortcuts import redirect, render
+from django.utils.functional import SimpleLazyObject
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HTMX_STOP_POLLING
+
+from apps.approvals import services as approvals
+from apps.approvals.emergencies import emergency_review
+from apps.console.review.diff import Diff
+from apps.console.runs.activity import log_tail
+from apps.console.runs.live import Seen
+from apps.console.runs.pace import QUICKEST_MS, SLOWEST_MS, Pace
+from apps.console.runs.panel import Standing
+from apps.console.shared.action_forms import DecisionForm
+from apps.console.shared.requests import ConsoleRequest
+from apps.core.errors import Conflict, Forbidden, Invalid
+from apps.runs import services as runs
+from apps.runs.logs import log_text
+from apps.runs.selectors import run_get, working_run
+
+_pace = Pace()
+
+
+@require_safe
+def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _page(request, run_id, DecisionForm())
+
+
+@require_safe
+def live(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    # The run is read before its log, so that the last answer to a poll has the last line.
+    run = working_run(request.access, run_id)
+    standing = Standing(run, request.access) if run else _standing(request, run_id)
+    had = Seen.parse(dict(request.GET.items()))
+    is_live = standing.is_live
+    tail = log_tail(standing.run, after=had.log)
+    seen = Seen.now(standing, tail.last_id)
+    # Booked before a 204 too, since that page will also ask again.
+    poll_ms = SLOWEST_MS if standing.run.is_waiting else _pace.book_turn(now=time.monotonic())
+    if is_live and seen == had:
+        return HttpResponse(status=204)
+    context = {
+        "run": standing.run,
+        "standing": standing,
+        # Most answers show neither.
+        "diff": SimpleLazyObject(lambda: Diff(standing.run, QueryDict())),
+        "form": SimpleLazyObject(DecisionForm),
+        "log": tail,
+        "seen": seen,
+        "had": had,
+        "poll_ms": poll_ms,
+    }
+    status = 200 if is_live else HTMX_STOP_POLLING
+    return render(request, "runs/update.html", context, status=status)
+
+
+@require_safe
+def log(request: ConsoleRequest, run_id: int) -> StreamingHttpResponse:
+    text = log_text(run_get(request.access, run_id))
+    return StreamingHttpResponse(text, content_type="text/plain; charset=utf-8")
+
+
+@require_POST
+def approve(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    service = partial(approvals.run_approve, digest=request.POST.get("digest", ""))
+    return _act(request, run_id, service, "acknowledge", "reason")
+
+
+@require_POST
+def reject(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, approvals.run_reject, "reason")
+
+
+@require_POST
+def withdraw(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, approvals.approval_withdraw)
+
+
+@require_POST
+def apply(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    service = partial(approvals.apply_request, digest=request.POST.get("digest", ""))
+    return _act(request, run_id, service)
+
+
+@require_POST
+def cancel(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, runs.run_cancel)
+
+
+@require_POST
+def discard(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, runs.run_discard)
+
+
+@require_POST
+def kill(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, runs.run_kill)
+
+
+@require_POST
+def review_emergency(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, emergency_review, "note")
+
+
+def _act(
+    request: ConsoleRequest, run_id: int, service: Callable[..., object], *fields: str
+) -> HttpResponse:
+    """Call a service with these fields of the form. A refusal shows the run as it is now."""
+    run, form = run_get(request.access, run_id), DecisionForm(request.POST)
+    if not form.is_valid():
+        return _page(request, run_id, form, Invalid.status)
+    try:
+        typed = {name: form.cleaned_data[name] for name in fields}
+        service(actor=request.access.actor, run=run, **typed)
+    except (Conflict, Forbidden, Invalid) as refusal:
+        form.refuse(refusal)
+        return _page(request, run_id, form, refusal.status)
+    return redirect("run", run_id)
+
+
+def _standing(request: ConsoleRequest, run_id: int) -> Standing:
+    standing = Standing(run_get(request.access, run_id), request.access)
+    # A refresh would make the gate's checks a second time, only to leave the run as it is.
+    if standing.only_awaits_approvals:
+        return standing
+    return Standing(approvals.run_refresh(standing.run), request.access)
+
+
+def _page(
+    request: ConsoleRequest, run_id: int, form: DecisionForm, status: int = 200
+) -> HttpResponse:
+    standing = _standing(request, run_id)
+    # The jobs too are read before the log: they decide whether the page asks for more.
+    is_live = standing.is_live
+    tail = log_tail(standing.run)
+    context = {
+        "run": standing.run,
+        "standing": standing,
+        "diff": Diff(standing.run, request.GET),
+        "form": form,
+        "log": tail,
+        "seen": Seen.now(standing, tail.last_id) if is_live else None,
+        "poll_ms": SLOWEST_MS if standing.run.is_waiting else QUICKEST_MS,
+    }
+    return render(request, "runs/page.html", context, status=status)

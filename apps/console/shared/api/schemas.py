@@ -1,0 +1,288 @@
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, ClassVar, Literal, Self
+
+from ninja import Field, Schema
+from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
+
+from apps.approvals.models import EmergencyReview
+from apps.approvals.rejections import Rejection, earlier_rejections
+from apps.console.runs.api.rejections import EarlierRejectionOut
+from apps.console.runs.diagnosis import diagnosis_of
+from apps.core.errors import Invalid
+from apps.drift.models import DriftStatus
+from apps.plans.models import Change
+from apps.runs.lifecycle import Status
+from apps.runs.models import Run
+from apps.stacks.models import Stack
+from apps.verification.selectors import verification_of
+from iacportal.tf.diagnosis import Diagnosis
+from iacportal.tf.review.changes import Action
+
+
+class Error(Schema):
+    code: str
+    detail: str
+
+
+ERRORS = dict.fromkeys((401, 403, 404, 409, 413, 422), Error)
+RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
+
+
+def replying(media_type: str) -> dict[str, object]:
+    """The `openapi_extra` of a call whose reply is not JSON."""
+    return {"responses": {200: {"content": {media_type: {}}}}}
+
+
+def require_known_fields(sent: object, known: Collection[str]) -> None:
+    """Ignoring a field would pass for having honoured it."""
+    if not isinstance(sent, dict):
+        raise Invalid("Send a JSON object.")
+    for name in sent:
+        if name not in known:
+            fields = f"It takes: {', '.join(known)}." if known else "It takes no fields."
+            raise Invalid(f"This call takes no {name[:80]!r}. {fields}")
+
+
+class Body(Schema):
+    """What a caller sends. `storable` checks its values before a view sees them."""
+
+    # For the OpenAPI schema. The validator refuses first, since it can name the known fields.
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_unknown_fields(cls, sent: object, parse: ModelWrapValidatorHandler[Self]) -> Self:
+        require_known_fields(sent, cls.model_fields)
+        return parse(sent)
+
+    def given(self) -> dict[str, Any]:
+        return dict(self)
+
+
+class StackIn(Body):
+    slug: str
+    environment: str
+    repository: str = Field(description="The name of a repository, or its URL")
+    branch: str = "main"
+    path: str = "."
+    engine: Stack.Engine = Stack.Engine.TOFU
+    engine_version: str = ""
+    description: str = ""
+    workspace: str = "default"
+    var_files: list[str] = []
+    backend_files: list[str] = []
+    watch_paths: list[str] = []
+    state_mode: Stack.StateMode = Stack.StateMode.AUTO
+    tags: list[str] = []
+
+
+class StackOut(Schema):
+    slug: str
+    environment: str
+    repository: str
+    branch: str
+    path: str
+    engine: Stack.Engine
+    engine_version: str
+    description: str
+    workspace: str
+    var_files: list[str]
+    backend_files: list[str]
+    watch_paths: list[str]
+    state_mode: Stack.StateMode
+    tags: list[str]
+    archived_at: datetime | None
+    drift: DriftStatus
+
+
+class StacksQuery(Body):
+    q: str = Field(
+        "", max_length=200, description="Words in its name, description, path or repository"
+    )
+    status: Status | Literal["never"] | None = Field(None, description="Of its last run")
+    drift: DriftStatus | None = None
+    archived: bool | None = Field(None, description="Left out, both kinds are listed")
+    environment: str = ""
+    team: str = ""
+    tag: str = ""
+    page: int | None = Field(None, ge=1, le=1_000_000)
+    per_page: int | None = Field(None, ge=1, le=1000)
+
+
+class DependencyOut(Schema):
+    stack: str
+    upstream: str
+
+
+class MetricsOut(Schema):
+    plan_success_rate: float | None = Field(alias="plans.value")
+    apply_success_rate: float | None = Field(alias="applies.value")
+    lock_wait_seconds: float
+    lock_wait_is_estimate: bool
+    lock_timeouts: int
+    replaces_applied: int
+
+
+class RunIn(Body):
+    kind: Literal["plan", "doctor", "drift"] = "plan"
+    mode: Run.Mode = Run.Mode.NORMAL
+    replace: list[str] = []
+    ref: str = Field("", description="Any ref but the tracked branch makes a preview")
+    reason: str = ""
+    emergency: bool = Field(False, description="Takes one approver, and passes a freeze")
+    targets: list[str] = Field([], description="Only in an emergency")
+    generate_config: bool = Field(False, description="For `import` blocks. It makes a preview")
+
+
+class FindingOut(Schema):
+    rule: str
+    level: Literal["block", "review", "notice"]
+    address: str
+    message: str
+    snippet: str = Field(description="HCL to paste, such as `moved` blocks; often empty")
+
+
+class DecisionOut(Schema):
+    user: str = Field(alias="user_name")
+    approves: bool
+    digest: str
+    acknowledged: list[str]
+    reason: str
+    created_at: datetime
+    withdrawn_at: datetime | None
+
+
+class ApplyProgressOut(Schema):
+    done: list[str]
+    failed: list[str]
+    cut_short: list[str]
+    not_started: list[str]
+
+
+class DiagnosisOut(Schema):
+    cause: str = Field(description="A stable ID, such as `lock_held`; `unknown` if none fits")
+    title: str
+    explanation: str
+    steps: list[str]
+    evidence: str = Field(description="The portal's own message, unless `diagnostics` show why")
+    snippet: str = Field(description="HCL to paste, such as `import` blocks; often empty")
+    progress: ApplyProgressOut | None = Field(description="For an apply that did not finish")
+
+
+class EmergencyReviewOut(Schema):
+    user: str = Field(alias="user_name")
+    note: str
+    created_at: datetime
+
+
+class RunOut(Schema):
+    id: int
+    stack: str = Field(alias="stack.slug")
+    environment: str = Field(alias="stack.environment.slug")
+    kind: Run.Kind
+    mode: Run.Mode
+    status: Status
+    emergency: bool = Field(alias="is_emergency")
+    emergency_review: EmergencyReviewOut | None = None
+    targets: list[str]
+    requester: str = Field(alias="requester_name")
+    reason: str
+    ref: str = Field(description="Empty unless it previews another ref than the tracked branch")
+    commit: str
+    digest: str | None
+    summary: dict[str, int] | None
+    findings: list[FindingOut]
+    decisions: list[DecisionOut]
+    earlier_rejections: list[EarlierRejectionOut] = Field(
+        description="Of the same change, while this run waits"
+    )
+    error: str | None
+    diagnostics: list[dict[str, Any]]
+    diagnosis: DiagnosisOut | None
+    verification: Literal["verified", "unverified", "failed"] | None
+    created_at: datetime
+    ended_at: datetime | None
+
+    @staticmethod
+    def resolve_emergency_review(run: Run) -> EmergencyReview | None:
+        return getattr(run, "emergency_review", None) if run.is_emergency else None
+
+    @staticmethod
+    def resolve_earlier_rejections(run: Run) -> list[Rejection]:
+        return earlier_rejections(run)
+
+    @staticmethod
+    def resolve_digest(run: Run) -> str | None:
+        return run.digest or None
+
+    @staticmethod
+    def resolve_error(run: Run) -> str | None:
+        return run.error or None
+
+    @staticmethod
+    def resolve_diagnosis(run: Run) -> Diagnosis | None:
+        return diagnosis_of(run)
+
+    @staticmethod
+    def resolve_verification(run: Run) -> str | None:
+        return verification_of(run)
+
+
+class ChangesQuery(Schema):
+    # `Filters` spells any text as the stored diff does.
+    takes_any_text: ClassVar[bool] = True
+
+    q: str = Field("", description="Words to find in addresses, attribute names and shown values")
+    action: Action | None = None
+    module: str = Field("", description="A module's address, with those inside it; or `root`")
+    type: str = ""
+    finding: str = Field("", description="A rule")
+    since: Change.Since | None = Field(None, description="How it differs from the previous plan")
+    address: str = ""
+    page: int | None = Field(None, ge=1, le=1_000_000)
+    per_page: int | None = Field(None, ge=1, le=1000)
+
+
+class PreviousOut(Schema):
+    run: int = Field(alias="previous_id")
+    identical: bool = Field(alias="is_identical")
+    same: int
+    new: int
+    different: int
+    hidden: int = Field(description="These read the same, but a value that is not shown differs")
+    gone: int
+    first_gone: list[dict[str, str]]
+
+
+class ChangesOut(Schema):
+    summary: dict[str, int] | None
+    findings: list[FindingOut]
+    changes: list[dict[str, Any]]
+    drift: list[dict[str, Any]]
+    outputs: list[dict[str, Any]]
+    previous: PreviousOut | None
+    total: int = Field(description="The entries that pass the filters, on all pages")
+    next_page: int | None
+
+
+class DigestIn(Body):
+    digest: str
+
+
+class ApprovalIn(DigestIn):
+    acknowledge: list[str] = []
+    reason: str = ""
+
+
+class ReasonIn(Body):
+    reason: str
+
+
+class RepairIn(ReasonIn):
+    lock_id: str = Field("", description="Needed if the repair releases a lock")
+    emergency: bool = False
+
+
+class NoteIn(Body):
+    note: str

@@ -1,0 +1,38 @@
+from collections.abc import Callable
+from typing import cast
+
+from django.http import HttpResponse
+from django.utils.cache import add_never_cache_headers
+from django.utils.functional import SimpleLazyObject
+
+from apps.console.shared.errors import refusal_page, wrong_method
+from apps.console.shared.limits import body_refusal
+from apps.console.shared.requests import ConsoleRequest
+from apps.core.errors import PortalError
+from apps.signon.proof import actor_in
+from apps.stacks.permissions import Access
+
+
+class ConsoleMiddleware:
+    """Gives a page `request.access`, bounds the body, and shows a refusal as a page."""
+
+    def __init__(self, get_response: Callable[[ConsoleRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: ConsoleRequest) -> HttpResponse:
+        access = SimpleLazyObject(lambda: Access(actor_in(request.session, request.user)))
+        request.access = cast(Access, access)
+        # Django calls every `process_view` after this, so the CSRF check has not read the body.
+        refusal = body_refusal(request)
+        response = refusal_page(request, refusal) if refusal else self.get_response(request)
+        if response.status_code == 302 and request.htmx and not request.user.is_authenticated:
+            # htmx would follow the redirect, and put the sign-in page inside the open one.
+            response = HttpResponse(status=401)
+        elif response.status_code == 405 and request.user.is_authenticated:
+            response = wrong_method(request, allowed=response["Allow"])
+        # After signing out, the Back button must not bring a plan back.
+        add_never_cache_headers(response)
+        return response
+
+    def process_exception(self, request: ConsoleRequest, error: Exception) -> HttpResponse | None:
+        return refusal_page(request, error) if isinstance(error, PortalError) else None

@@ -1,0 +1,113 @@
+import re
+from itertools import zip_longest
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.db.models import QuerySet
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from apps.approvals.selectors import count_to_approve
+from apps.console.review.lines import diff_lines
+from apps.console.runs.buttons import why_not_plan
+from apps.console.runs.rows import run_rows
+from apps.console.shared import badge_styles, badges
+from apps.console.shared.badges import ago, icon
+from apps.core.queries import built_once
+from apps.doctor.selectors import examination_of
+from apps.runs.models import Job
+from apps.stacks.permissions import Access
+
+_SECTIONS = {
+    "audit": "governance",
+    "dependencies": "stacks",
+    "freezes": "approvals",
+    "pull-requests": "stacks",
+    "runs": "stacks",
+}
+
+register = template.Library()
+register.filter(badge_styles.status_look)
+register.filter(badge_styles.action_look)
+register.filter(badge_styles.check_look)
+register.filter(badge_styles.health_look)
+register.filter(badge_styles.level_look)
+register.filter(badge_styles.since_look)
+register.filter(badge_styles.rule_title)
+register.filter(diff_lines)
+register.filter(run_rows)
+register.filter(examination_of)
+register.filter("ago", ago, expects_localtime=True)
+register.filter(badges.count_marks)
+register.filter(badges.environment_mark)
+register.filter(badges.kind_marks)
+register.filter(badges.outcome_mark)
+register.filter(badges.pill)
+register.filter(badges.status_mark)
+register.filter(badges.time_mark)
+register.simple_tag(icon)
+register.simple_tag(why_not_plan)
+
+
+@register.simple_tag
+def approvals_waiting(access: Access) -> int:
+    return count_to_approve(access)
+
+
+@register.simple_tag
+def sandbox_is_off() -> bool:
+    """Workers have settings of their own, so the latest job's word counts too."""
+    if settings.SANDBOX == "none":
+        return True
+    claims = _recent_claims()
+    return bool(claims) and not max(claims)[1]
+
+
+@built_once
+def _recent_claims() -> QuerySet[Job, Any]:
+    # Sorting every job by claim time would scan the table on each page.
+    recent = Job.objects.exclude(claimed_at=None).order_by("-pk")
+    return recent.values_list("claimed_at", "sandboxed")[:20]
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+@register.filter
+def percent(share: float) -> str:
+    """Rounding never hides the one failure, or the one success."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+@register.filter
+def authors(commits: list[dict[str, str]]) -> list[str]:
+    return list(dict.fromkeys(commit["author_name"] for commit in commits))
+
+
+@register.filter
+def with_code(message: str) -> SafeString:
+    """Sets what a message has between backticks as code."""
+    parts = re.split(r"`([^`]+)`", message)
+    return format_html_join(
+        "",
+        "{}{}",
+        (
+            (text, format_html("<code>{}</code>", code) if code else "")
+            for text, code in zip_longest(parts[::2], parts[1::2])
+        ),
+    )
+
+
+@register.filter
+def section_of(path: str) -> str:
+    """The main navigation's tab for a page."""
+    first = path.split("/")[1]
+    return _SECTIONS.get(first, first)

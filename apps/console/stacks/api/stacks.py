@@ -1,0 +1,132 @@
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.http import HttpResponse, JsonResponse, QueryDict
+from ninja import Query, Router, Status
+
+from apps.accounts.models import Role
+from apps.console.shared.api.auth import ApiRequest
+from apps.console.shared.api.paging import DEFAULT_PER_PAGE, link_page
+from apps.console.shared.api.schemas import (
+    ERRORS,
+    DependencyOut,
+    MetricsOut,
+    StackIn,
+    StackOut,
+    StacksQuery,
+)
+from apps.console.stacks.stack_list import Filters
+from apps.console.variables.api.schemas import VariableIn, VariableOut
+from apps.core.errors import Invalid
+from apps.core.queries import built_once
+from apps.drift.selectors import with_drift_status
+from apps.fleet.survey import SCOPE_LOOKUPS
+from apps.governance.metrics import StackMetrics, stack_metrics
+from apps.stacks.models import Environment, Stack, Variable
+from apps.stacks.selectors import tag_names
+from apps.stacks.services.dependencies import dependency_add
+from apps.stacks.services.repositories import repository_find_or_add
+from apps.stacks.services.stacks import stack_create
+from apps.stacks.services.variables import variable_set
+
+router = Router()
+
+_COLUMNS = {
+    **{name: name for name in StackOut.model_fields if name != "tags"},
+    "environment": "environment__slug",
+    "repository": "repository__url",
+}
+
+
+@router.get("/stacks", response={200: list[StackOut], **ERRORS})
+def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
+    """By name. It is complete unless it is paged; then a `Link` header names the next page."""
+    chosen = {
+        lookup: value for name, lookup in SCOPE_LOOKUPS.items() if (value := getattr(query, name))
+    }
+    stacks = request.auth.holds(Role.VIEWER) & Q(**chosen)
+    if query.archived is not None:
+        stacks &= Q(archived_at__isnull=not query.archived)
+    if query.q or query.status or query.drift:
+        stacks = Q(pk__in=_searched(stacks, query))
+    if not (query.page or query.per_page):
+        return _reply(_described(stacks))
+    page, size = query.page or 1, query.per_page or DEFAULT_PER_PAGE
+    # One more than was asked for tells whether there is a next page.
+    found = _described(stacks, (page - 1) * size, page * size + 1)
+    reply = _reply(found[:size])
+    if len(found) > size:
+        link_page(request, reply, page + 1)
+    return reply
+
+
+@router.post("/stacks", response={201: StackOut, **ERRORS})
+def create_stack(request: ApiRequest, body: StackIn) -> Status[dict[str, object]]:
+    actor = request.auth.actor
+    if (environment := Environment.objects.filter(slug=body.environment).first()) is None:
+        raise Invalid(f"There is no environment named {body.environment}.", field="environment")
+    request.auth.require(Role.ADMIN, environment)
+    with transaction.atomic():
+        stack = stack_create(
+            actor=actor,
+            environment=environment,
+            repository=repository_find_or_add(actor=actor, name_or_url=body.repository),
+            **body.model_dump(exclude={"environment", "repository"}),
+        )
+    return Status(201, _one(stack))
+
+
+@router.get("/stacks/{slug}", response={200: StackOut, **ERRORS})
+def get_stack(request: ApiRequest, slug: str) -> dict[str, object]:
+    return _one(request.auth.stack(slug))
+
+
+@router.put("/stacks/{slug}/dependencies/{upstream}", response={200: DependencyOut, **ERRORS})
+def add_dependency(request: ApiRequest, slug: str, upstream: str) -> dict[str, str]:
+    access = request.auth
+    dependency_add(actor=access.actor, stack=access.stack(slug), upstream=access.stack(upstream))
+    return {"stack": slug, "upstream": upstream}
+
+
+@router.put("/stacks/{slug}/variables/{name}", response={200: VariableOut, **ERRORS})
+def set_variable(request: ApiRequest, slug: str, name: str, body: VariableIn) -> Variable:
+    stack = request.auth.stack(slug)
+    return variable_set(actor=request.auth.actor, stack=stack, name=name, **body.model_dump())
+
+
+@router.get("/stacks/{slug}/metrics", response={200: MetricsOut, **ERRORS})
+def get_metrics(request: ApiRequest, slug: str) -> StackMetrics:
+    return stack_metrics(request.auth.stack(slug))
+
+
+def _searched(stacks: Q, query: StacksQuery) -> list[int]:
+    """By the page's own filters, which take archived stacks and the others in turn."""
+    chosen = QueryDict(mutable=True)
+    chosen.update(query.model_dump(include={"q", "status", "drift"}, exclude_none=True))
+    found: list[int] = []
+    for archived in ("false", "true"):
+        chosen["archived"] = archived
+        found += Filters(chosen, stacks).matches().values_list("pk", flat=True)
+    return found
+
+
+def _described(stacks: Q, start: int = 0, end: int | None = None) -> list[dict[str, object]]:
+    """From bare columns: making models and validating them would take most of the time."""
+    rows = _rows(stacks, start, end)
+    tags = tag_names([row[0] for row in rows])
+    return [{**dict(zip(_COLUMNS, values, strict=True)), "tags": tags[pk]} for pk, *values in rows]
+
+
+@built_once
+def _rows(stacks: Q, start: int, end: int | None) -> QuerySet[Stack, Any]:
+    described = with_drift_status(Stack.objects.filter(stacks))
+    return described.values_list("pk", *_COLUMNS.values())[start:end]
+
+
+def _one(stack: Stack) -> dict[str, object]:
+    return _described(Q(pk=stack.pk))[0]
+
+
+def _reply(stacks: list[dict[str, object]]) -> HttpResponse:
+    return JsonResponse(stacks, safe=False)

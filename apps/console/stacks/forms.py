@@ -1,0 +1,90 @@
+from typing import Any, cast
+
+from django import forms
+
+from apps.accounts.models import Role, Team
+from apps.console.shared.editing import EditForm
+from apps.console.shared.forms import ListField, line, lines
+from apps.stacks.models import Environment, Repository, Stack
+from apps.stacks.permissions import Access
+from apps.stacks.services.stacks import repositories_usable
+
+
+class StackForm(EditForm):
+    description = forms.CharField(required=False)
+    owner_team = forms.ModelChoiceField(Team.objects.all(), required=False, empty_label="No team")
+    tags = ListField(separator=", ", widget=line(), help_text="Separated by commas.")
+    repository = forms.ModelChoiceField(Repository.objects.none(), empty_label=None)
+    branch = forms.CharField(widget=line(), help_text="Only its newest commit can be applied.")
+    path = forms.CharField(
+        required=False,
+        widget=line("live/prod/network"),
+        help_text="The root module's folder. Blank is the top of the repository.",
+    )
+    engine = forms.ChoiceField(choices=Stack.Engine.choices)
+    engine_version = forms.CharField(
+        required=False,
+        widget=line(),
+        help_text="In full, like 1.11.5. Blank is the newest installed on the worker.",
+    )
+    var_files = ListField(
+        widget=lines(2),
+        help_text="One a line, from the stack's folder; later ones win. "
+        "terraform.tfvars and *.auto.tfvars load by themselves.",
+    )
+    workspace = forms.CharField(widget=line())
+    state_mode = forms.ChoiceField(label="Keep state", choices=Stack.StateMode.choices)
+    backend_files = ListField(
+        label="Backend settings files",
+        widget=lines(2),
+        help_text="One a line, from the stack's folder. Each is given as -backend-config.",
+    )
+    watch_paths = ListField(
+        label="Extra watched paths",
+        widget=lines(2),
+        help_text="One a line, from the top of the repository. A change to one makes a waiting "
+        "plan stale, as it does in the stack's folder, local modules and var files.",
+    )
+    lock_timeout_seconds = forms.IntegerField(
+        label="Wait for a lock", min_value=0, help_text="In seconds."
+    )
+    plan_timeout_seconds = forms.IntegerField(
+        label="Plan time limit", min_value=1, help_text="In seconds."
+    )
+    apply_timeout_seconds = forms.IntegerField(
+        label="Apply time limit",
+        min_value=1,
+        required=False,
+        help_text="In seconds. Blank is none.",
+    )
+
+    def __init__(self, *args: Any, access: Access, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        repository = cast("forms.ModelChoiceField[Repository]", self.fields["repository"])
+        repository.queryset = repositories_usable(access)
+        if not access.is_portal_admin:
+            repository.help_text = "An administrator of the whole portal can choose any other."
+
+    @property
+    def advanced_has_errors(self) -> bool:
+        names = list(self.fields)
+        return any(name in self.errors for name in names[names.index("workspace") :])
+
+
+class NewStackForm(StackForm):
+    slug = forms.CharField(
+        label="Name",
+        widget=line("network-prod"),
+        help_text="Lowercase. It is part of the state's address, so it cannot change later.",
+    )
+
+    field_order = ["slug", "environment"]
+
+    def __init__(self, *args: Any, access: Access, **kwargs: Any) -> None:
+        super().__init__(*args, access=access, **kwargs)
+        self.fields["environment"] = forms.ModelChoiceField[Environment](
+            access.environments(Role.ADMIN),
+            empty_label="Choose an environment",
+            help_text="Sets how many must approve. It cannot change later.",
+        )
+        self.order_fields(self.field_order)

@@ -1,0 +1,78 @@
+"""Creating a stack, its general settings, and archiving."""
+
+from django.contrib import messages
+from django.forms.models import model_to_dict
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from apps.accounts.models import Role
+from apps.console.shared.editing import editing
+from apps.console.shared.forms import Form, form_page, posted
+from apps.console.shared.guards import stack_to_change, stack_to_show
+from apps.console.shared.requests import ConsoleRequest
+from apps.console.stacks.forms import NewStackForm, StackForm
+from apps.core.errors import Forbidden
+from apps.stacks.models import Stack
+from apps.stacks.services.stacks import (
+    repositories_usable,
+    stack_create,
+    stack_set_archived,
+    stack_update,
+)
+
+
+def settings_page(
+    request: ConsoleRequest, template: str, form: Form, stack: Stack, **context: object
+) -> HttpResponse:
+    can_change = request.access.can(Role.ADMIN, stack)
+    return form_page(request, template, form, stack=stack, can_change=can_change, **context)
+
+
+def new(request: ConsoleRequest) -> HttpResponse:
+    has_environment = request.access.environments(Role.ADMIN).exists()
+    if not (has_environment or request.access.is_portal_admin):
+        raise Forbidden("Adding a stack needs the admin role on an environment.")
+    defaults = model_to_dict(Stack(path="")) | {"repository": request.GET.get("repository")}
+    form = NewStackForm(posted(request), initial=defaults, access=request.access)
+    if form.is_valid():
+        with form.showing_refusals():
+            stack = stack_create(actor=request.access.actor, **form.cleaned_data)
+            messages.success(request, f"Added {stack}. Set any variables it needs, then plan.")
+            return redirect("stack", stack.slug)
+    return form_page(
+        request,
+        "stacks/settings/new.html",
+        form,
+        has_environment=has_environment,
+        has_repository=repositories_usable(request.access).exists(),
+    )
+
+
+@editing(Stack, "slug", column="slug")
+def general(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack = stack_to_show(request, slug)
+    saved = model_to_dict(stack) | {"tags": [tag.name for tag in stack.tags.all()]}
+    form = StackForm(posted(request), initial=saved, access=request.access)
+    if form.is_valid():
+        with form.showing_refusals():
+            stack_update(actor=request.access.actor, stack=stack, **form.cleaned_data)
+            messages.success(request, "Saved the settings.")
+            return redirect("stack-settings", slug)
+    return settings_page(request, "stacks/settings/general.html", form, stack)
+
+
+@require_POST
+def archive(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack = stack_to_change(request, slug)
+    stack_set_archived(actor=request.access.actor, stack=stack, archived=True)
+    messages.success(request, f"Archived {stack}. Its state and history are kept.")
+    return redirect("stack-settings", slug)
+
+
+@require_POST
+def restore(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack = stack_to_change(request, slug)
+    stack_set_archived(actor=request.access.actor, stack=stack, archived=False)
+    messages.success(request, f"Restored {stack}.")
+    return redirect("stack-settings", slug)

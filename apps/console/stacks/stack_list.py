@@ -1,0 +1,180 @@
+"""The list of stacks, with its search and filters."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import Any, cast
+
+from django import forms
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.http import QueryDict
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.views.decorators.http import require_safe
+
+from apps.accounts.models import Role
+from apps.console.drift.badge_styles import drift_look
+from apps.console.shared import exports
+from apps.console.shared.badges import environment_mark, kind_marks, pill, status_mark, time_mark
+from apps.console.shared.paging import paged
+from apps.console.shared.requests import ConsoleRequest
+from apps.core.queries import built_once
+from apps.drift.models import DriftStatus
+from apps.drift.selectors import with_drift_status
+from apps.fleet.survey import SCOPE_LOOKUPS
+from apps.runs.lifecycle import Status
+from apps.runs.models import Run
+from apps.stacks.models import Environment, Stack
+from apps.stacks.selectors import tag_names
+
+_NEVER_RUN = "never"
+_SEARCHED = ("slug", "description", "path", "repository__name")
+_COLUMNS = {
+    **{name: name for name in ("pk", "slug", "path", "environment", "drift", "last_run")},
+    "repository_name": "repository__name",
+    "team": "owner_team__name",
+    "resources_managed": "inventory__resource_count",
+    "overdue_at": "drift_watch__overdue_at",
+}
+_SHOWN_OF_RUN = ("status", "kind", "mode", "is_emergency", "created_at")
+
+
+class Filters(forms.Form):
+    q = forms.CharField(
+        label="Search",
+        required=False,
+        max_length=200,
+        widget=forms.SearchInput({"placeholder": "Name, path or repository"}),
+    )
+    environment = forms.ChoiceField(label="Environment", required=False)
+    team = forms.ChoiceField(label="Team", required=False)
+    tag = forms.ChoiceField(label="Tag", required=False)
+    status = forms.ChoiceField(
+        label="Last run",
+        required=False,
+        choices=[("", "Any"), *Status.choices, (_NEVER_RUN, "Never run")],
+    )
+    drift = forms.ChoiceField(
+        label="Drift", required=False, choices=[("", "Any"), *DriftStatus.choices]
+    )
+    archived = forms.BooleanField(label="Archived", required=False)
+
+    def __init__(self, query: QueryDict, stacks: Q) -> None:
+        """Offers only what is on these stacks, so that it names nothing hidden."""
+        super().__init__(query)
+        self._stacks = Stack.objects.filter(stacks)
+        for name, lookup in SCOPE_LOOKUPS.items():
+            self._offer(name, (value for (value,) in _values_in_use(stacks, lookup)))
+
+    @property
+    def menus(self) -> Iterator[tuple[forms.BoundField, SafeString]]:
+        """Each with its options, of which a large fleet has too many for the widget's template."""
+        for name, field in self.fields.items():
+            if isinstance(field, forms.ChoiceField):
+                chosen = self.data.get(name, "")
+                options = (
+                    f'<option value="{escape(value)}"{" selected" * (value == chosen)}>'
+                    f"{escape(label)}</option>"
+                    for value, label in cast(list[tuple[str, str]], field.choices)
+                )
+                yield self[name], SafeString("".join(options))
+
+    def _offer(self, name: str, values: Iterable[str | None]) -> None:
+        field = self.fields[name]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [("", "Any"), *((value, value) for value in values if value)]
+        field.error_messages["invalid_choice"] = f"No stack has the {name} “%(value)s”."
+
+    def matches(self) -> QuerySet[Stack]:
+        if not self.is_valid():
+            return self._stacks.none()
+        chosen = self.cleaned_data
+        stacks = self._stacks.filter(
+            archived_at__isnull=not chosen["archived"],
+            **{lookup: chosen[name] for name, lookup in SCOPE_LOOKUPS.items() if chosen[name]},
+        )
+        for word in chosen["q"].split():
+            anywhere = [(f"{column}__icontains", word) for column in _SEARCHED]
+            stacks = stacks.filter(Q(*anywhere, _connector=Q.OR))
+        if status := chosen["status"]:
+            wanted = None if status == _NEVER_RUN else status
+            stacks = stacks.alias(last_status=_of_last_run("status")).filter(last_status=wanted)
+        if drift := chosen["drift"]:
+            stacks = stacks.filter(
+                pk__in=with_drift_status(stacks).filter(Q(drift=drift)).values("pk")
+            )
+        return stacks
+
+
+@require_safe
+def stacks(request: ConsoleRequest) -> HttpResponseBase:
+    filters = Filters(request.GET, request.access.holds(Role.VIEWER))
+    if exports.wants_csv(request):
+        listed = with_drift_status(filters.matches()).annotate(last_run=_of_last_run("status"))
+        return exports.columns_as_csv("stacks", listed, exports.STACKS)
+    pager = paged(filters.matches().only("pk"), request.GET)
+    context = {
+        "filters": filters,
+        "pager": pager,
+        "rows": _rows([stack.pk for stack in pager.page]),
+        "may_add": request.access.is_portal_admin
+        or request.access.environments(Role.ADMIN).exists(),
+    }
+    return render(request, "stacks/list.html", context)
+
+
+def _of_last_run(column: str) -> Subquery:
+    runs = Run.objects.filter(stack=OuterRef("pk")).exclude(kind__in=Run.CHECK_KINDS)
+    return Subquery(runs.values(column)[:1])
+
+
+def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
+    """Dictionaries, which are quicker to make and for a template to read than models."""
+    stacks = [dict(zip(_COLUMNS, row, strict=True)) for row in _listed(tuple(stack_ids))]
+    runs = Run.objects.only(*_SHOWN_OF_RUN).in_bulk([stack["last_run"] or 0 for stack in stacks])
+    pending = Counter(stack_id for (stack_id,) in _unapproved(tuple(stack_ids)))
+    environments = {each.pk: environment_mark(each) for each in Environment.objects.all()}
+    tags, now = tag_names(stack_ids), timezone.now()
+    return [
+        {
+            **stack,
+            "environment": environments[stack["environment"]],
+            "tags": tags[stack["pk"]],
+            "last_run": _last_run_link(run) if (run := runs.get(stack["last_run"])) else "",
+            "drift": pill(drift_look(stack["drift"])),
+            "is_overdue": stack["overdue_at"] is not None and stack["overdue_at"] <= now,
+            "pending": pending[stack["pk"]],
+        }
+        for stack in stacks
+    ]
+
+
+@built_once
+def _listed(stack_ids: tuple[int, ...]) -> QuerySet[Stack, Any]:
+    stacks = with_drift_status(Stack.objects.filter(pk__in=stack_ids))
+    return stacks.annotate(last_run=_of_last_run("pk")).values_list(*_COLUMNS.values())
+
+
+@built_once
+def _unapproved(stack_ids: tuple[int, ...]) -> QuerySet[Run, Any]:
+    waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL)
+    return waiting.order_by().values_list("stack")
+
+
+@built_once
+def _values_in_use(stacks: Q, lookup: str) -> QuerySet[Stack, Any]:
+    return Stack.objects.filter(stacks).order_by(lookup).values_list(lookup).distinct()
+
+
+def _last_run_link(run: Run) -> SafeString:
+    return format_html(
+        '<a class="last-run" href="{}">{} {} <span class="muted">{}</span></a>',
+        reverse("run", args=[run.pk]),
+        status_mark(run.status),
+        kind_marks(run),
+        time_mark(run.created_at),
+    )

@@ -1,0 +1,128 @@
+"""One stack's pages, and starting a run on it."""
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from apps.accounts.models import Role
+from apps.console.shared import exports
+from apps.console.shared.action_forms import PlanForm, RepairForm, RunKindForm, SearchForm
+from apps.console.shared.paging import paged
+from apps.console.shared.requests import ConsoleRequest
+from apps.core.errors import Conflict, Invalid
+from apps.doctor.selectors import latest_examination
+from apps.governance.metrics import stack_metrics
+from apps.policies.freezes import freeze_now
+from apps.repairs.services import open_repair_run, repair_needed, repair_request_as_typed
+from apps.runs.models import Run
+from apps.runs.services import plan_request
+from apps.stacks.models import Stack
+from apps.stacks.permissions import Access
+from apps.states.locks import lock_of
+from apps.states.recovery import unrecovered_jobs
+from apps.states.versions import versions_of
+
+_RECENT_RUNS = 6
+
+
+@require_safe
+def overview(request: ConsoleRequest, slug: str) -> HttpResponse:
+    return _overview(request, request.access.stack(slug), RepairForm())
+
+
+@require_safe
+def runs(request: ConsoleRequest, slug: str) -> HttpResponseBase:
+    stack, kinds = request.access.stack(slug), RunKindForm(request.GET)
+    found = kinds.matches(stack.runs.all())
+    if exports.wants_csv(request):
+        return exports.columns_as_csv(f"{stack}-runs", found, exports.RUNS)
+    pager = paged(found, request.GET, 25)
+    context = {"stack": stack, "kinds": kinds, "pager": pager}
+    return render(request, "stacks/runs.html", context)
+
+
+@require_safe
+def resources(request: ConsoleRequest, slug: str) -> HttpResponseBase:
+    stack, search = request.access.stack(slug), SearchForm(request.GET)
+    found = stack.resources.none()
+    if search.is_valid():
+        text = search.cleaned_data["q"]
+        found = stack.resources.filter(Q(address__icontains=text) | Q(provider_id__icontains=text))
+    if exports.wants_csv(request):
+        return exports.columns_as_csv(f"{stack}-resources", found, exports.RESOURCES)
+    context = {"stack": stack, "search": search, "pager": paged(found, request.GET, 100)}
+    return render(request, "stacks/resources.html", context)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def plan(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack = request.access.stack(slug)
+    request.access.require(Role.OPERATOR, stack)
+    form = PlanForm(request.POST if request.method == "POST" else None)
+    status = Invalid.status if form.errors else 200
+    if form.is_valid():
+        try:
+            run = plan_request(actor=request.access.actor, stack=stack, **form.cleaned_data)
+            return redirect("run", run.pk)
+        except (Invalid, Conflict) as refusal:
+            form.refuse(refusal)
+            status = refusal.status
+    return render(request, "stacks/plan.html", {"stack": stack, "form": form}, status=status)
+
+
+@require_POST
+def repair(request: ConsoleRequest, slug: str) -> HttpResponse:
+    stack, form = request.access.stack(slug), RepairForm(request.POST)
+    request.access.require(Role.OPERATOR, stack)
+    status = Invalid.status
+    if form.is_valid():
+        try:
+            run = repair_request_as_typed(
+                actor=request.access.actor, stack=stack, **form.cleaned_data
+            )
+            return redirect("run", run.pk)
+        except (Invalid, Conflict) as refusal:
+            form.refuse(refusal)
+            status = refusal.status
+    return _overview(request, stack, form, status)
+
+
+def _overview(
+    request: ConsoleRequest, stack: Stack, repair_form: RepairForm, status: int = 200
+) -> HttpResponse:
+    addresses = stack.runs.exclude(state_address="").values_list("state_address", flat=True)
+    lock = lock_of(stack)
+    repair = repair_needed(stack) if lock or unrecovered_jobs(stack).exists() else None
+    version = versions_of(stack).first()
+    may_plan = not stack.archived_at and request.access.can(Role.OPERATOR, stack)
+    context = {
+        "stack": stack,
+        "is_to_set_up": may_plan and version is None,
+        "metrics": stack_metrics(stack),
+        "runs": stack.runs.exclude(kind__in=Run.CHECK_KINDS)[:_RECENT_RUNS],
+        "examination": latest_examination(stack),
+        "state_address": addresses.first(),
+        "version": version,
+        "lock": lock,
+        **_neighbours(request.access, stack),
+        "freeze": freeze_now(stack),
+        "repair": repair,
+        "repair_run": open_repair_run(stack) if repair else None,
+        "repair_form": repair_form,
+    }
+    return render(request, "stacks/overview.html", context, status=status)
+
+
+def _neighbours(access: Access, stack: Stack) -> dict[str, object]:
+    """Of an upstream that is hidden from the viewer, only that there is one."""
+    links = Stack.upstreams.through.objects.filter(Q(from_stack=stack) | Q(to_stack=stack))
+    pairs = list(links.values_list("from_stack", "to_stack"))
+    linked = access.stacks().filter(pk__in={pk for pair in pairs for pk in pair})
+    upstreams = [other for other in linked if (stack.pk, other.pk) in pairs]
+    return {
+        "upstreams": upstreams,
+        "hidden_upstreams": sum(reader == stack.pk for reader, _ in pairs) - len(upstreams),
+        "downstreams": [other for other in linked if (other.pk, stack.pk) in pairs],
+    }
