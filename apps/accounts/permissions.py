@@ -1,13 +1,8 @@
 """Roles that hold across the whole portal, and what a token's scope leaves of a role."""
 
-from typing import Any
-
-from django.db.models import QuerySet
-
 from apps.accounts.models import GlobalGrant, Grant, Role, roles_that_give
 from apps.core.actor import UNSCOPED, Actor, Scope
 from apps.core.errors import Forbidden
-from apps.core.queries import built_once
 
 
 def global_roles(actor: Actor) -> frozenset[str]:
@@ -18,7 +13,7 @@ def roles_from_global_grants(actor: Actor) -> frozenset[str]:
     """They hold wherever the actor's scope reaches, which may not be everywhere."""
     if actor.user_id is None:
         return frozenset({Role.ADMIN})
-    held = _roles_of(actor.user_id)
+    held = GlobalGrant.objects.filter(Grant.held_by(actor.user_id)).order_by().values_list("role")
     return frozenset(role for (granted,) in held for role in usable_roles(granted, actor.scope))
 
 
@@ -27,11 +22,6 @@ def usable_roles(granted: str, scope: Scope) -> frozenset[str]:
     if _allows(scope, Role(granted)):
         return frozenset({granted})
     return scope.roles if granted == Role.ADMIN else frozenset({Role.VIEWER})
-
-
-@built_once
-def _roles_of(user_id: int) -> QuerySet[GlobalGrant, Any]:
-    return GlobalGrant.objects.filter(Grant.held_by(user_id)).order_by().values_list("role")
 
 
 def require_portal_admin(actor: Actor) -> None:

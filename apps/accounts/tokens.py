@@ -14,7 +14,6 @@ from apps.audit.services import event_record
 from apps.core import keys
 from apps.core.actor import UNSCOPED, Actor, Scope
 from apps.core.errors import Forbidden, Invalid, validate
-from apps.core.queries import built_once
 
 
 def token_create(*, actor: Actor, user: User, name: str) -> str:
@@ -100,18 +99,13 @@ def tokens_of(user: User) -> QuerySet[ApiToken]:
 
 def token_user(token: str) -> User | None:
     """Whose `actor` is limited to the token's scope. This counts as a use."""
-    found = next(iter(_with_holder(keys.sha256(token))), None)
+    live = ApiToken.objects.filter(revoked_at=None, user__is_active=True)
+    found = live.filter(hash=keys.sha256(token)).select_related("user").first()
     if found is None or found.is_expired:
         return None
     _use_record(found)
     found.user.token = found
     return found.user
-
-
-@built_once
-def _with_holder(token_hash: str) -> QuerySet[ApiToken]:
-    live = ApiToken.objects.filter(hash=token_hash, revoked_at=None, user__is_active=True)
-    return live.order_by().select_related("user")
 
 
 def _use_record(token: ApiToken) -> None:

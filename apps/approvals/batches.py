@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import (
     Count,
@@ -10,7 +10,6 @@ from django.db.models import (
     Max,
     Min,
     OuterRef,
-    Q,
     QuerySet,
     prefetch_related_objects,
 )
@@ -24,7 +23,6 @@ from apps.approvals.rejections import Rejection, plan_rejections
 from apps.approvals.selectors import runs_to_approve
 from apps.approvals.services import run_approve, why_co_requester_cannot
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, PortalError
-from apps.core.queries import built_once
 from apps.plans.grouping import Group, OddOne, grouped
 from apps.runs.lifecycle import WAITING, Status
 from apps.runs.models import Run
@@ -82,15 +80,11 @@ class Outcome(NamedTuple):
 
 def batches_of(access: Access) -> list[Listed]:
     """The commits of which several plans need approval, the newest first."""
-    return list(map(Listed._make, _batches(access.holds(Role.VIEWER, on="stack"))))
-
-
-@built_once
-def _batches(visible: Q) -> QuerySet[Run, Any]:
+    visible = access.holds(Role.VIEWER, on="stack")
     plans = Run.objects.filter(visible, kind=Run.Kind.PLAN, status=Status.NEEDS_APPROVAL)
     commits = plans.exclude(commit="").values_list("stack__repository__name", "commit")
     counted = commits.annotate(subject=Min("commit_subject"), plans=Count("pk"), run=Max("pk"))
-    return counted.filter(plans__gt=1).order_by("-run")[:MOST_PLANS]
+    return list(map(Listed._make, counted.filter(plans__gt=1).order_by("-run")[:MOST_PLANS]))
 
 
 def plans_of_commit(access: Access, run: Run) -> QuerySet[Run]:

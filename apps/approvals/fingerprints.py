@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 
-from django.db.models import QuerySet
-
 from apps.approvals.unfingerprinted import secrets_changed_since
 from apps.core import keys
-from apps.core.queries import built_once
 from apps.credentials.identities import identity_of
 from apps.plans.manifest import Manifest
 from apps.policies.policy import Policy
@@ -46,7 +43,7 @@ def fingerprints_of(stack: Stack, variables: Sequence[Variable], policy: Policy)
             [stack.repository.url, *(getattr(stack, name) for name in _SETTINGS)]
         ),
         "policy": keys.fingerprint(policy.described()),
-        "upstreams": keys.fingerprint({u.slug: _outputs(u) for u in _upstreams(stack.pk)}),
+        "upstreams": keys.fingerprint({u.slug: _outputs(u) for u in stack.upstreams.all()}),
     }
     if secrets := sorted(_secret(each) for each in variables if each.may_rotate):
         fingerprints["secrets"] = keys.fingerprint(secrets)
@@ -78,11 +75,6 @@ def _secret(variable: Variable) -> tuple[str, str, bool, str]:
     # The mark counts too, so setting it after the plan makes that plan stale.
     value = "" if variable.rotates else variable.value
     return variable.name, variable.phase, variable.rotates, value
-
-
-@built_once
-def _upstreams(stack_id: int) -> QuerySet[Stack]:
-    return Stack.objects.filter(downstreams=stack_id)
 
 
 def _outputs(upstream: Stack) -> dict[str, object]:

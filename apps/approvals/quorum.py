@@ -9,7 +9,6 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from apps.accounts.models import Role
 from apps.approvals.models import Decision
 from apps.audit.models import Event
-from apps.core.queries import built_once
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at
 from apps.policies.policy import Policy
@@ -78,7 +77,6 @@ def has_approved(run: Run, user_id: int | None) -> bool:
     return any(approval.user_id == user_id for approval in _standing_with_users((run.pk,)))
 
 
-@built_once
 def _standing_with_users(run_ids: tuple[int, ...]) -> QuerySet[Decision]:
     approvals = Decision.objects.filter(_STANDING, run__in=run_ids).select_related("user")
     asked = Run.co_requesters.through.objects.filter(run=OuterRef("run"), user=OuterRef("user"))

@@ -1,12 +1,9 @@
 """What waits for a person."""
 
-from typing import Any
-
-from django.db.models import Exists, Func, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from apps.accounts.models import Opening, Role
 from apps.approvals.models import Decision
-from apps.core.queries import built_once
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.permissions import Access
@@ -17,13 +14,7 @@ def runs_to_approve(access: Access) -> QuerySet[Run]:
 
 
 def count_to_approve(access: Access) -> int:
-    rows = _count_to_approve(access.actor.user_id, access.holds(Role.APPROVER, on="stack"))
-    return sum(count for (count,) in rows)
-
-
-@built_once
-def _count_to_approve(user_id: int | None, held: Q) -> QuerySet[Run, Any]:
-    return undecided_by(user_id, held).order_by().values_list(Func("pk", function="COUNT"))
+    return runs_to_approve(access).count()
 
 
 def undecided_by(user_id: int | None, held: Q) -> QuerySet[Run]:

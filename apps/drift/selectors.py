@@ -1,14 +1,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from django.db.models import Case, Count, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.lookups import In
 from django.utils import timezone
 
 from apps.core.errors import NotFound
-from apps.core.queries import built_once
 from apps.drift.models import CheckResult, CheckSchedule, DriftStatus, IgnoreRule, Incident, Outcome
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -53,7 +51,18 @@ def _telling_checks() -> QuerySet[Run]:
 
 def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
     """By the stack's ID, in one query."""
-    rows = _standing_rows(tuple(stack.pk for stack in stacks))
+    incidents = Incident.objects.filter(stack=OuterRef("pk"), closed_at=None).order_by()
+    listed = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
+    rows = with_drift_status(listed).values_list(
+        "pk",
+        Subquery(_telling_checks().values("pk")[:1]),
+        F("drift"),
+        Subquery(incidents.values("stack").annotate(count=Count("pk")).values("count")),
+        "drift_watch__outcome",
+        "drift_watch__checked_at",
+        "drift_watch__due_at",
+        "drift_watch__overdue_at",
+    )
     now = timezone.now()
     return {
         pk: Standing(
@@ -67,22 +76,6 @@ def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
         )
         for pk, run_id, status, count, outcome, checked_at, due_at, overdue_at in rows
     }
-
-
-@built_once
-def _standing_rows(stack_ids: tuple[int, ...]) -> QuerySet[Stack, Any]:
-    incidents = Incident.objects.filter(stack=OuterRef("pk"), closed_at=None).order_by()
-    listed = Stack.objects.filter(pk__in=stack_ids)
-    return with_drift_status(listed).values_list(
-        "pk",
-        Subquery(_telling_checks().values("pk")[:1]),
-        F("drift"),
-        Subquery(incidents.values("stack").annotate(count=Count("pk")).values("count")),
-        "drift_watch__outcome",
-        "drift_watch__checked_at",
-        "drift_watch__due_at",
-        "drift_watch__overdue_at",
-    )
 
 
 def standing_of(stack: Stack) -> Standing:

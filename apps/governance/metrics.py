@@ -1,11 +1,9 @@
 """A stack's own figures, worked out live from its jobs."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from django.db.models import Count, Max, Q, QuerySet, Sum
+from django.db.models import Count, Max, Q, Sum
 
-from apps.core.queries import built_once
 from apps.governance.sources import APPLY, BROKE_OFF, PLAN, SUCCEEDED, WAITED_FOR_LOCK
 from apps.runs.models import Job
 from apps.stacks.models import Stack
@@ -53,15 +51,11 @@ _TOTALS = {
 }
 
 
-@built_once
-def _totals(stack_id: int) -> QuerySet[Job, Any]:
-    # Naming the stack on both sides lets the join use an index on each.
-    jobs = Job.objects.filter(stack=stack_id, run__stack=stack_id).order_by()
-    return jobs.values("stack").annotate(**_TOTALS).values_list(*_TOTALS)
-
-
 def stack_metrics(stack: Stack) -> StackMetrics:
-    (totals,) = _totals(stack.pk) or [(0,) * len(_TOTALS)]
+    # Naming the stack on both sides lets the join use an index on each.
+    jobs = Job.objects.filter(stack=stack, run__stack=stack).order_by()
+    summed = jobs.values("stack").annotate(**_TOTALS).values_list(*_TOTALS)
+    (totals,) = summed or [(0,) * len(_TOTALS)]
     row = dict(zip(_TOTALS, totals, strict=True))
     return StackMetrics(
         plans=Rate(row["good_plans"], row["plans"]),

@@ -1,8 +1,3 @@
-from typing import Any
-
-from django.db.models import QuerySet
-
-from apps.core.queries import built_once
 from apps.plans.models import Comparison, Finding, GeneratedConfig, SealedPlan
 from apps.runs.models import Run
 
@@ -15,12 +10,7 @@ def sealed_plan_of(run: Run) -> SealedPlan | None:
 
 
 def comparison_of(run: Run) -> Comparison | None:
-    return next(iter(_comparison(run.pk)), None)
-
-
-@built_once
-def _comparison(run_id: int) -> QuerySet[Comparison]:
-    return Comparison.objects.filter(run=run_id).select_related("previous")
+    return Comparison.objects.filter(run=run).select_related("previous").first()
 
 
 def generated_config_of(run: Run) -> GeneratedConfig | None:
@@ -28,10 +18,5 @@ def generated_config_of(run: Run) -> GeneratedConfig | None:
 
 
 def rules_at(run: Run, level: Finding.Level) -> list[str]:
-    return [rule for (rule,) in _rules_at(run.pk, level)]
-
-
-@built_once
-def _rules_at(run_id: int, level: Finding.Level) -> QuerySet[Finding, Any]:
-    findings = Finding.objects.filter(run=run_id, level=level).order_by("rule")
-    return findings.values_list("rule").distinct()
+    findings = Finding.objects.filter(run=run, level=level).order_by("rule")
+    return list(findings.values_list("rule", flat=True).distinct())

@@ -7,10 +7,8 @@ from fnmatch import fnmatchcase
 from typing import cast
 
 import msgspec
-from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.core.queries import built_once
 from apps.policies.models import (
     Demands,
     EnvironmentOptions,
@@ -75,30 +73,15 @@ class Policy:
 
 
 def options_of(environment: Environment) -> RuleOptions:
-    rows = _options(environment.pk)
-    return msgspec.convert(rows[0].values, RuleOptions) if rows else RuleOptions()
+    row = EnvironmentOptions.objects.filter(environment=environment).first()
+    return msgspec.convert(row.values, RuleOptions) if row else RuleOptions()
 
 
 def policy_of(stack: Stack) -> Policy:
     environment = stack.environment
     return Policy(
-        settings={each.rule: each for each in _rule_settings(environment.pk)},
+        settings={each.rule: each for each in RuleSetting.objects.filter(environment=environment)},
         options=options_of(environment),
-        rego_sets=_rego_sets(environment.pk),
+        rego_sets=list(RegoSet.objects.filter(environments=environment)),
         exemptions=list(stack.exemptions.filter(expires_at__gt=timezone.now())),
     )
-
-
-@built_once
-def _rule_settings(environment_id: int) -> QuerySet[RuleSetting]:
-    return RuleSetting.objects.filter(environment=environment_id)
-
-
-@built_once
-def _options(environment_id: int) -> QuerySet[EnvironmentOptions]:
-    return EnvironmentOptions.objects.filter(environment=environment_id)
-
-
-@built_once
-def _rego_sets(environment_id: int) -> QuerySet[RegoSet]:
-    return RegoSet.objects.filter(environments=environment_id)

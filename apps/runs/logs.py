@@ -1,11 +1,7 @@
 """Reading a run's log, a few chunks at a time: a cursor would have the database copy all of it."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from django.db.models import QuerySet
-
-from apps.core.queries import built_once
 from apps.runs.models import LogChunk, Run
 
 _CHUNKS_PER_QUERY = 100
@@ -21,17 +17,10 @@ def log_text(run: Run) -> Iterator[str]:
 
 def log_backwards(run: Run, *, after: int) -> Iterator[tuple[int, str]]:
     """The ID and the text of each chunk after this ID, newest first."""
-    before = None
+    chunks = left = LogChunk.objects.filter(run=run, pk__gt=after).order_by("-pk")
     while True:
-        batch = _newest_chunks(run.pk, after, before)
+        batch = list(left.values_list("pk", "text")[:_CHUNKS_PER_QUERY])
         yield from batch
         if len(batch) < _CHUNKS_PER_QUERY:
             return
-        before = batch[-1][0]
-
-
-@built_once
-def _newest_chunks(run_id: int, after: int, before: int | None) -> QuerySet[LogChunk, Any]:
-    chunks = LogChunk.objects.filter(run=run_id, pk__gt=after).order_by("-pk")
-    earlier = chunks.filter(pk__lt=before) if before else chunks
-    return earlier.values_list("pk", "text")[:_CHUNKS_PER_QUERY]
+        left = chunks.filter(pk__lt=batch[-1][0])

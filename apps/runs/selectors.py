@@ -1,8 +1,7 @@
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from apps.accounts.models import Role
 from apps.core.errors import NotFound
-from apps.core.queries import built_once
 from apps.runs.lifecycle import WORKING, Status
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
@@ -16,21 +15,20 @@ def runs_visible(access: Access) -> QuerySet[Run]:
 
 
 def run_get(access: Access, run_id: int) -> Run:
-    if not (found := _with_stack(run_id, access.holds(Role.VIEWER, on="stack"))):
+    run = runs_visible(access).select_related("stack__repository").filter(pk=run_id).first()
+    if run is None:
         raise NotFound(f"There is no run {run_id}, or you have no role on its stack.")
-    return found[0]
+    return run
 
 
 def working_run(access: Access, run_id: int) -> Run | None:
     """Cheaper than `run_get`. None if it is not being worked on, or not theirs to see."""
-    return next(iter(_working(run_id, access.holds(Role.VIEWER, on="stack"))), None)
+    visible = access.holds(Role.VIEWER, on="stack")
+    return Run.objects.filter(visible, pk=run_id, status__in=WORKING).first()
 
 
 def jobs_of(run: Run) -> list[Job]:
-    jobs = _jobs(run.pk)
-    for job in jobs:
-        job.run = run
-    return jobs
+    return list(run.jobs.all())
 
 
 def active_job(run: Run) -> Job | None:
@@ -44,26 +42,5 @@ def last_applied(stack: Stack) -> Run | None:
 
 def newer_plan(run: Run) -> Run | None:
     """The latest plan that supersedes this run."""
-    return next(iter(_newer_plans(run.stack_id, run.pk)), None)
-
-
-@built_once
-def _with_stack(run_id: int, is_visible: Q) -> QuerySet[Run]:
-    found = Run.objects.filter(is_visible, pk=run_id)
-    return found.select_related("stack__environment", "stack__repository")
-
-
-@built_once
-def _working(run_id: int, is_visible: Q) -> QuerySet[Run]:
-    return Run.objects.filter(is_visible, pk=run_id, status__in=WORKING)
-
-
-@built_once
-def _jobs(run_id: int) -> QuerySet[Job]:
-    return Job.objects.filter(run=run_id)
-
-
-@built_once
-def _newer_plans(stack_id: int, run_id: int) -> QuerySet[Run]:
-    plans = Run.objects.filter(stack=stack_id, kind=Run.Kind.PLAN, ready_at__isnull=False)
-    return plans.filter(pk__gt=run_id)[:1]
+    plans = Run.objects.filter(stack=run.stack_id, kind=Run.Kind.PLAN, ready_at__isnull=False)
+    return plans.filter(pk__gt=run.pk).first()

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.forms.models import model_to_dict
 from django.utils import timezone
 
@@ -11,7 +10,6 @@ from apps.accounts.permissions import require_portal_admin
 from apps.audit.services import changes_between, event_record
 from apps.core.actor import Actor
 from apps.core.errors import Forbidden, validate
-from apps.core.queries import built_once
 from apps.signon.models import ApprovalRule
 from apps.stacks.models import Environment
 
@@ -19,12 +17,7 @@ _TERMS = ("sign_in_minutes", "needs_second_factor")
 
 
 def rule_of(environment: Environment) -> ApprovalRule:
-    return next(iter(_rules(environment.pk)), ApprovalRule())
-
-
-@built_once
-def _rules(environment_id: int) -> QuerySet[ApprovalRule]:
-    return ApprovalRule.objects.filter(environment=environment_id)
+    return ApprovalRule.objects.filter(environment=environment).first() or ApprovalRule()
 
 
 def terms_of(rule: ApprovalRule) -> dict[str, object]:

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
-from apps.core.queries import built_once
 from apps.stacks.models import Stack, Variable, VariableSet
 
 Kind = Variable.Kind
@@ -47,18 +46,13 @@ class EffectiveVariables:
 
 
 def effective_variables(stack: Stack) -> EffectiveVariables:
-    offered = list(_offered(stack.pk, stack.environment_id))
+    sets = VariableSet.objects.filter(environment=stack.environment_id)
+    variables = Variable.objects.filter(Q(stack=stack) | Q(variable_set__in=sets))
+    offered = list(variables.select_related("variable_set"))
     for variable in offered:
         if not variable.is_shared:
             variable.stack = stack  # Or its `owner` would cost a query.
     return EffectiveVariables(offered)
-
-
-@built_once
-def _offered(stack_id: int, environment_id: int) -> QuerySet[Variable]:
-    sets = VariableSet.objects.filter(environment=environment_id)
-    offered = Variable.objects.filter(Q(stack=stack_id) | Q(variable_set__in=sets))
-    return offered.select_related("variable_set")
 
 
 def variables_for(variables: Iterable[Variable], phase: str) -> list[Variable]:

@@ -1,7 +1,7 @@
 """What an actor may see and do, from every role that they and their teams hold."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -9,7 +9,6 @@ from apps.accounts.models import GlobalGrant, Grant, Role, User, roles_that_give
 from apps.accounts.permissions import roles_from_global_grants, usable_roles
 from apps.core.actor import Actor, Scope
 from apps.core.errors import Forbidden, NotFound
-from apps.core.queries import built_once
 from apps.stacks.models import Environment, ScopedGrant, Stack
 
 
@@ -17,16 +16,6 @@ class _Held(NamedTuple):
     role: str
     environment_id: int | None
     stack_id: int | None
-
-
-@built_once
-def _scoped_roles(user_id: int) -> QuerySet[ScopedGrant, Any]:
-    return ScopedGrant.objects.filter(Grant.held_by(user_id)).order_by().values_list(*_Held._fields)
-
-
-@built_once
-def _environments_of(stack_ids: frozenset[int]) -> QuerySet[Stack, Any]:
-    return Stack.objects.filter(pk__in=stack_ids).order_by().values_list("pk", "environment")
 
 
 def _within(scope: Scope, everywhere: frozenset[str], grants: list[_Held]) -> Iterator[_Held]:
@@ -37,7 +26,7 @@ def _within(scope: Scope, everywhere: frozenset[str], grants: list[_Held]) -> It
     if not grants:
         return
     stack_ids = scope.stack_ids | {grant.stack_id for grant in grants if grant.stack_id}
-    homes = {row[0]: row[1] for row in _environments_of(stack_ids)}
+    homes = dict(Stack.objects.filter(pk__in=stack_ids).values_list("pk", "environment"))
     for grant in grants:
         if grant.stack_id:
             if (
@@ -60,9 +49,10 @@ class Access:
         self._global = roles_from_global_grants(actor)
         self._scoped: list[_Held] = []
         if actor.user_id is not None and not self.is_portal_admin:
+            held = ScopedGrant.objects.filter(Grant.held_by(actor.user_id)).order_by()
             self._scoped = [
                 _Held(role, environment_id, stack_id)
-                for granted, environment_id, stack_id in _scoped_roles(actor.user_id)
+                for granted, environment_id, stack_id in held.values_list(*_Held._fields)
                 for role in usable_roles(granted, actor.scope)
             ]
         if actor.scope.names_places:
@@ -139,26 +129,17 @@ def is_granted(role: Role, *, user: str, stack: str) -> Q:
     )
 
 
-def people_with(role: Role, stack: Stack) -> QuerySet[User]:
-    return _people_with(role, stack.pk, stack.environment_id)
-
-
 def people_anywhere_with(role: Role) -> QuerySet[User]:
     return _holders(role, Q())
 
 
 def names_with(role: Role, stack: Stack) -> dict[int, str]:
     """The same people's usernames, by ID."""
-    return dict(_names_with(role, stack.pk, stack.environment_id))
+    return dict(people_with(role, stack).values_list("pk", "username"))
 
 
-@built_once
-def _names_with(role: Role, stack_id: int, environment_id: int) -> QuerySet[User, Any]:
-    return _people_with(role, stack_id, environment_id).values_list("pk", "username")
-
-
-def _people_with(role: Role, stack_id: int, environment_id: int) -> QuerySet[User]:
-    return _holders(role, Q(stack=stack_id) | Q(environment=environment_id))
+def people_with(role: Role, stack: Stack) -> QuerySet[User]:
+    return _holders(role, Q(stack=stack) | Q(environment=stack.environment_id))
 
 
 def _holders(role: Role, where: Q) -> QuerySet[User]:

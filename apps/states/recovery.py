@@ -1,13 +1,10 @@
 """Applies after which the state may not know all that was done."""
 
-from typing import Any
-
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from apps.core.actor import WORKER, Actor
 from apps.core.errors import NotFound
-from apps.core.queries import built_once
 from apps.runs.jobs import job_lock
 from apps.runs.models import WITHOUT_ORDERLY_EXIT, Job
 from apps.runs.transitions import run_record
@@ -40,19 +37,14 @@ def broken_applies(stack: Stack) -> QuerySet[Job]:
 
 def all_unrecovered_jobs() -> QuerySet[Job]:
     # The IDs first, from two short lists. Asked in one query, PostgreSQL reads every apply.
-    suspects = [job_id for (job_id,) in _suspects()]
+    disorderly = Job.objects.filter(WITHOUT_ORDERLY_EXIT).order_by().values_list("pk", flat=True)
+    suspects = list(disorderly.union(RescuedState.objects.values_list("job"), all=True))
     return Job.objects.filter(
         ~Q(state=Job.State.RUNNING),
         pk__in=suspects,
         apply_started_at__isnull=False,
         recovered_at=None,
     )
-
-
-@built_once
-def _suspects() -> QuerySet[Job, Any]:
-    disorderly = Job.objects.filter(WITHOUT_ORDERLY_EXIT).order_by().values_list("pk")
-    return disorderly.union(RescuedState.objects.values_list("job"), all=True)
 
 
 def rescued_state_of(job: Job) -> RescuedState | None:

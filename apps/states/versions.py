@@ -7,7 +7,6 @@ from django.db.models import QuerySet
 
 from apps.core.actor import WORKER, Actor
 from apps.core.errors import Conflict, Invalid
-from apps.core.queries import built_once
 from apps.runs.models import Run
 from apps.runs.transitions import run_lock, run_record
 from apps.stacks.masking import memory_of, scrubber_of
@@ -27,12 +26,7 @@ def versions_of(stack: Stack) -> QuerySet[StateVersion]:
 
 def held_version(stack: Stack) -> StateVersion | None:
     """What the portal's backend serves."""
-    return next(iter(_held(stack.pk)), None)
-
-
-@built_once
-def _held(stack_id: int) -> QuerySet[StateVersion]:
-    return StateVersion.objects.filter(stack=stack_id, is_snapshot=False).defer("sealed")[:1]
+    return StateVersion.objects.filter(stack=stack, is_snapshot=False).defer("sealed").first()
 
 
 def shared_outputs(stack: Stack) -> bytes | None:

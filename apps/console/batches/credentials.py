@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.db.models import Q, prefetch_related_objects
 
-from apps.core.queries import built_once
 from apps.credentials.aws import DISPLACED_BY_A_ROLE
 from apps.credentials.identities import identity_of
 from apps.credentials.models import CloudIdentity
@@ -16,9 +15,13 @@ from apps.stacks.models import Stack, Variable
 def credentials_of(stacks: Sequence[Stack]) -> dict[Stack, list[str]]:
     """Their names only. No value is read."""
     prefetch_related_objects(stacks, "cloud_identity")
-    environment_ids = frozenset(stack.environment_id for stack in stacks)
+    environment_ids = {stack.environment_id for stack in stacks}
+    offered = Variable.objects.filter(
+        Q(stack__in=stacks) | Q(variable_set__environment__in=environment_ids),
+        kind__in=ENVIRONMENT_KINDS,
+    )
     own, shared = defaultdict(list), defaultdict(list)
-    for variable in _offered(frozenset(stack.pk for stack in stacks), environment_ids):
+    for variable in offered.select_related("variable_set").defer("value"):
         if variable.variable_set:
             shared[variable.variable_set.environment_id].append(variable)
         else:
@@ -27,15 +30,6 @@ def credentials_of(stacks: Sequence[Stack]) -> dict[Stack, list[str]]:
         stack: _names(identity_of(stack), own[stack.pk] + shared[stack.environment_id])
         for stack in stacks
     }
-
-
-@built_once
-def _offered(stack_ids: frozenset[int], environment_ids: frozenset[int]) -> QuerySet[Variable]:
-    offered = Variable.objects.filter(
-        Q(stack__in=stack_ids) | Q(variable_set__environment__in=environment_ids),
-        kind__in=ENVIRONMENT_KINDS,
-    )
-    return offered.select_related("variable_set").defer("value")
 
 
 def _names(identity: CloudIdentity, offered: list[Variable]) -> list[str]:

@@ -1,15 +1,13 @@
-"""Which runs the home page lists. Only their IDs, so that each query's SQL can be kept."""
+"""Which runs the home page lists. Only their IDs, so that one query can fetch them all."""
 
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Role
 from apps.approvals.emergencies import emergencies_open
-from apps.approvals.selectors import undecided_by
-from apps.core.queries import built_once
+from apps.approvals.selectors import runs_to_apply, runs_to_approve
 from apps.runs import lifecycle
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -21,44 +19,24 @@ _SETBACKS = (Status.FAILED, Status.INTERRUPTED, Status.BLOCKED, Status.REJECTED)
 
 
 def home_lists(access: Access) -> dict[str, list[int]]:
-    user_id, visible = access.actor.user_id, access.holds(Role.VIEWER, on="stack")
-    lately = timezone.now().replace(minute=0, second=0, microsecond=0) - _RECENTLY
-    to_apply = _approved(access.holds(Role.OPERATOR, on="stack"))
-    lists = {
-        "emergencies": _emergencies(visible),
-        "to_approve": _to_approve(user_id, access.holds(Role.APPROVER, on="stack")),
+    visible = Run.objects.filter(access.holds(Role.VIEWER, on="stack"))
+    to_apply = _first_ids(runs_to_apply(access))
+    return {
+        "emergencies": _first_ids(emergencies_open(visible)),
+        "to_approve": _first_ids(runs_to_approve(access)),
         "to_apply": to_apply,
-        "mine": [row for row in _mine(user_id, visible, lately) if row not in to_apply],
-        "recent": _recent(visible),
+        "mine": _first_ids(_open_or_set_back(visible, access).exclude(pk__in=to_apply)),
+        "recent": _first_ids(visible.exclude(kind__in=Run.CHECK_KINDS)),
     }
-    return {name: [pk for (pk,) in rows[:SHOWN]] for name, rows in lists.items()}
 
 
-@built_once
-def _emergencies(held: Q) -> QuerySet[Run, Any]:
-    return emergencies_open(Run.objects.filter(held)).values_list("pk")[:SHOWN]
-
-
-@built_once
-def _to_approve(user_id: int | None, held: Q) -> QuerySet[Run, Any]:
-    return undecided_by(user_id, held).values_list("pk")[:SHOWN]
-
-
-@built_once
-def _approved(held: Q) -> QuerySet[Run, Any]:
-    return Run.objects.filter(held, status=Status.APPROVED).values_list("pk")[:SHOWN]
-
-
-@built_once
-def _recent(held: Q) -> QuerySet[Run, Any]:
-    return Run.objects.filter(held).exclude(kind__in=Run.CHECK_KINDS).values_list("pk")[:SHOWN]
-
-
-@built_once
-def _mine(user_id: int | None, held: Q, lately: datetime) -> QuerySet[Run, Any]:
-    """In flight, or gone wrong lately and not tried again. Some may be listed as approved."""
+def _open_or_set_back(runs: QuerySet[Run], access: Access) -> QuerySet[Run]:
+    """This person's that are in flight, or have gone wrong lately and were not tried again."""
     later = Run.objects.filter(stack=OuterRef("stack"), pk__gt=OuterRef("pk"))
     retried = later.filter(~Q(kind__in=Run.CHECK_KINDS) | Q(kind=OuterRef("kind")))
-    setback = Q(~Exists(retried), status__in=_SETBACKS, ended_at__gt=lately)
-    mine = Run.objects.filter(held, ~Q(status__in=lifecycle.ENDED) | setback, requester=user_id)
-    return mine.values_list("pk")[: 2 * SHOWN]
+    setback = Q(~Exists(retried), status__in=_SETBACKS, ended_at__gt=timezone.now() - _RECENTLY)
+    return runs.filter(~Q(status__in=lifecycle.ENDED) | setback, requester=access.actor.user_id)
+
+
+def _first_ids(runs: QuerySet[Run]) -> list[int]:
+    return list(runs.values_list("pk", flat=True)[:SHOWN])

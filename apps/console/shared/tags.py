@@ -1,10 +1,8 @@
 import re
 from itertools import zip_longest
-from typing import Any
 
 from django import template
 from django.conf import settings
-from django.db.models import QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
@@ -14,7 +12,6 @@ from apps.console.runs.buttons import why_not_plan
 from apps.console.runs.rows import run_rows
 from apps.console.shared import badge_styles, badges
 from apps.console.shared.badges import ago, icon
-from apps.core.queries import built_once
 from apps.doctor.selectors import examination_of
 from apps.runs.models import Job
 from apps.stacks.permissions import Access
@@ -60,15 +57,10 @@ def sandbox_is_off() -> bool:
     """Workers have settings of their own, so the latest job's word counts too."""
     if settings.SANDBOX == "none":
         return True
-    claims = _recent_claims()
-    return bool(claims) and not max(claims)[1]
-
-
-@built_once
-def _recent_claims() -> QuerySet[Job, Any]:
     # Sorting every job by claim time would scan the table on each page.
     recent = Job.objects.exclude(claimed_at=None).order_by("-pk")
-    return recent.values_list("claimed_at", "sandboxed")[:20]
+    claims = recent.values_list("claimed_at", "sandboxed")[:20]
+    return bool(claims) and not max(claims)[1]
 
 
 @register.filter

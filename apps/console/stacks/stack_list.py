@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from html import escape
-from typing import Any, cast
+from typing import cast
 
 from django import forms
 from django.db.models import OuterRef, Q, QuerySet, Subquery
@@ -22,7 +22,6 @@ from apps.console.shared import exports
 from apps.console.shared.badges import environment_mark, kind_marks, pill, status_mark, time_mark
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
-from apps.core.queries import built_once
 from apps.drift.models import DriftStatus
 from apps.drift.selectors import with_drift_status
 from apps.fleet.survey import SCOPE_LOOKUPS
@@ -68,7 +67,8 @@ class Filters(forms.Form):
         super().__init__(query)
         self._stacks = Stack.objects.filter(stacks)
         for name, lookup in SCOPE_LOOKUPS.items():
-            self._offer(name, (value for (value,) in _values_in_use(stacks, lookup)))
+            in_use = self._stacks.order_by(lookup).values_list(lookup, flat=True)
+            self._offer(name, in_use.distinct())
 
     @property
     def menus(self) -> Iterator[tuple[forms.BoundField, SafeString]]:
@@ -134,9 +134,12 @@ def _of_last_run(column: str) -> Subquery:
 
 def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
     """Dictionaries, which are quicker to make and for a template to read than models."""
-    stacks = [dict(zip(_COLUMNS, row, strict=True)) for row in _listed(tuple(stack_ids))]
+    listed = with_drift_status(Stack.objects.filter(pk__in=stack_ids))
+    rows = listed.annotate(last_run=_of_last_run("pk")).values_list(*_COLUMNS.values())
+    stacks = [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
     runs = Run.objects.only(*_SHOWN_OF_RUN).in_bulk([stack["last_run"] or 0 for stack in stacks])
-    pending = Counter(stack_id for (stack_id,) in _unapproved(tuple(stack_ids)))
+    waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL)
+    pending = Counter(waiting.order_by().values_list("stack", flat=True))
     environments = {each.pk: environment_mark(each) for each in Environment.objects.all()}
     tags, now = tag_names(stack_ids), timezone.now()
     return [
@@ -151,23 +154,6 @@ def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
         }
         for stack in stacks
     ]
-
-
-@built_once
-def _listed(stack_ids: tuple[int, ...]) -> QuerySet[Stack, Any]:
-    stacks = with_drift_status(Stack.objects.filter(pk__in=stack_ids))
-    return stacks.annotate(last_run=_of_last_run("pk")).values_list(*_COLUMNS.values())
-
-
-@built_once
-def _unapproved(stack_ids: tuple[int, ...]) -> QuerySet[Run, Any]:
-    waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL)
-    return waiting.order_by().values_list("stack")
-
-
-@built_once
-def _values_in_use(stacks: Q, lookup: str) -> QuerySet[Stack, Any]:
-    return Stack.objects.filter(stacks).order_by(lookup).values_list(lookup).distinct()
 
 
 def _last_run_link(run: Run) -> SafeString:

@@ -1,7 +1,5 @@
-from typing import Any
-
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.http import HttpResponse, JsonResponse, QueryDict
 from ninja import Query, Router, Status
 
@@ -19,7 +17,6 @@ from apps.console.shared.api.schemas import (
 from apps.console.stacks.stack_list import Filters
 from apps.console.variables.api.schemas import VariableIn, VariableOut
 from apps.core.errors import Invalid
-from apps.core.queries import built_once
 from apps.drift.selectors import with_drift_status
 from apps.fleet.survey import SCOPE_LOOKUPS
 from apps.governance.metrics import StackMetrics, stack_metrics
@@ -113,15 +110,10 @@ def _searched(stacks: Q, query: StacksQuery) -> list[int]:
 
 def _described(stacks: Q, start: int = 0, end: int | None = None) -> list[dict[str, object]]:
     """From bare columns: making models and validating them would take most of the time."""
-    rows = _rows(stacks, start, end)
+    described = with_drift_status(Stack.objects.filter(stacks))
+    rows = described.values_list("pk", *_COLUMNS.values())[start:end]
     tags = tag_names([row[0] for row in rows])
     return [{**dict(zip(_COLUMNS, values, strict=True)), "tags": tags[pk]} for pk, *values in rows]
-
-
-@built_once
-def _rows(stacks: Q, start: int, end: int | None) -> QuerySet[Stack, Any]:
-    described = with_drift_status(Stack.objects.filter(stacks))
-    return described.values_list("pk", *_COLUMNS.values())[start:end]
 
 
 def _one(stack: Stack) -> dict[str, object]:
