@@ -37,7 +37,7 @@ class Finding(Struct, frozen=True):
     message: str
 
 
-class StateMark(Struct, frozen=True):
+class StateRevision(Struct, frozen=True):
     """A backend with nothing in it has an empty lineage."""
 
     lineage: str
@@ -87,8 +87,8 @@ class Content(Struct, frozen=True, kw_only=True):
     started_at: datetime
     ended_at: datetime
     # None where the portal does not know.
-    state_before: StateMark | None
-    state_after: StateMark | None
+    state_before: StateRevision | None
+    state_after: StateRevision | None
     result: str
     exit_code: int | None
     # None for anything but an applied plan.

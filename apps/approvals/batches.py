@@ -168,8 +168,8 @@ def _unmet_rules(access: Access, runs: list[Run]) -> list[ApprovalRule]:
 def _obstacles(access: Access, runs: list[Run]) -> dict[int, str]:
     """Those that show without running each plan's gate. `run_approve` has the last word."""
     user_id = access.actor.user_id
-    standing = Decision.objects.filter(run__in=runs, user=user_id, withdrawn_at=None)
-    approved = set(standing.values_list("run", flat=True))
+    active = Decision.objects.filter(run__in=runs, user=user_id, withdrawn_at=None)
+    approved = set(active.values_list("run", flat=True))
     asked = Run.co_requesters.through.objects.filter(run__in=runs, user=user_id)
     co_requested = set(asked.values_list("run", flat=True))
     unconfirmed = _UNCONFIRMED if why_unconfirmed(access.actor) else ""

@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.approvals.fingerprints import fingerprints_of, inputs_changed_since
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.errors import Conflict
-from apps.plans.manifest import Manifest, StateMark
+from apps.plans.manifest import Manifest, StateRevision
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
 from apps.policies.freezes import freeze_now
@@ -93,7 +93,7 @@ def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
         checks.append(Check(INPUTS, _inputs_moved(run, manifest)))
         if manifest.backend.in_portal and not _only_unlocks(manifest):
             version = held_version(run.stack)
-            mark = StateMark(version.lineage, version.serial) if version else StateMark()
+            mark = StateRevision(version.lineage, version.serial) if version else StateRevision()
             checks.append(Check(STATE, state_problem(manifest.state, mark, again=_again(run))))
         checks.append(Check(FINDINGS, _blocked(run, manifest)))
         if not _only_unlocks(manifest):
@@ -117,7 +117,9 @@ def inputs_problem(manifest: Manifest, current: dict[str, str]) -> str:
     return f"Since this {what}, {' and '.join(changed)} changed. {again}" if changed else ""
 
 
-def state_problem(planned: StateMark, current: StateMark, *, again: str = PLAN_AGAIN) -> str:
+def state_problem(
+    planned: StateRevision, current: StateRevision, *, again: str = PLAN_AGAIN
+) -> str:
     if planned == current:
         return ""
     if planned.lineage and planned.lineage != current.lineage:

@@ -15,7 +15,7 @@ from apps.policies.policy import Policy
 from apps.runs.models import Run
 from apps.stacks.permissions import is_granted
 
-_STANDING = Q(approves=True, withdrawn_at=None)
+_ACTIVE = Q(approves=True, withdrawn_at=None)
 
 # All that a count reads of a run.
 COUNTED_FIELDS = (
@@ -63,8 +63,8 @@ class Quorum:
         return f"{given} of {self.required}"
 
 
-def standing_approvals(run: Run) -> QuerySet[Decision]:
-    return run.decisions.filter(_STANDING)
+def active_approvals(run: Run) -> QuerySet[Decision]:
+    return run.decisions.filter(_ACTIVE)
 
 
 def requesters_of(run: Run) -> set[int]:
@@ -74,11 +74,11 @@ def requesters_of(run: Run) -> set[int]:
 
 
 def has_approved(run: Run, user_id: int | None) -> bool:
-    return any(approval.user_id == user_id for approval in _standing_with_users((run.pk,)))
+    return any(approval.user_id == user_id for approval in _active_with_users((run.pk,)))
 
 
-def _standing_with_users(run_ids: tuple[int, ...]) -> QuerySet[Decision]:
-    approvals = Decision.objects.filter(_STANDING, run__in=run_ids).select_related("user")
+def _active_with_users(run_ids: tuple[int, ...]) -> QuerySet[Decision]:
+    approvals = Decision.objects.filter(_ACTIVE, run__in=run_ids).select_related("user")
     asked = Run.co_requesters.through.objects.filter(run=OuterRef("run"), user=OuterRef("user"))
     return approvals.annotate(  # type: ignore[no-redef]
         has_role=is_granted(Role.APPROVER, user="user", stack="run__stack"),
@@ -91,7 +91,7 @@ def counted_at_start(run: Run) -> QuerySet[Decision]:
     """The approvals that the gate counted, whatever has become of the people since."""
     passed = Event.objects.filter(run_id=run.pk, action="gate.passed")
     names = [name for event in passed for name in event.details["approvers"]]
-    return standing_approvals(run).filter(user_name__in=names)
+    return active_approvals(run).filter(user_name__in=names)
 
 
 def approvals_required(run: Run) -> int:
@@ -117,7 +117,7 @@ def quorums_of(runs: Collection[Run]) -> dict[int, Quorum]:
     """By run ID, in the same few queries however many runs there are."""
     run_ids = tuple(run.pk for run in runs)
     approvals = defaultdict(list)
-    for approval in _standing_with_users(run_ids):
+    for approval in _active_with_users(run_ids):
         approvals[approval.run_id].append(approval)
     rules, teams = review_rules_of(run_ids), _teams_of(run_ids)
     return {run.pk: _quorum(run, approvals[run.pk], rules[run.pk], teams[run.pk]) for run in runs}

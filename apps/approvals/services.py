@@ -9,7 +9,7 @@ from apps.accounts.models import Role
 from apps.approvals import gate
 from apps.approvals.confirming import require_confirmed
 from apps.approvals.models import Decision
-from apps.approvals.quorum import has_approved, requesters_of, standing_approvals
+from apps.approvals.quorum import active_approvals, has_approved, requesters_of
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.plans.models import Finding
@@ -87,7 +87,7 @@ def run_reject(*, actor: Actor, run: Run, reason: str) -> Run:
         require_can_become(run, Status.REJECTED, "rejected")
         if not reason.strip():
             raise Invalid("Say why, so that the requester knows what to change.", field="reason")
-        standing_approvals(run).filter(user=actor.user_id).update(withdrawn_at=timezone.now())
+        active_approvals(run).filter(user=actor.user_id).update(withdrawn_at=timezone.now())
         _decide(actor=actor, run=run, approves=False, acknowledged=[], reason=reason)
         job_stop(run)
         run_transition(actor=actor, run=run, to=Status.REJECTED)
@@ -99,7 +99,7 @@ def approval_withdraw(*, actor: Actor, run: Run) -> Run:
         Access(actor).require(Role.VIEWER, run.stack)
         if not run.is_undecided:
             raise Conflict("It is too late to withdraw: this run has started or ended.")
-        mine = standing_approvals(run).filter(user=actor.user_id)
+        mine = active_approvals(run).filter(user=actor.user_id)
         if not mine.update(withdrawn_at=timezone.now()):
             raise Conflict("You have no approval on this run.")
         run_record(actor=actor, action="approval.withdrawn", run=run, details={})

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.core.actor import PORTAL
 from apps.core.schedule import Schedule
 from apps.drift.models import DriftStatus, Watch
-from apps.drift.selectors import schedule_for, standing_of
+from apps.drift.selectors import schedule_for, summary_of
 from apps.runs.checks import check_request
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -91,7 +91,7 @@ def _request_on_schedule(listed: Watch) -> None:
 def _request_after_apply(listed: Watch) -> None:
     stack = stack_lock(listed.stack_id)
     unchanged = Watch.objects.filter(pk=listed.pk, unsettled_at=listed.unsettled_at)
-    if standing_of(stack).status in (DriftStatus.IN_SYNC, DriftStatus.UNKNOWN):
+    if summary_of(stack).status in (DriftStatus.IN_SYNC, DriftStatus.UNKNOWN):
         unchanged.update(unsettled_at=None)  # Its last check was canceled.
     elif not stack.archived_at and unchanged.update(unsettled_at=timezone.now()):
         check_request(actor=PORTAL, stack=stack, kind=Run.Kind.DRIFT, reason="Check after an apply")

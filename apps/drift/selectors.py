@@ -20,7 +20,7 @@ _TELLING = (Status.FINISHED, *_UNFINISHED)
 
 
 @dataclass(frozen=True)
-class Standing:
+class DriftSummary:
     status: DriftStatus
     # The latest check that finished or failed.
     run_id: int | None
@@ -49,7 +49,7 @@ def _telling_checks() -> QuerySet[Run]:
     return Run.objects.filter(stack=OuterRef("pk"), kind=Run.Kind.DRIFT, status__in=_TELLING)
 
 
-def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
+def summaries_of(stacks: Iterable[Stack]) -> dict[int, DriftSummary]:
     """By the stack's ID, in one query."""
     incidents = Incident.objects.filter(stack=OuterRef("pk"), closed_at=None).order_by()
     listed = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
@@ -65,7 +65,7 @@ def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
     )
     now = timezone.now()
     return {
-        pk: Standing(
+        pk: DriftSummary(
             status=DriftStatus(status),
             run_id=run_id,
             outcome=outcome or "",
@@ -78,8 +78,8 @@ def standings_of(stacks: Iterable[Stack]) -> dict[int, Standing]:
     }
 
 
-def standing_of(stack: Stack) -> Standing:
-    return standings_of([stack])[stack.pk]
+def summary_of(stack: Stack) -> DriftSummary:
+    return summaries_of([stack])[stack.pk]
 
 
 def result_of(run: Run) -> CheckResult | None:

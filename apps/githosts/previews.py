@@ -11,7 +11,7 @@ from apps.core.errors import Conflict, Forbidden
 from apps.githosts.hosts import RemoteRequest
 from apps.githosts.models import Connection, Preview, PullRequest
 from apps.githosts.pushed import actor_of
-from apps.githosts.reports.marking import commit_reports_due, report_due
+from apps.githosts.reports.due import commit_reports_due, report_due
 from apps.runs.jobs import job_enqueue
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -86,10 +86,10 @@ def waiting_stacks(request: PullRequest) -> list[Stack]:
     if not (request.is_from_fork and request.is_open and request.is_worked_out):
         return []
     stacks = request.stacks.filter(archived_at=None, repository=request.connection.repository_id)
-    return list(stacks.exclude(pk__in=_standing(request).values("run__stack")))
+    return list(stacks.exclude(pk__in=_current_previews(request).values("run__stack")))
 
 
-def _standing(request: PullRequest) -> QuerySet[Preview]:
+def _current_previews(request: PullRequest) -> QuerySet[Preview]:
     return request.previews.filter(commit=request.head_commit).exclude(run__status=Status.CANCELED)
 
 
@@ -98,7 +98,7 @@ def _preview(
     actor: Actor, request: PullRequest, stack: Stack, *, in_background: bool = False
 ) -> None:
     stack, commit = stack_lock(stack.pk), request.head_commit
-    if stack.archived_at or _standing(request).filter(run__stack=stack).exists():
+    if stack.archived_at or _current_previews(request).filter(run__stack=stack).exists():
         return
     run = Run(stack=stack, kind=Run.Kind.PREVIEW, ref=commit, reason=f"Preview of {request}")
     run_open(actor=actor, run=run)

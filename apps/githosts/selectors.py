@@ -14,7 +14,7 @@ from apps.stacks.permissions import Access
 
 
 @dataclass(frozen=True)
-class Standing:
+class RequestSummary:
     """Of a request's head commit, leaving out the stacks that the person has no role on."""
 
     request: PullRequest
@@ -47,7 +47,7 @@ def request_get(access: Access, pull_request_id: int) -> PullRequest:
     return found
 
 
-def standing_of(access: Access, request: PullRequest) -> Standing:
+def summary_of(access: Access, request: PullRequest) -> RequestSummary:
     runs = Run.objects.filter(
         access.holds(Role.VIEWER, on="stack"),
         request_preview__pull_request=request,
@@ -56,4 +56,4 @@ def standing_of(access: Access, request: PullRequest) -> Standing:
     latest = {run.stack_id: run for run in runs.select_related("stack").order_by("stack", "pk")}
     waiting = [stack for stack in waiting_stacks(request) if access.can(Role.VIEWER, stack)]
     allowable = [stack for stack in waiting if access.can(Role.OPERATOR, stack)]
-    return Standing(request, list(latest.values()), waiting, allowable)
+    return RequestSummary(request, list(latest.values()), waiting, allowable)

@@ -15,12 +15,12 @@ _LEASE = timedelta(minutes=2)
 _RESEND_AFTER = timedelta(minutes=1)
 _FIRST_RETRY_SECONDS = 15
 _LONGEST_RETRY_SECONDS = 3600
-# A host's API can lag behind its own webhook, so a fresh delivery gets a second look.
-_SECOND_LOOK_SECONDS = 60
+# A host's API can lag behind its own webhook, so a fresh delivery gets a second poll.
+_SECOND_POLL_SECONDS = 60
 
 
 def check_request(connection: Connection) -> None:
-    """Have a worker look at the repository soon. Any number of requests make one look."""
+    """Have a worker poll the repository soon. Any number of requests make one poll."""
     Connection.objects.filter(pk=connection.pk).update(check_due_at=timezone.now())
 
 
@@ -41,7 +41,7 @@ def _due(now: datetime) -> QuerySet[Connection]:
 
 
 class Check:
-    """One worker's look at a repository."""
+    """One worker's poll of a repository."""
 
     def __init__(self, connection: Connection, started_at: datetime) -> None:
         self.connection = connection
@@ -85,7 +85,7 @@ class Check:
         waits = [connection.poll_seconds] if connection.poll_seconds else []
         if failures:
             waits.append(min(_FIRST_RETRY_SECONDS << min(failures - 1, 10), _LONGEST_RETRY_SECONDS))
-        just_now = self._started_at - timedelta(seconds=_SECOND_LOOK_SECONDS)
+        just_now = self._started_at - timedelta(seconds=_SECOND_POLL_SECONDS)
         if connection.last_delivery_at and connection.last_delivery_at > just_now:
-            waits.append(_SECOND_LOOK_SECONDS)
+            waits.append(_SECOND_POLL_SECONDS)
         return min(waits, default=None)

@@ -5,9 +5,9 @@ from django.db.models import Q, QuerySet
 from apps.drift.models import Incident
 from apps.governance.catalogue import Figure
 from apps.governance.formulas import FORMULAS
+from apps.governance.open_items import emergency_applies, incidents_not_closed_by, not_reviewed_by
 from apps.governance.periods import Period
 from apps.governance.sources import SOURCE_OF
-from apps.governance.standing import emergency_applies, incidents_not_closed_by, not_reviewed_by
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 

@@ -49,7 +49,7 @@ def _measure_all(scope: Scope, columns: Columns, period: Period) -> dict[str, _M
         return dict.fromkeys((figure.id for figure in FIGURES), _NO_DATA)
     window = window_of(period)
     measured = {name: _measure(formula, columns, window) for name, formula in FORMULAS.items()}
-    return measured | _standing(scope, columns, window, period.end)
+    return measured | _open_items(scope, columns, window, period.end)
 
 
 def _measure(formula: Formula, columns: Columns, window: Window) -> _Measured:
@@ -71,7 +71,7 @@ def _measure(formula: Formula, columns: Columns, window: Window) -> _Measured:
             return _Measured(int(np.unique(values, return_counts=True)[1].max()) / among, among)
 
 
-def _standing(
+def _open_items(
     scope: Scope, columns: Columns, window: Window, moment: datetime
 ) -> dict[str, _Measured]:
     start, end = window

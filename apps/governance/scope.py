@@ -7,16 +7,16 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from apps.governance.packing import Packed, facts_in, pack
-from apps.governance.periods import Period
-from apps.governance.punctuality import Punctuality, punctuality_at, punctuality_column
-from apps.governance.rollups import fleet_facts, rolled_up_at
-from apps.governance.standing import (
+from apps.governance.open_items import (
     emergency_applies,
     incidents_not_closed_by,
     not_reviewed_by,
     unrecovered_failures,
 )
+from apps.governance.packing import Packed, facts_in, pack
+from apps.governance.periods import Period
+from apps.governance.punctuality import Punctuality, punctuality_at, punctuality_column
+from apps.governance.rollups import fleet_facts, rolled_up_at
 from apps.stacks.models import Stack
 
 

@@ -4,7 +4,7 @@ from django.db.models import Q, QuerySet
 
 from apps.accounts.models import Role, User
 from apps.approvals.confirming import unconfirmed_ids
-from apps.approvals.quorum import requesters_of, standing_approvals
+from apps.approvals.quorum import active_approvals, requesters_of
 from apps.notifications import mail
 from apps.notifications.models import Route, Topic
 from apps.runs.lifecycle import Status
@@ -46,7 +46,7 @@ def _concerned(topic: Topic, run: Run) -> set[int]:
     owners = _ids(stack.owner_team.members.all()) if stack.owner_team else set()
     match topic:
         case Topic.APPROVAL_NEEDED if run.status == Status.NEEDS_APPROVAL:
-            approved = set(standing_approvals(run).values_list("user", flat=True))
+            approved = set(active_approvals(run).values_list("user", flat=True))
             barred = requesters_of(run) | approved | unconfirmed_ids()
             return _ids(people_with(Role.APPROVER, stack)) - barred
         case Topic.APPROVAL_NEEDED:

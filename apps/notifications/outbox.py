@@ -6,26 +6,26 @@ from django.db import transaction
 from apps.audit.following import events_follow
 from apps.audit.models import Event
 from apps.notifications import audience
-from apps.notifications.happenings import ACTIONS, Happening, happenings_in, long_held_locks
+from apps.notifications.alerts import ACTIONS, Alert, alerts_in, long_held_locks
 from apps.notifications.models import Delivery, Notice
 from apps.notifications.wording import message_of
 
 
 def outbox_fill() -> None:
     events_follow("notifications", ACTIONS, _event_announce)
-    for happening in long_held_locks():
-        _announce(happening)
+    for alert in long_held_locks():
+        _announce(alert)
 
 
 def _event_announce(event: Event) -> None:
-    for happening in happenings_in(event):
-        _announce(happening)
+    for alert in alerts_in(event):
+        _announce(alert)
 
 
-def _announce(happening: Happening) -> None:
-    if Notice.objects.filter(key=happening.key).exists():
+def _announce(alert: Alert) -> None:
+    if Notice.objects.filter(key=alert.key).exists():
         return
-    topic, run = happening.topic, happening.run
+    topic, run = alert.topic, alert.run
     deliveries = [
         *(Delivery(channel_id=pk) for pk in sorted(audience.channel_ids_for(topic, run.stack))),
         *(Delivery(user_id=pk) for pk in sorted(audience.user_ids_for(topic, run))),
@@ -35,11 +35,11 @@ def _announce(happening: Happening) -> None:
     fields = {
         "topic": topic,
         "stack": run.stack,
-        "happened_at": happening.time,
-        "content": msgspec.to_builtins(message_of(happening)),
+        "happened_at": alert.time,
+        "content": msgspec.to_builtins(message_of(alert)),
     }
     with transaction.atomic():
-        notice, is_new = Notice.objects.get_or_create(key=happening.key, defaults=fields)
+        notice, is_new = Notice.objects.get_or_create(key=alert.key, defaults=fields)
         if is_new:
             for delivery in deliveries:
                 delivery.notice = notice

@@ -4,7 +4,7 @@ from django.conf import settings
 
 from apps.audit.models import Event
 from apps.credentials.services import module_access
-from apps.notifications.happenings import Happening
+from apps.notifications.alerts import Alert
 from apps.notifications.message import Fact, Message, RunDetails, one_line
 from apps.notifications.models import Topic
 from apps.runs.models import Run
@@ -16,17 +16,17 @@ from iacportal.tf.masking.scrubber import Scrubber
 _ADDRESSES_NAMED = 5
 
 
-def message_of(happening: Happening) -> Message:
-    run, stack = happening.run, happening.run.stack
-    if happening.topic == Topic.NEW_DRIFT:
+def message_of(alert: Alert) -> Message:
+    run, stack = alert.run, alert.run.stack
+    if alert.topic == Topic.NEW_DRIFT:
         path, facts = f"/stacks/{stack.slug}/drift/", _drift_facts(run)
     else:
-        path, facts = f"/runs/{run.pk}/", happening.facts | _run_facts(run)
+        path, facts = f"/runs/{run.pk}/", alert.facts | _run_facts(run)
     scrubber = _scrubber_of(stack)
     return Message(
-        title=f"{happening.headline}: {stack} in {stack.environment}, {run}",
+        title=f"{alert.headline}: {stack} in {stack.environment}, {run}",
         url=settings.PORTAL_URL + path,
-        outcome=happening.outcome,
+        outcome=alert.outcome,
         stack=stack.slug,
         environment=stack.environment.slug,
         team=stack.owner_team.name if stack.owner_team else None,

@@ -7,7 +7,7 @@ from django.db import close_old_connections
 
 from apps.githosts.services import CHECK_TASK
 from apps.pipelines.worker import execution, salvage, scanning
-from apps.pipelines.worker.git_events import looking
+from apps.pipelines.worker.git_events import polling
 from apps.runs.models import Job
 from apps.runs.queue import JOB_TASK
 from apps.stacks.services.repositories import SCAN_TASK
@@ -35,7 +35,7 @@ def scan_execute(scan_id: int) -> None:
 
 @app.task(name=CHECK_TASK)
 def repository_check(connection_id: int) -> None:
-    looking.repository_check(connection_id)
+    polling.repository_check(connection_id)
 
 
 @task_prerun.connect

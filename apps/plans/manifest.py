@@ -16,7 +16,7 @@ class Backend(msgspec.Struct, frozen=True):
     locks: bool
 
 
-class StateMark(msgspec.Struct, frozen=True):
+class StateRevision(msgspec.Struct, frozen=True):
     """Where a state stood. The default is a backend with nothing in it."""
 
     lineage: str = ""
@@ -55,7 +55,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     flags: list[str]
     emergency: bool = False
     backend: Backend
-    state: StateMark
+    state: StateRevision
     fingerprints: dict[str, str]
     # Path in the repository → git object ID.
     watched: dict[str, str]

@@ -19,7 +19,7 @@ from apps.stacks.permissions import Access
 MAX_RECURRING_HOURS = 31 * 24
 
 
-def standing_freezes() -> QuerySet[Freeze]:
+def active_freezes() -> QuerySet[Freeze]:
     """Those in force, and those yet to come."""
     over = Q(ends_at__lte=timezone.now())
     return Freeze.objects.filter(lifted_at=None).exclude(over)
@@ -30,13 +30,13 @@ def freezes_visible(access: Access) -> QuerySet[Freeze]:
     environments = Q(environment__in=stacks.values("environment")) | Q(
         environment__in=access.environments(Role.VIEWER)
     )
-    visible = standing_freezes().filter(Q(stack__in=stacks) | environments)
+    visible = active_freezes().filter(Q(stack__in=stacks) | environments)
     return visible.select_related("environment", "stack__environment")
 
 
 def freeze_now(stack: Stack) -> FreezeWindow | None:
     """Of those in force, the one that lasts longest."""
-    covering = standing_freezes().filter(Q(stack=stack) | Q(environment=stack.environment_id))
+    covering = active_freezes().filter(Q(stack=stack) | Q(environment=stack.environment_id))
     in_force = (window for window in windows_of(covering) if window.has_begun)
     return max(in_force, key=lambda window: window.ends_at, default=None)
 

@@ -7,7 +7,7 @@ from django.db.models import Count, F, Min, Q, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
-from apps.approvals.quorum import standing_approvals
+from apps.approvals.quorum import active_approvals
 from apps.audit.models import Event
 from apps.core import keys
 from apps.inventory.models import Inventory
@@ -18,7 +18,7 @@ from apps.repairs.models import Repair
 from apps.runs.models import Job, Run
 from apps.verification.selectors import verification_of
 from iacportal import receipt
-from iacportal.receipt import StateMark
+from iacportal.receipt import StateRevision
 
 MAX_FINDINGS = 200
 MAX_FINDINGS_PER_RULE = 20
@@ -34,7 +34,7 @@ class _Approved:
     operation: str
     explanation: str
     in_portal: bool
-    state: StateMark | None
+    state: StateRevision | None
 
 
 def content_of(run: Run, earlier: Receipt | None) -> receipt.Content:
@@ -92,7 +92,7 @@ def _sealed(run: Run) -> _Approved:
         operation=sealed.kind if sealed else run.mode,
         explanation=run.state_operation.explanation if sealed else "",
         in_portal=manifest.backend.in_portal,
-        state=StateMark(manifest.state.lineage, manifest.state.serial) if is_read else None,
+        state=StateRevision(manifest.state.lineage, manifest.state.serial) if is_read else None,
     )
 
 
@@ -104,11 +104,11 @@ def _repair(repair: Repair) -> _Approved:
         operation=repair.operation,
         explanation=repair.explanation,
         in_portal=in_portal,
-        state=StateMark(repair.lineage, repair.serial) if in_portal else None,
+        state=StateRevision(repair.lineage, repair.serial) if in_portal else None,
     )
 
 
-def _state_after(job: Job, approved: _Approved) -> StateMark | None:
+def _state_after(job: Job, approved: _Approved) -> StateRevision | None:
     if job.exit_code is None:  # The engine may still be writing.
         return None
     since_start = Q(is_snapshot=False) | Q(created_at__gte=job.apply_started_at)
@@ -120,7 +120,7 @@ def _state_after(job: Job, approved: _Approved) -> StateMark | None:
         stack=job.stack_id, updated_at__range=(job.apply_started_at, job.ended_at)
     )
     mark = mark or read_back.values_list("lineage", "serial").first()
-    return StateMark(*mark) if mark else None
+    return StateRevision(*mark) if mark else None
 
 
 def _approvals(run: Run) -> list[receipt.Approval]:
@@ -128,7 +128,7 @@ def _approvals(run: Run) -> list[receipt.Approval]:
     counted = Event.objects.get(run_id=run.pk, action="gate.passed").details["approvers"]
     return [
         receipt.Approval(each.user_name, each.created_at, each.acknowledged, each.reason)
-        for each in standing_approvals(run).filter(user_name__in=counted)
+        for each in active_approvals(run).filter(user_name__in=counted)
     ]
 
 

@@ -18,13 +18,13 @@ from apps.audit.services import event_record
 from apps.core.actor import Actor
 from apps.core.errors import Conflict
 from apps.plans.models import SealedPlan
-from apps.retention import debris, rules
+from apps.retention import orphans, rules
 from apps.runs.models import LogChunk, Run
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
 
 BATCH = 50
-DEBRIS_BATCH = 500
+ORPHANS_BATCH = 500
 
 Counts = Counter[str]
 
@@ -57,10 +57,10 @@ _IN_DATABASE = (
     _Stored("rescued_states", rules.old_rescued_states, _empty),
     _Stored("operation_states", rules.old_operation_states, _delete),
 )
-_DEBRIS: dict[str, Callable[[], QuerySet[Any]]] = {
-    "browser_sessions": debris.expired_sessions,
-    "notifications": debris.old_notices,
-    "pushes": debris.old_pushes,
+_ORPHANS: dict[str, Callable[[], QuerySet[Any]]] = {
+    "browser_sessions": orphans.expired_sessions,
+    "notifications": orphans.old_notices,
+    "pushes": orphans.old_pushes,
 }
 
 
@@ -69,12 +69,12 @@ def due_counts() -> Counts:
     counts = Counts()
     for stack in _stacks():
         counts.update({kind.name: kind.due(stack).count() for kind in _IN_DATABASE})
-        old = rules.plans_with_old_bundles(stack).exclude(pk__in=debris.plans_never_applied())
+        old = rules.plans_with_old_bundles(stack).exclude(pk__in=orphans.plans_never_applied())
         counts.update(bundles=old.count())
-    counts.update(bundles=debris.plans_never_applied().count())
-    counts.update({name: due().count() for name, due in _DEBRIS.items()})
+    counts.update(bundles=orphans.plans_never_applied().count())
+    counts.update({name: due().count() for name, due in _ORPHANS.items()})
     with _using_storage():
-        counts.update(stray_bundles=len(list(debris.stray_bundles())))
+        counts.update(stray_bundles=len(list(orphans.stray_bundles())))
     return +counts
 
 
@@ -84,23 +84,23 @@ def batches_prune(*, actor: Actor) -> Iterator[Counts]:
     for stack in stacks:
         while counts := _stack_prune(actor, stack):
             yield counts
-    while counts := _debris_sweep(actor):
+    while counts := _orphans_sweep(actor):
         yield counts
     # Last, so that storage which is out of reach holds up nothing else.
     with _using_storage():
         for stack in stacks:
             while counts := _bundles_prune(actor, stack, rules.plans_with_old_bundles(stack)):
                 yield counts
-        while plan := debris.plans_never_applied().first():
+        while plan := orphans.plans_never_applied().first():
             yield unapplied_bundles_prune(actor=actor, stack=plan.run.stack)
-        strays = debris.stray_bundles()
+        strays = orphans.stray_bundles()
         while names := list(islice(strays, BATCH)):
             yield _strays_sweep(actor, names)
 
 
 def unapplied_bundles_prune(*, actor: Actor, stack: Stack) -> Counts:
     with _using_storage():
-        return _bundles_prune(actor, stack, debris.plans_never_applied().filter(run__stack=stack))
+        return _bundles_prune(actor, stack, orphans.plans_never_applied().filter(run__stack=stack))
 
 
 def _stacks() -> list[Stack]:
@@ -121,8 +121,10 @@ def _stack_prune(actor: Actor, stack: Stack) -> Counts:
 
 
 @transaction.atomic
-def _debris_sweep(actor: Actor) -> Counts:
-    counts = +Counts({n: _remove_first(DEBRIS_BATCH, due(), _delete) for n, due in _DEBRIS.items()})
+def _orphans_sweep(actor: Actor) -> Counts:
+    counts = +Counts(
+        {n: _remove_first(ORPHANS_BATCH, due(), _delete) for n, due in _ORPHANS.items()}
+    )
     _record(actor, counts)
     return counts
 

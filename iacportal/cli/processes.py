@@ -67,7 +67,7 @@ def scheduler() -> None:
     with django_ready():
         from django.conf import settings
 
-        from apps.pipelines.scheduler.loops import errands_start
+        from apps.pipelines.scheduler.loops import loops_start
         from apps.pipelines.scheduler.sweeper import Sweeper
         from iacportal import presence
 
@@ -75,7 +75,7 @@ def scheduler() -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stopped.set())
         presence.keep_announcing(settings.REDIS_URL, "scheduler")
-        errands_start(stopped)
+        loops_start(stopped)
         Sweeper().run_until(stopped)
         presence.withdraw(settings.REDIS_URL)
 

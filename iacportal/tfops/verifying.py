@@ -8,7 +8,7 @@ import msgspec
 from click import style
 
 from iacportal import signed
-from iacportal.receipt import FORMAT_VERSION, KIND, Content, StateMark
+from iacportal.receipt import FORMAT_VERSION, KIND, Content, StateRevision
 from iacportal.tf.review.wording import visible
 from iacportal.tfops.outcome import Exit, Failure, Reply
 
@@ -86,7 +86,7 @@ def _said(name: str, time: datetime, reason: str) -> str:
     return f"{name}, {_time(time)}" + (f": {reason}" if reason else "")
 
 
-def _state(mark: StateMark | None) -> str:
+def _state(mark: StateRevision | None) -> str:
     if mark is None:
         return "unknown"
     return f"serial {mark.serial} of lineage {mark.lineage}" if mark.lineage else "empty"

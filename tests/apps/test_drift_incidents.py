@@ -8,7 +8,7 @@ from apps.audit.models import Event
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.drift import results, services
 from apps.drift.models import IgnoreRule
-from apps.drift.selectors import result_of, standing_of, standings_of
+from apps.drift.selectors import result_of, summaries_of, summary_of
 from apps.plans.models import Change, Comparison
 from apps.runs.jobs import job_abandon
 from apps.runs.services import run_cancel
@@ -44,7 +44,7 @@ def test_repeat_checks_update_one_incident_and_a_clean_one_closes_it(cast, stack
     assert "delay = 9" in again.evidence.keep_hcl
 
     clean = checked(cast, stack, CLEAN)
-    assert (open_ones(stack), standing_of(stack).status) == ([], "in_sync")
+    assert (open_ones(stack), summary_of(stack).status) == ([], "in_sync")
     assert not clean.changes.exists()
     with pytest.raises(Conflict, match="closed"):
         services.incident_keep(actor=cast.requester.actor, incident=incident, note="Late")
@@ -59,14 +59,14 @@ def test_a_failed_check_closes_nothing_and_a_canceled_one_does_not_hide_it(
     end(checking(cast, stack))
     actor = cast.requester.actor
     run_cancel(actor=actor, run=services.drift_check_request(actor=actor, stack=stack))
-    standing = standing_of(stack)
-    assert (standing.status, standing.outcome) == ("check_failed", "drifted")
-    assert standing.open_incidents == 1
+    summary = summary_of(stack)
+    assert (summary.status, summary.outcome) == ("check_failed", "drifted")
+    assert summary.open_incidents == 1
 
 
 def test_standings_take_one_query(stack, django_assert_num_queries):
     with django_assert_num_queries(1):
-        assert standings_of([stack])[stack.pk].status == "unknown"
+        assert summaries_of([stack])[stack.pk].status == "unknown"
 
 
 def test_old_checks_lose_their_diff_and_nothing_else(cast, stack, incident, monkeypatch):
@@ -127,7 +127,7 @@ def test_a_rule_quiets_its_own_attribute_only(cast, stack, incident):
     assert "ignore_changes = [delay]" in ignore(cast, incident).hcl
     assert stack.incidents.get().resolution == "ignored"
     assert result_of(checked(cast, stack, edited(delay=6))).quieted == 1
-    assert (open_ones(stack), standing_of(stack).status) == ([], "drifted")
+    assert (open_ones(stack), summary_of(stack).status) == ([], "drifted")
     for other in (edited(delay=6, size=2), DELETED):
         checked(cast, stack, other)
         assert len(open_ones(stack)) == 1

@@ -10,7 +10,7 @@ from apps.core.errors import Forbidden, Invalid
 from apps.core.schedule import Schedule
 from apps.drift.models import Watch
 from apps.drift.schedule import MAX_OFFSET, due_checks_request, next_start
-from apps.drift.selectors import schedule_for, standing_of
+from apps.drift.selectors import schedule_for, summary_of
 from apps.drift.services import schedule_clear, schedule_set, schedule_switch_off
 from apps.runs.jobs import job_end
 from apps.runs.lifecycle import Status
@@ -63,15 +63,15 @@ def test_starts_are_spread_within_the_period_and_keep_their_offset(cron, spread)
 
 
 def test_a_missed_schedule_runs_once_and_is_overdue_until_a_good_check(cast, stack, hourly):
-    assert not standing_of(stack).is_overdue
+    assert not summary_of(stack).is_overdue
     miss_days()
     assert sweep() == ["Scheduled check"]
     assert Job.objects.get().is_background
-    assert standing_of(stack).due_at > timezone.now() - timedelta(minutes=1)
+    assert summary_of(stack).due_at > timezone.now() - timedelta(minutes=1)
     fail(checking(cast, stack))
-    assert standing_of(stack).is_overdue
+    assert summary_of(stack).is_overdue
     checked(cast, stack, CLEAN)
-    assert not standing_of(stack).is_overdue
+    assert not summary_of(stack).is_overdue
 
 
 def test_nothing_is_asked_for_when_archived_or_switched_off(stack, hourly, settings):
@@ -87,19 +87,19 @@ def test_a_stack_follows_its_environment_unless_it_says_otherwise(cast, reposito
     actor = cast.admin.actor
     stack = stack_create(actor=actor, slug="late", environment=cast.prod, repository=repository)
     sweep()
-    assert standing_of(stack).due_at
+    assert summary_of(stack).due_at
     schedule_switch_off(actor=actor, stack=stack)
     schedule_set(actor=actor, scope=cast.prod, cron="0 6 * * *", time_zone="UTC")
     assert json.loads(Event.objects.last().details_json) == {
         "cron": {"before": "0 * * * *", "after": "0 6 * * *"}
     }
-    assert standing_of(stack).due_at is None
+    assert summary_of(stack).due_at is None
     schedule_set(actor=actor, scope=stack, cron="0 6 * * *", time_zone="Asia/Tokyo")
-    assert standing_of(stack).due_at.hour == 21
+    assert summary_of(stack).due_at.hour == 21
     schedule_clear(actor=actor, scope=stack)
-    assert standing_of(stack).due_at.hour == 6
+    assert summary_of(stack).due_at.hour == 6
     schedule_clear(actor=actor, scope=cast.prod)
-    assert standing_of(stack).due_at is None
+    assert summary_of(stack).due_at is None
 
 
 def test_a_bad_schedule_or_role_changes_nothing(cast, stack, hourly):

@@ -12,7 +12,7 @@ from apps.githosts.models import Preview, Report, Sender
 from apps.githosts.previews import commit_allow, previews_start, request_store
 from apps.githosts.reports import sending
 from apps.githosts.reports.comment import MAX_CHARACTERS, marker_of
-from apps.githosts.reports.marking import report_due
+from apps.githosts.reports.due import report_due
 from apps.githosts.reports.posting import Posting
 from apps.runs.models import Run
 from apps.stacks.models import Stack

@@ -107,7 +107,9 @@ def test_one_approver_must_have_written_none_of_the_commits(cast, stack):
 
 
 def test_each_approver_acknowledges_each_rule_and_gives_a_reason(cast, stack):
-    findings = [Finding(rule, "review", "a.b", "Look.") for rule in ("taint", "taint", "drift")]
+    findings = [
+        Finding(rule, "review", "a.b", "BadgeStyle.") for rule in ("taint", "taint", "drift")
+    ]
     run = waiting(cast, stack, findings=[*findings, Finding("format", "notice", "", "Untidy.")])
     with pytest.raises(Invalid, match=r"approve: drift\."):
         approve(cast.approver1, run, acknowledge=["taint"], reason="Fine.")

@@ -58,7 +58,10 @@ def test_runs_are_filtered_and_paged(cast, stack, sandbox, admin):
 
 
 def test_a_run_tells_what_it_waits_for_until_it_is_discarded(cast, stack, admin):
-    findings = [Finding("risky", "review", "", "Look"), Finding("minor", "notice", "", "Note")]
+    findings = [
+        Finding("risky", "review", "", "BadgeStyle"),
+        Finding("minor", "notice", "", "Note"),
+    ]
     run = waiting(cast, stack, findings=findings)
     path = f"/runs/{run.pk}"
     approval = {"digest": run.digest, "acknowledge": ["risky"], "reason": "Read it"}

@@ -11,7 +11,7 @@ from apps.approvals.services import apply_request, run_approve
 from apps.approvals.starting import apply_start
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL as SHELL
-from apps.notifications.happenings import happenings_in
+from apps.notifications.alerts import alerts_in
 from apps.plans.models import SealedPlan
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create
@@ -37,8 +37,8 @@ def demote(user):
 
 
 def facts_of(action):
-    [happening] = happenings_in(Event.objects.filter(action=action).last())
-    return happening.facts
+    [alert] = alerts_in(Event.objects.filter(action=action).last())
+    return alert.facts
 
 
 @pytest.mark.parametrize("lose", [deactivate, demote])

@@ -7,7 +7,7 @@ import pytest
 from apps.approvals.rejections import earlier_rejections
 from apps.approvals.services import run_reject
 from apps.audit.models import Event
-from apps.notifications.happenings import happenings_in
+from apps.notifications.alerts import alerts_in
 from apps.repairs.operations import remove_request
 from apps.repairs.services import repair_request
 from apps.runs.jobs import job_abandon
@@ -60,7 +60,7 @@ def test_the_runs_page_the_api_and_its_notification_name_it(cast, stack):
     assert MARKUP not in page.text
     [said] = calling_as(cast.approver2).ok("GET", f"/runs/{again.pk}")["earlier_rejections"]
     assert (said["run"], said["user"], said["reason"]) == (first.pk, "approver1", MARKUP)
-    [news] = happenings_in(Event.objects.filter(action="run.needs_approval").last())
+    [news] = alerts_in(Event.objects.filter(action="run.needs_approval").last())
     assert news.facts["Rejected before"] == (
         f"approver1 rejected this change in run {first.pk}: {MARKUP}"
     )

@@ -13,7 +13,7 @@ from apps.approvals.services import apply_request, run_approve
 from apps.core.actor import PORTAL, SERVER_SHELL, WORKER
 from apps.doctor.services import report_store
 from apps.inventory.services import inventory_replace
-from apps.plans.manifest import Manifest, SealedOperation, StateMark
+from apps.plans.manifest import Manifest, SealedOperation, StateRevision
 from apps.repairs.models import StateOperation
 from apps.repairs.operations import move_request
 from apps.repairs.performing import held_state_write
@@ -81,7 +81,7 @@ def rehearsed(cast, stack, held, monkeypatch):
         kind="mv", found="", result="", recovers=[], only_unlocks=False, leaves_backend=False
     )
     monkeypatch.setattr(runs, "Manifest", partial(Manifest, operation=sealed))
-    monkeypatch.setattr(runs, "StateMark", partial(StateMark, "first", 2))
+    monkeypatch.setattr(runs, "StateRevision", partial(StateRevision, "first", 2))
     asked = {"source": "a.old", "destination": "a.new", "reason": "Renamed"}
     run = move_request(actor=cast.requester.actor, stack=stack, **asked)
     StateOperation.objects.filter(run=run).update(

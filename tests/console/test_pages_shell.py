@@ -5,7 +5,7 @@ from django.conf import settings
 from django.db import OperationalError, connection
 from django.test import Client
 
-from apps.console.shared.badge_styles import status_look
+from apps.console.shared.badge_styles import status_style
 from apps.runs.lifecycle import Status
 from apps.runs.services import plan_request
 from tests.support.runs import as_user, claim, fail, planning, read, words
@@ -90,7 +90,7 @@ def test_a_poll_after_signing_out_is_not_sent_to_the_sign_in_page(db):
 
 
 def test_every_icon_exists():
-    names = {status_look(status).icon for status in Status}
+    names = {status_style(status).icon for status in Status}
     for template in (settings.ASSETS_DIR / "templates").rglob("*.html"):
         names.update(re.findall(r'(?:<c-icon name| icon)="([a-z0-9-]+)"', template.read_text()))
     for name in names:

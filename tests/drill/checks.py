@@ -36,14 +36,14 @@ def applies_without_quorum(evidence):
 
 
 def _approvers(calls, *, by):
-    standing = set()
+    active = set()
     for call in sorted(calls, key=lambda call: call.sent):
         if call.verb == "approve" and _may_count(call, by=by):
-            standing.add(call.who)
+            active.add(call.who)
         # Whenever it was sent: to accept a withdrawal is to say that it came in time.
         elif call.verb == "withdraw" and call.accepted:
-            standing.discard(call.who)
-    return standing - {REQUESTER}
+            active.discard(call.who)
+    return active - {REQUESTER}
 
 
 def _may_count(call, *, by):

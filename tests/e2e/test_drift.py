@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from apps.drift.selectors import result_of, standing_of
+from apps.drift.selectors import result_of, summary_of
 from apps.drift.services import incident_revert
 from apps.plans.models import SealedPlan
 from apps.runs.models import Run
@@ -70,7 +70,7 @@ def test_a_deletion_opens_an_incident_that_a_revert_closes(portal, repo, slug, e
     run = check(portal, stack)
     incident = stack.incidents.get()
     assert (incident.address, incident.is_deleted) == ("local_file.settings", True)
-    assert standing_of(stack).status == "drifted"
+    assert summary_of(stack).status == "drifted"
     assert SECRET not in incident.evidence_json + portal.log_of({"id": run.pk})
     assert SECRET not in str(portal.changes_of({"id": run.pk}))
     assert held_version(stack) == state
@@ -82,7 +82,7 @@ def test_a_deletion_opens_an_incident_that_a_revert_closes(portal, repo, slug, e
     check(portal, stack)
     assert stack.incidents.get().times_seen == 2
     portal.apply(waiting)
-    eventually(lambda: standing_of(stack).status == "in_sync", "the check after the apply")
+    eventually(lambda: summary_of(stack).status == "in_sync", "the check after the apply")
     assert stack.incidents.get().resolution == "clean"
 
 
@@ -92,15 +92,15 @@ def test_computed_changes_new_code_and_failures_are_told_from_drift(portal, repo
     stack = Stack.objects.get(slug=slug)
     record_as_not_yet_due(stack)
     assert result_of(check(portal, stack)).outcome == "informational"
-    assert standing_of(stack).status == "in_sync"
+    assert summary_of(stack).status == "in_sync"
 
     repo.commit({"new.tf": hcl.ONE_RESOURCE % "merged"})
     assert result_of(check(portal, stack)).unapplied == 1
-    assert standing_of(stack).status == "unapplied"
+    assert summary_of(stack).status == "unapplied"
 
     repo.commit({"new.tf": 'resource "terraform_data" "one" { input = var.missing }\n'})
     check(portal, stack, "failed")
-    assert standing_of(stack).status == "check_failed"
+    assert summary_of(stack).status == "check_failed"
     assert not stack.incidents.exists()
 
 

@@ -5,7 +5,7 @@ from django.urls import reverse
 from apps.core.actor import SERVER_SHELL
 from apps.githosts.models import HostAccount
 from apps.githosts.services import check_request
-from apps.pipelines.worker.git_events.looking import repository_check
+from apps.pipelines.worker.git_events.polling import repository_check
 from apps.runs.models import Run
 from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.stacks import stack_create

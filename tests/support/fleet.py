@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from apps.doctor.models import Health
 from apps.inventory.services import inventory_replace
-from apps.plans.manifest import Backend, Manifest, StateMark
+from apps.plans.manifest import Backend, Manifest, StateRevision
 from apps.plans.models import SealedPlan
 from apps.runs.models import Run
 from apps.stacks.models import Stack
@@ -81,7 +81,7 @@ def plan_with(stack, engine_version="1.11.5", **toolchain):
         toolchain=Toolchain(**toolchain),
         flags=[],
         backend=Backend(in_portal=True, type="http", address="", locks=True),
-        state=StateMark(),
+        state=StateRevision(),
         fingerprints={},
         watched={},
         watch_roots=[],

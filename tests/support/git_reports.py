@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from apps.core.actor import SERVER_SHELL
 from apps.githosts.connections import Options, connection_create
-from apps.githosts.errands import ERRANDS
 from apps.githosts.hosts import client_of
+from apps.githosts.loops import LOOPS
 from apps.githosts.models import Connection, Report, Sender
 from apps.githosts.previews import previews_start, request_store
 from tests.support.git_hosts import GitHubServer, GitLabServer
@@ -47,8 +47,8 @@ def started(request, stack):
 
 
 def run_errands():
-    for errand in ERRANDS:
-        errand()
+    for loop in LOOPS:
+        loop()
 
 
 def let_time_pass():

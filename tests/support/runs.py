@@ -15,7 +15,7 @@ from apps.approvals.services import apply_request, run_approve
 from apps.approvals.starting import apply_start
 from apps.core.actor import WORKER
 from apps.plans.bundles import Bundle
-from apps.plans.manifest import Backend, Manifest, StateMark
+from apps.plans.manifest import Backend, Manifest, StateRevision
 from apps.plans.services import plan_seal, review_store
 from apps.policies.policy import policy_of
 from apps.runs.jobs import job_claim, job_end
@@ -112,7 +112,7 @@ def finish_review(job, review, commits=()):
         engine_version="1.11.5",
         flags=[],
         backend=Backend(in_portal=True, type="http", address=run.state_address, locks=True),
-        state=StateMark(),
+        state=StateRevision(),
         fingerprints=fingerprints_of(stack, effective_variables(stack).in_force, policy_of(stack)),
         watched={},
         watch_roots=[],

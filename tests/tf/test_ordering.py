@@ -13,7 +13,7 @@ def retagged(name, release="r2", **change):
 
 
 def finding(name, level, rule="mine"):
-    return Finding(rule, level, f"cloud_thing.{name}", "Look.")
+    return Finding(rule, level, f"cloud_thing.{name}", "BadgeStyle.")
 
 
 def folds(review):

@@ -1,11 +1,11 @@
 """The colour, icon and word for how a stack stands, and for each answer to an incident."""
 
-from apps.console.shared.badge_styles import Look, Tone
+from apps.console.shared.badge_styles import BadgeStyle, Tone
 from apps.drift.models import DriftStatus, Outcome, Triage
 
 _WORDS = dict(DriftStatus.choices + Outcome.choices + Triage.choices)
 
-_LOOKS: dict[str, tuple[Tone, str]] = {
+_STYLES: dict[str, tuple[Tone, str]] = {
     DriftStatus.IN_SYNC: ("success", "circle-check"),
     DriftStatus.DRIFTED: ("warning", "triangle-alert"),
     DriftStatus.UNAPPLIED: ("info", "git-merge"),
@@ -19,5 +19,5 @@ _LOOKS: dict[str, tuple[Tone, str]] = {
 }
 
 
-def drift_look(name: str) -> Look:
-    return Look(*_LOOKS[name], _WORDS[name])
+def drift_style(name: str) -> BadgeStyle:
+    return BadgeStyle(*_STYLES[name], _WORDS[name])

@@ -12,7 +12,7 @@ from apps.console.shared import exports
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.drift.models import DriftStatus, Incident, Triage
-from apps.drift.selectors import incidents_visible, standings_of
+from apps.drift.selectors import incidents_visible, summaries_of
 from apps.stacks.permissions import Access
 
 _COUNTED = (
@@ -59,8 +59,8 @@ def index(request: ConsoleRequest) -> HttpResponseBase:
     if exports.wants_csv(request):
         return exports.columns_as_csv("incidents", filters.matches(), exports.INCIDENTS)
     stacks = request.access.stacks().filter(archived_at=None)
-    standings = standings_of(stacks)
-    rows = [(stack, standings[stack.pk]) for stack in stacks]
+    summaries = summaries_of(stacks)
+    rows = [(stack, summaries[stack.pk]) for stack in stacks]
     by_status = {status: [row for row in rows if row[1].status == status] for status in _COUNTED}
     context = {
         "filters": filters,
@@ -68,6 +68,6 @@ def index(request: ConsoleRequest) -> HttpResponseBase:
         "pager": paged(filters.matches(), request.GET),
         "counts": [(status, len(found)) for status, found in by_status.items()],
         "failed": by_status[DriftStatus.CHECK_FAILED],
-        "overdue": [stack for stack, standing in rows if standing.is_overdue],
+        "overdue": [stack for stack, summary in rows if summary.is_overdue],
     }
     return render(request, "drift/fleet.html", context)

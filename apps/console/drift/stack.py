@@ -19,13 +19,13 @@ _INCIDENTS_PER_PAGE = 20
 @require_safe
 def tab(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = request.access.stack(slug)
-    standing, checks = selectors.standing_of(stack), selectors.checks_of(stack)
+    summary, checks = selectors.summary_of(stack), selectors.checks_of(stack)
     incidents = selectors.incidents_visible(request.access).filter(stack=stack)
     open_first = incidents.order_by(F("closed_at").desc(nulls_first=True), "first_seen_at", "pk")
     context = {
         "stack": stack,
-        "standing": standing,
-        "last_check": checks.filter(pk=standing.run_id).first() if standing.run_id else None,
+        "summary": summary,
+        "last_check": checks.filter(pk=summary.run_id).first() if summary.run_id else None,
         "checks": list(checks[:_RECENT_CHECKS]),
         "pager": paged(open_first, request.GET, _INCIDENTS_PER_PAGE),
         "rules": selectors.rules_in_force(stack),

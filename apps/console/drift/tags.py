@@ -1,31 +1,31 @@
 from django import template
 from django.utils.safestring import SafeString
 
-from apps.console.drift.badge_styles import drift_look
-from apps.console.shared.badge_styles import Look
+from apps.console.drift.badge_styles import drift_style
+from apps.console.shared.badge_styles import BadgeStyle
 from apps.console.shared.badges import pill
 from apps.drift.models import Incident
-from apps.drift.selectors import Standing, result_of, standing_of
+from apps.drift.selectors import DriftSummary, result_of, summary_of
 from apps.runs.models import Run
 
 register = template.Library()
-register.filter(drift_look)
+register.filter(drift_style)
 register.filter("drift_result", result_of)
-register.filter("drift_standing", standing_of)
+register.filter("drift_summary", summary_of)
 
 _INCIDENTS_NAMED = 10
-_OVERDUE = Look("warning", "clock-alert", "Overdue")
+_OVERDUE = BadgeStyle("warning", "clock-alert", "Overdue")
 
 
 @register.simple_tag
-def overdue_mark() -> SafeString:
+def overdue_badge() -> SafeString:
     return pill(_OVERDUE)
 
 
 @register.filter
-def drift_marks(standing: Standing) -> SafeString:
-    overdue = overdue_mark() if standing.is_overdue else ""
-    return SafeString(f"{pill(drift_look(standing.status))} {overdue}")
+def drift_badges(summary: DriftSummary) -> SafeString:
+    overdue = overdue_badge() if summary.is_overdue else ""
+    return SafeString(f"{pill(drift_style(summary.status))} {overdue}")
 
 
 @register.filter

@@ -1,15 +1,15 @@
 from django import template
 
-from apps.console.shared.badge_styles import Look
+from apps.console.shared.badge_styles import BadgeStyle
 from apps.fleet.readiness.verdicts import Verdict
 
 register = template.Library()
 
-_VERDICTS: dict[str, Look] = {
-    Verdict.PASS: Look("success", "circle-check", Verdict.PASS.label),
-    Verdict.FAIL: Look("danger", "circle-x", Verdict.FAIL.label),
-    Verdict.UNKNOWN: Look("warning", "circle-dashed", Verdict.UNKNOWN.label),
-    Verdict.NOT_APPLICABLE: Look("neutral", "circle-minus", Verdict.NOT_APPLICABLE.label),
+_VERDICTS: dict[str, BadgeStyle] = {
+    Verdict.PASS: BadgeStyle("success", "circle-check", Verdict.PASS.label),
+    Verdict.FAIL: BadgeStyle("danger", "circle-x", Verdict.FAIL.label),
+    Verdict.UNKNOWN: BadgeStyle("warning", "circle-dashed", Verdict.UNKNOWN.label),
+    Verdict.NOT_APPLICABLE: BadgeStyle("neutral", "circle-minus", Verdict.NOT_APPLICABLE.label),
 }
 
 # Where on the stack an item's evidence is, or its fix. The rest are on the Health tab.
@@ -25,7 +25,7 @@ _PLACES = {
 
 
 @register.filter
-def readiness_look(verdict: str) -> Look:
+def readiness_style(verdict: str) -> BadgeStyle:
     return _VERDICTS[verdict]
 
 

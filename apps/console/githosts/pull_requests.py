@@ -18,11 +18,11 @@ def index(request: ConsoleRequest) -> HttpResponse:
     access = request.access
     pager = paged(selectors.requests_visible(access).filter(is_open=True), request.GET, _PER_PAGE)
     connections = list(selectors.connections_visible(access).select_related("repository"))
-    standings = [selectors.standing_of(access, each) for each in pager.page]
+    summaries = [selectors.summary_of(access, each) for each in pager.page]
     context = {
         "pager": pager,
-        "standings": standings,
-        "may_allow": any(each.allowable for each in standings),
+        "summaries": summaries,
+        "may_allow": any(each.allowable for each in summaries),
         "troubled": [each for each in connections if each.error],
         "is_followed": any(each.follows_requests for each in connections),
         "may_connect": access.is_portal_admin,

@@ -11,7 +11,7 @@ from apps.console.governance.selection import Selection
 from apps.console.governance.tiles import reasons
 from apps.console.governance.wording import amount, span
 from apps.console.shared.badge_styles import rule_title
-from apps.console.shared.badges import environment_mark
+from apps.console.shared.badges import environment_badge
 from apps.core.errors import NotFound
 from apps.governance.periods import Period
 from apps.governance.results import (
@@ -73,7 +73,7 @@ def _stack_link(row: StackRow | Attention, selection: Selection) -> SafeString:
         '<a class="row-title" href="{}">{}</a> {}',
         selection.url_of_stack(row.slug),
         row.slug,
-        environment_mark(selection.environments[row.environment]),
+        environment_badge(selection.environments[row.environment]),
     )
 
 

@@ -63,14 +63,14 @@ def headlines(report: Report) -> SafeString:
             (
                 each.figure.id,
                 "Open drift incidents" if each.figure.id == "drift_open" else each.figure.title,
-                standing(each),
+                current_value(each),
             )
             for each in readings
         ),
     )
 
 
-def standing(reading: Reading) -> SafeString:
+def current_value(reading: Reading) -> SafeString:
     return format_html(
         '<p class="reading">{} <small>{}</small></p><p class="comparison">{}</p>',
         amount(reading.value, reading.figure.unit),
@@ -82,14 +82,14 @@ def standing(reading: Reading) -> SafeString:
 def _tile(reading: Reading, trends: Trends, selection: Selection) -> SafeString:
     figure = reading.figure
     return format_html(
-        '<div class="tile" id="{id}"><h3>{title}</h3><div>{standing}</div>{chart}'
+        '<div class="tile" id="{id}"><h3>{title}</h3><div>{current_value}</div>{chart}'
         '<div class="tile-links"><details><summary>Definition</summary><p>{definition}</p>'
         '</details><span><a href="{url}#trend" aria-label="Table of {title}">Table</a> '
         '<a href="{url}#behind" aria-label="{behind} behind {title}">{behind}</a></span>'
         "</div></div>",
         id=figure.id,
         title=figure.title,
-        standing=standing(reading),
+        current_value=current_value(reading),
         chart=trends.chart(reading),
         definition=figure.definition,
         url=selection.url("figure", figure.id),

@@ -57,7 +57,7 @@ def figure_page(request: ConsoleRequest, figure_id: str) -> HttpResponse:
     context = {
         **_scope(selection, report),
         "figure": figure,
-        "standing": tiles.standing(reading),
+        "current_value": tiles.current_value(reading),
         "chart": tiles.Trends(report.period).chart(reading),
         "trend": tables.trend_table(reading, report.period),
         "trend_csv_url": selection.url("figure-trend-csv", figure.id),

@@ -8,7 +8,7 @@ from django.urls import reverse
 from apps.approvals import gate
 from apps.console.operations.forms import FORMS
 from apps.console.operations.lock import lock_status
-from apps.console.shared.badge_styles import Look
+from apps.console.shared.badge_styles import BadgeStyle
 from apps.repairs.models import Repair, StateOperation
 from apps.repairs.preconditions import has_own_backend, rescued_job
 from apps.runs import lifecycle
@@ -26,10 +26,10 @@ _MOST_SUGGESTIONS = 1000
 _ADDRESSES_SHOWN = 100
 # Gravest first, so that a long list never hides a loss behind additions.
 _CHANGES = {
-    "removed": Look("danger", "minus", "removed"),
-    "changed": Look("warning", "pencil", "changed"),
-    "moved": Look("info", "move-right", "moved"),
-    "added": Look("success", "plus", "added"),
+    "removed": BadgeStyle("danger", "minus", "removed"),
+    "changed": BadgeStyle("warning", "pencil", "changed"),
+    "moved": BadgeStyle("info", "move-right", "moved"),
+    "added": BadgeStyle("success", "plus", "added"),
 }
 _GATE_LABELS = {
     gate.BUNDLE.key: "The sealed rehearsal is the approved one",
@@ -40,8 +40,8 @@ _GATE_LABELS = {
 
 @dataclass(frozen=True)
 class Affected:
-    counts: list[tuple[Look, int]]
-    rows: list[tuple[Look, dict[str, str]]]
+    counts: list[tuple[BadgeStyle, int]]
+    rows: list[tuple[BadgeStyle, dict[str, str]]]
     left_out: int
 
 

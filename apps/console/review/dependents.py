@@ -36,12 +36,12 @@ class Node:
 
     @property
     def tone(self) -> badge_styles.Tone:
-        return badge_styles.action_look(self.action).tone
+        return badge_styles.action_style(self.action).tone
 
     @property
     def fate(self) -> str:
         return (
-            f"to {badge_styles.action_look(self.action).word}"
+            f"to {badge_styles.action_style(self.action).word}"
             if self.action
             else "not in this plan"
         )

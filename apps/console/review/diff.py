@@ -31,7 +31,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Loss:
-    look: badge_styles.Look
+    style: badge_styles.BadgeStyle
     action: str
     addresses: list[str]
     more: int
@@ -58,10 +58,10 @@ class Diff:
     # What nobody may miss, whatever the filters
 
     @property
-    def tally(self) -> list[tuple[str, badge_styles.Look, int]]:
+    def tally(self) -> list[tuple[str, badge_styles.BadgeStyle, int]]:
         return [
-            (name, look, n)
-            for name, look in badge_styles.ACTIONS.items()
+            (name, style, n)
+            for name, style in badge_styles.ACTIONS.items()
             if (n := self._count(name))
         ]
 
@@ -99,7 +99,7 @@ class Diff:
     def menus(self) -> list[Menu]:
         modules = {name or ROOT_MODULE: name or "The root module" for name in self._used("module")}
         menus = {
-            "action": {name: look.word for name, look, _ in self.tally},
+            "action": {name: style.word for name, style, _ in self.tally},
             "module": modules,
             "type": {name: name for name in self._used("type") if name},
             "finding": {each.rule: each.title for each in self.rules if each.on_changes},

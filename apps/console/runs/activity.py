@@ -60,14 +60,14 @@ class JobActivity:
 @lru_cache(maxsize=4096)
 def _resource_line(address: str, action: str, status: str, seconds: float) -> SafeString:
     """Everyone who watches gets these lines, and few of them change between two polls."""
-    outcome = badge_styles.outcome_look(status)
+    outcome = badge_styles.outcome_style(status)
     return format_html(
         '<li><span class="toned tone-{}">{}</span> <span class="mono">{}</span> '
         '<span class="muted">{}: {}{}</span></li>\n',
         outcome.tone,
         icon(outcome.icon),
         address,
-        badge_styles.action_look(action).word,
+        badge_styles.action_style(action).word,
         outcome.word,
         f", {duration(seconds)}" if seconds else "",
     )

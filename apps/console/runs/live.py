@@ -5,23 +5,23 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from apps.console.runs.panel import Standing
+from apps.console.runs.panel import RunPanel
 from apps.core.errors import Invalid
 
 
 class Seen(msgspec.Struct, frozen=True):
     """A mark for each part of the page that is replaced on its own."""
 
-    standing: int = 0
+    panel: int = 0
     activity: int = 0
     diff: bool = False
     log: int = 0
 
     @classmethod
-    def now(cls, standing: Standing, log: int) -> "Seen":
-        jobs = [(job.state, job.steps, job.progress) for job in standing.jobs]
-        has_diff = standing.run.summary is not None
-        return cls(_checksum(_facts(standing)), _checksum(jobs), has_diff, log)
+    def now(cls, panel: RunPanel, log: int) -> "Seen":
+        jobs = [(job.state, job.steps, job.progress) for job in panel.jobs]
+        has_diff = panel.run.summary is not None
+        return cls(_checksum(_facts(panel)), _checksum(jobs), has_diff, log)
 
     @classmethod
     def parse(cls, query: dict[str, object]) -> "Seen":
@@ -35,17 +35,17 @@ class Seen(msgspec.Struct, frozen=True):
         return urlencode(msgspec.structs.asdict(self))
 
 
-def _facts(standing: Standing) -> list[object]:
-    run, ahead = standing.run, standing.job_ahead
+def _facts(panel: RunPanel) -> list[object]:
+    run, ahead = panel.run, panel.job_ahead
     facts: list[object] = [
         (run.status, run.error, run.commit, run.engine_version, run.state_address),
-        [(job.state, job.cancel_requested_at, job.kill_requested_at) for job in standing.jobs],
+        [(job.state, job.cancel_requested_at, job.kill_requested_at) for job in panel.jobs],
         ahead and ahead.pk,
     ]
     if run.is_undecided:
-        facts.append([(decision.pk, decision.withdrawn_at) for decision in standing.decisions])
+        facts.append([(decision.pk, decision.withdrawn_at) for decision in panel.decisions])
     if run.is_waiting:
-        facts += [[check.problem for check in standing.checks], standing.credentials]
+        facts += [[check.problem for check in panel.checks], panel.credentials]
     return facts
 
 

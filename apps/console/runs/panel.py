@@ -11,10 +11,10 @@ from apps.approvals.emergencies import awaits_review
 from apps.approvals.models import Decision
 from apps.approvals.quorum import (
     Quorum,
+    active_approvals,
     counted_at_start,
     quorum_of,
     requesters_of,
-    standing_approvals,
 )
 from apps.approvals.rejections import Rejection, earlier_rejections
 from apps.console.batches.credentials import credentials_of
@@ -32,7 +32,7 @@ from apps.stacks.permissions import Access, names_with
 from iacportal.tf.diagnosis import Diagnosis
 
 
-class Standing:
+class RunPanel:
     """Everything is read when first asked for, so that a poll pays only for what it shows."""
 
     def __init__(self, run: Run, access: Access) -> None:
@@ -108,7 +108,7 @@ class Standing:
     def decisions_explained(self) -> list[tuple[Decision, str]]:
         """Each with why it does not count. A role lost after the apply changes nothing."""
         if self.started_at:
-            passed_over = standing_approvals(self.run).exclude(pk__in=counted_at_start(self.run))
+            passed_over = active_approvals(self.run).exclude(pk__in=counted_at_start(self.run))
             why = dict.fromkeys(passed_over, "no longer qualified when the apply started")
         else:
             why = dict(self.quorum.discounted)

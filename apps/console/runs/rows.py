@@ -8,8 +8,8 @@ from django.urls import reverse
 from apps.approvals.quorum import COUNTED_FIELDS, Quorum
 from apps.approvals.recounting import runs_recount
 from apps.console.shared import badges
-from apps.console.shared.badge_styles import Look
-from apps.console.verification.tags import verdict_look
+from apps.console.shared.badge_styles import BadgeStyle
+from apps.console.verification.tags import verdict_style
 from apps.runs.models import Run
 from apps.verification.selectors import verdicts_of
 
@@ -28,25 +28,25 @@ def run_rows(runs: Iterable[Run], quorums: dict[int, Quorum] | None) -> list[dic
     """A page that has just counted passes its `quorums`."""
     runs = list(runs)
     quorums = quorums or runs_recount(runs)
-    verdicts = {pk: verdict_look(verdict) for pk, verdict in verdicts_of(runs).items() if verdict}
+    verdicts = {pk: verdict_style(verdict) for pk, verdict in verdicts_of(runs).items() if verdict}
     return [_row(run, quorums.get(run.pk), verdicts.get(run.pk)) for run in runs]
 
 
-def _row(run: Run, quorum: Quorum | None, verdict: Look | None) -> dict[str, object]:
+def _row(run: Run, quorum: Quorum | None, verdict: BadgeStyle | None) -> dict[str, object]:
     title = run.reason or run.commit_subject or run.noun.capitalize()
     return {
         "id": str(run.pk),
         "url": reverse("run", args=[run.pk]),
         "title": title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…",
-        "kind": badges.kind_marks(run),
+        "kind": badges.kind_badges(run),
         "is_mine_to_approve": getattr(run, "is_mine_to_approve", False),
         "stack": run.stack.slug,
-        "environment": badges.environment_mark(run.stack.environment),
-        "status": badges.status_mark(run.status),
+        "environment": badges.environment_badge(run.stack.environment),
+        "status": badges.status_badge(run.status),
         "verdict": verdict,
         "approvals": quorum.tally if quorum else "",
         # An operation's counts are those of a plan that is never applied.
-        "counts": "" if run.kind == Run.Kind.STATE else badges.count_marks(run.summary),
+        "counts": "" if run.kind == Run.Kind.STATE else badges.count_badges(run.summary),
         "requester": run.requester_name,
-        "time": badges.time_mark(run.created_at),
+        "time": badges.time_badge(run.created_at),
     }

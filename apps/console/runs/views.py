@@ -14,7 +14,7 @@ from apps.console.review.diff import Diff
 from apps.console.runs.activity import log_tail
 from apps.console.runs.live import Seen
 from apps.console.runs.pace import QUICKEST_MS, SLOWEST_MS, Pace
-from apps.console.runs.panel import Standing
+from apps.console.runs.panel import RunPanel
 from apps.console.shared.action_forms import DecisionForm
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Forbidden, Invalid
@@ -34,20 +34,20 @@ def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
 def live(request: ConsoleRequest, run_id: int) -> HttpResponse:
     # The run is read before its log, so that the last answer to a poll has the last line.
     run = working_run(request.access, run_id)
-    standing = Standing(run, request.access) if run else _standing(request, run_id)
+    panel = RunPanel(run, request.access) if run else _panel(request, run_id)
     had = Seen.parse(dict(request.GET.items()))
-    is_live = standing.is_live
-    tail = log_tail(standing.run, after=had.log)
-    seen = Seen.now(standing, tail.last_id)
+    is_live = panel.is_live
+    tail = log_tail(panel.run, after=had.log)
+    seen = Seen.now(panel, tail.last_id)
     # Booked before a 204 too, since that page will also ask again.
-    poll_ms = SLOWEST_MS if standing.run.is_waiting else _pace.book_turn(now=time.monotonic())
+    poll_ms = SLOWEST_MS if panel.run.is_waiting else _pace.book_turn(now=time.monotonic())
     if is_live and seen == had:
         return HttpResponse(status=204)
     context = {
-        "run": standing.run,
-        "standing": standing,
+        "run": panel.run,
+        "panel": panel,
         # Most answers show neither.
-        "diff": SimpleLazyObject(lambda: Diff(standing.run, QueryDict())),
+        "diff": SimpleLazyObject(lambda: Diff(panel.run, QueryDict())),
         "form": SimpleLazyObject(DecisionForm),
         "log": tail,
         "seen": seen,
@@ -122,28 +122,28 @@ def _act(
     return redirect("run", run_id)
 
 
-def _standing(request: ConsoleRequest, run_id: int) -> Standing:
-    standing = Standing(run_get(request.access, run_id), request.access)
+def _panel(request: ConsoleRequest, run_id: int) -> RunPanel:
+    panel = RunPanel(run_get(request.access, run_id), request.access)
     # A refresh would make the gate's checks a second time, only to leave the run as it is.
-    if standing.only_awaits_approvals:
-        return standing
-    return Standing(approvals.run_refresh(standing.run), request.access)
+    if panel.only_awaits_approvals:
+        return panel
+    return RunPanel(approvals.run_refresh(panel.run), request.access)
 
 
 def _page(
     request: ConsoleRequest, run_id: int, form: DecisionForm, status: int = 200
 ) -> HttpResponse:
-    standing = _standing(request, run_id)
+    panel = _panel(request, run_id)
     # The jobs too are read before the log: they decide whether the page asks for more.
-    is_live = standing.is_live
-    tail = log_tail(standing.run)
+    is_live = panel.is_live
+    tail = log_tail(panel.run)
     context = {
-        "run": standing.run,
-        "standing": standing,
-        "diff": Diff(standing.run, request.GET),
+        "run": panel.run,
+        "panel": panel,
+        "diff": Diff(panel.run, request.GET),
         "form": form,
         "log": tail,
-        "seen": Seen.now(standing, tail.last_id) if is_live else None,
-        "poll_ms": SLOWEST_MS if standing.run.is_waiting else QUICKEST_MS,
+        "seen": Seen.now(panel, tail.last_id) if is_live else None,
+        "poll_ms": SLOWEST_MS if panel.run.is_waiting else QUICKEST_MS,
     }
     return render(request, "runs/page.html", context, status=status)

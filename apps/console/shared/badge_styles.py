@@ -8,7 +8,7 @@ from iacportal.tf.policy.rules import RULES
 Tone = Literal["neutral", "info", "success", "warning", "danger", "purple"]
 
 
-class Look(NamedTuple):
+class BadgeStyle(NamedTuple):
     tone: Tone
     icon: str
     word: str
@@ -37,40 +37,40 @@ _STATUSES: dict[Status, tuple[Tone, str]] = {
 
 # Gravest first, which is also the order of a plan's counts.
 ACTIONS = {
-    "replace": Look("purple", "refresh-cw", "replace"),
-    "delete": Look("danger", "minus", "destroy"),
-    "forget": Look("warning", "unlink", "forget"),
-    "update": Look("warning", "pencil", "update"),
-    "create": Look("success", "plus", "create"),
-    "import": Look("info", "import", "import"),
-    "move": Look("info", "move-right", "move"),
-    "read": Look("neutral", "eye", "read"),
+    "replace": BadgeStyle("purple", "refresh-cw", "replace"),
+    "delete": BadgeStyle("danger", "minus", "destroy"),
+    "forget": BadgeStyle("warning", "unlink", "forget"),
+    "update": BadgeStyle("warning", "pencil", "update"),
+    "create": BadgeStyle("success", "plus", "create"),
+    "import": BadgeStyle("info", "import", "import"),
+    "move": BadgeStyle("info", "move-right", "move"),
+    "read": BadgeStyle("neutral", "eye", "read"),
 }
 
 # For a job's steps, an apply's resources and the gate's checks.
 _OUTCOMES = {
-    "pending": Look("neutral", "circle-dashed", "waiting"),
-    "running": Look("info", "loader-circle", "in progress"),
-    "cut_short": Look("warning", "circle-alert", "cut short"),
-    "not_started": Look("neutral", "circle-dashed", "not started"),
-    "done": Look("success", "circle-check", "done"),
-    "failed": Look("danger", "circle-x", "failed"),
-    "pass": Look("success", "circle-check", "passed"),
-    "fail": Look("danger", "circle-x", "not met"),
+    "pending": BadgeStyle("neutral", "circle-dashed", "waiting"),
+    "running": BadgeStyle("info", "loader-circle", "in progress"),
+    "cut_short": BadgeStyle("warning", "circle-alert", "cut short"),
+    "not_started": BadgeStyle("neutral", "circle-dashed", "not started"),
+    "done": BadgeStyle("success", "circle-check", "done"),
+    "failed": BadgeStyle("danger", "circle-x", "failed"),
+    "pass": BadgeStyle("success", "circle-check", "passed"),
+    "fail": BadgeStyle("danger", "circle-x", "not met"),
 }
 
 _CHECKS = {
-    "fail": Look("danger", "circle-x", "failed"),
-    "warn": Look("warning", "triangle-alert", "warning"),
-    "note": Look("info", "info", "note"),
-    "pass": Look("success", "circle-check", "passed"),
-    "skipped": Look("neutral", "circle-dashed", "not checked"),
+    "fail": BadgeStyle("danger", "circle-x", "failed"),
+    "warn": BadgeStyle("warning", "triangle-alert", "warning"),
+    "note": BadgeStyle("info", "info", "note"),
+    "pass": BadgeStyle("success", "circle-check", "passed"),
+    "skipped": BadgeStyle("neutral", "circle-dashed", "not checked"),
 }
 
 _HEALTH = {
-    "fail": Look("danger", "circle-x", "The doctor found failures"),
-    "warn": Look("warning", "triangle-alert", "Nothing failed, but there are warnings"),
-    "pass": Look("success", "circle-check", "The doctor found nothing wrong"),
+    "fail": BadgeStyle("danger", "circle-x", "The doctor found failures"),
+    "warn": BadgeStyle("warning", "triangle-alert", "Nothing failed, but there are warnings"),
+    "pass": BadgeStyle("success", "circle-check", "The doctor found nothing wrong"),
 }
 
 _KIND_ICONS = {
@@ -83,15 +83,15 @@ _KIND_ICONS = {
 }
 
 _LEVELS = {
-    "block": Look("danger", "ban", "Blocks"),
-    "review": Look("warning", "triangle-alert", "Review"),
-    "notice": Look("neutral", "info", "Notice"),
+    "block": BadgeStyle("danger", "ban", "Blocks"),
+    "review": BadgeStyle("warning", "triangle-alert", "Review"),
+    "notice": BadgeStyle("neutral", "info", "Notice"),
 }
 
 _SINCE_PREVIOUS = {
-    "new": Look("info", "sparkles", "new since"),
-    "different": Look("info", "git-compare", "differs from"),
-    "hidden": Look("info", "eye-off", "hidden value differs from"),
+    "new": BadgeStyle("info", "sparkles", "new since"),
+    "different": BadgeStyle("info", "git-compare", "differs from"),
+    "hidden": BadgeStyle("info", "eye-off", "hidden value differs from"),
 }
 
 # The rules that no administrator can configure, and so are not in the catalogue.
@@ -104,20 +104,20 @@ _FIXED_RULES = {
 }
 
 
-def action_look(action: str) -> Look:
+def action_style(action: str) -> BadgeStyle:
     """An apply's events can name actions that a plan's diff does not have."""
-    return ACTIONS.get(action, Look("neutral", "dot", action))
+    return ACTIONS.get(action, BadgeStyle("neutral", "dot", action))
 
 
-def outcome_look(outcome: str) -> Look:
+def outcome_style(outcome: str) -> BadgeStyle:
     return _OUTCOMES[outcome]
 
 
-def check_look(status: str) -> Look:
+def check_style(status: str) -> BadgeStyle:
     return _CHECKS[status]
 
 
-def health_look(status: str) -> Look:
+def health_style(status: str) -> BadgeStyle:
     return _HEALTH[status]
 
 
@@ -125,11 +125,11 @@ def kind_icon(kind: str) -> str:
     return _KIND_ICONS[kind]
 
 
-def level_look(level: str) -> Look:
+def level_style(level: str) -> BadgeStyle:
     return _LEVELS[level]
 
 
-def since_look(since: str) -> Look:
+def since_style(since: str) -> BadgeStyle:
     return _SINCE_PREVIOUS[since]
 
 
@@ -141,5 +141,5 @@ def rule_title(rule: str) -> str:
     return _FIXED_RULES.get(rule, rule)
 
 
-def status_look(status: str) -> Look:
-    return Look(*_STATUSES[Status(status)], Status(status).label)
+def status_style(status: str) -> BadgeStyle:
+    return BadgeStyle(*_STATUSES[Status(status)], Status(status).label)

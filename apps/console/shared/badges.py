@@ -14,10 +14,10 @@ from apps.runs.models import Run
 from apps.stacks.models import Environment
 
 _MODES = {
-    Run.Mode.DESTROY.value: badge_styles.Look("danger", "flame", "Destroy"),
-    Run.Mode.REFRESH_ONLY.value: badge_styles.Look("neutral", "refresh-ccw", "Refresh only"),
+    Run.Mode.DESTROY.value: badge_styles.BadgeStyle("danger", "flame", "Destroy"),
+    Run.Mode.REFRESH_ONLY.value: badge_styles.BadgeStyle("neutral", "refresh-ccw", "Refresh only"),
 }
-_EMERGENCY = badge_styles.Look("danger", "siren", "Emergency")
+_EMERGENCY = badge_styles.BadgeStyle("danger", "siren", "Emergency")
 
 
 @cache
@@ -26,41 +26,43 @@ def icon(name: str) -> SafeString:
 
 
 @cache
-def pill(look: badge_styles.Look) -> SafeString:
+def pill(style: badge_styles.BadgeStyle) -> SafeString:
     """Only for the fixed looks, since each is kept for good."""
     return format_html(
-        '<span class="pill tone-{}">{}{}</span>', look.tone, icon(look.icon), look.word
+        '<span class="pill tone-{}">{}{}</span>', style.tone, icon(style.icon), style.word
     )
 
 
 @cache
-def outcome_mark(outcome: str) -> SafeString:
-    look = badge_styles.outcome_look(outcome)
+def outcome_badge(outcome: str) -> SafeString:
+    style = badge_styles.outcome_style(outcome)
     return format_html(
         '<span class="toned tone-{0}" role="img" aria-label="{1}" title="{1}">{2}</span>',
-        look.tone,
-        look.word,
-        icon(look.icon),
+        style.tone,
+        style.word,
+        icon(style.icon),
     )
 
 
-def status_mark(status: str) -> SafeString:
-    return pill(badge_styles.status_look(status))
+def status_badge(status: str) -> SafeString:
+    return pill(badge_styles.status_style(status))
 
 
-def kind_marks(run: Run) -> SafeString:
+def kind_badges(run: Run) -> SafeString:
     """Nothing for an ordinary plan."""
     found = [_EMERGENCY] if run.is_emergency else []
     if run.kind != Run.Kind.PLAN:
         found.append(
-            badge_styles.Look("neutral", badge_styles.kind_icon(run.kind), run.noun.capitalize())
+            badge_styles.BadgeStyle(
+                "neutral", badge_styles.kind_icon(run.kind), run.noun.capitalize()
+            )
         )
     if run.mode in _MODES:
         found.append(_MODES[run.mode])
     return SafeString(" ".join(map(pill, found)))
 
 
-def environment_mark(environment: Environment) -> SafeString:
+def environment_badge(environment: Environment) -> SafeString:
     name = escape(environment.slug)
     if not environment.is_production:
         return SafeString(f'<span class="pill env">{name}</span>')
@@ -70,19 +72,19 @@ def environment_mark(environment: Environment) -> SafeString:
     )
 
 
-def count_marks(summary: dict[str, int] | None) -> SafeString:
+def count_badges(summary: dict[str, int] | None) -> SafeString:
     if not summary:
         return SafeString()
     counts = " ".join(
-        f'<span class="toned tone-{look.tone}"><strong>{count:,}</strong> {look.word}</span>'
-        for name, look in badge_styles.ACTIONS.items()
+        f'<span class="toned tone-{style.tone}"><strong>{count:,}</strong> {style.word}</span>'
+        for name, style in badge_styles.ACTIONS.items()
         if (count := summary.get(name))
     )
     nothing = '<span class="muted">No resource changes</span>'
     return SafeString(f'<span class="counts">{counts or nothing}</span>')
 
 
-def time_mark(moment: datetime | None) -> SafeString:
+def time_badge(moment: datetime | None) -> SafeString:
     if not moment:
         return SafeString("never")
     local = timezone.localtime(moment)

@@ -17,9 +17,15 @@ from django.utils.safestring import SafeString
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role
-from apps.console.drift.badge_styles import drift_look
+from apps.console.drift.badge_styles import drift_style
 from apps.console.shared import exports
-from apps.console.shared.badges import environment_mark, kind_marks, pill, status_mark, time_mark
+from apps.console.shared.badges import (
+    environment_badge,
+    kind_badges,
+    pill,
+    status_badge,
+    time_badge,
+)
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.drift.models import DriftStatus
@@ -140,7 +146,7 @@ def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
     runs = Run.objects.only(*_SHOWN_OF_RUN).in_bulk([stack["last_run"] or 0 for stack in stacks])
     waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL)
     pending = Counter(waiting.order_by().values_list("stack", flat=True))
-    environments = {each.pk: environment_mark(each) for each in Environment.objects.all()}
+    environments = {each.pk: environment_badge(each) for each in Environment.objects.all()}
     tags, now = tag_names(stack_ids), timezone.now()
     return [
         {
@@ -148,7 +154,7 @@ def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
             "environment": environments[stack["environment"]],
             "tags": tags[stack["pk"]],
             "last_run": _last_run_link(run) if (run := runs.get(stack["last_run"])) else "",
-            "drift": pill(drift_look(stack["drift"])),
+            "drift": pill(drift_style(stack["drift"])),
             "is_overdue": stack["overdue_at"] is not None and stack["overdue_at"] <= now,
             "pending": pending[stack["pk"]],
         }
@@ -160,7 +166,7 @@ def _last_run_link(run: Run) -> SafeString:
     return format_html(
         '<a class="last-run" href="{}">{} {} <span class="muted">{}</span></a>',
         reverse("run", args=[run.pk]),
-        status_mark(run.status),
-        kind_marks(run),
-        time_mark(run.created_at),
+        status_badge(run.status),
+        kind_badges(run),
+        time_badge(run.created_at),
     )

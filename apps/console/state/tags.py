@@ -1,6 +1,6 @@
 from django import template
 
-from apps.console.shared.badge_styles import Look
+from apps.console.shared.badge_styles import BadgeStyle
 from apps.drills.selectors import drill_of
 from apps.plans.selectors import generated_config_of
 
@@ -9,24 +9,24 @@ register.filter(drill_of)
 register.filter(generated_config_of)
 
 _DRILLS = {
-    "matches": Look("success", "circle-check", "Matches reality"),
-    "incomplete": Look("warning", "triangle-alert", "Matches, but incomplete"),
-    "differs": Look("danger", "circle-x", "Differs from reality"),
-    "failed": Look("danger", "circle-x", "Drill failed"),
+    "matches": BadgeStyle("success", "circle-check", "Matches reality"),
+    "incomplete": BadgeStyle("warning", "triangle-alert", "Matches, but incomplete"),
+    "differs": BadgeStyle("danger", "circle-x", "Differs from reality"),
+    "failed": BadgeStyle("danger", "circle-x", "Drill failed"),
 }
 
 _DIFFERENCES = {
-    "added": Look("success", "plus", "added"),
-    "changed": Look("warning", "pencil", "changed"),
-    "removed": Look("danger", "minus", "removed"),
+    "added": BadgeStyle("success", "plus", "added"),
+    "changed": BadgeStyle("warning", "pencil", "changed"),
+    "removed": BadgeStyle("danger", "minus", "removed"),
 }
 
 
 @register.filter
-def drill_look(outcome: str) -> Look:
+def drill_style(outcome: str) -> BadgeStyle:
     return _DRILLS[outcome]
 
 
 @register.filter
-def difference_look(action: str) -> Look:
+def difference_style(action: str) -> BadgeStyle:
     return _DIFFERENCES[action]

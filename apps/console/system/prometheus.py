@@ -20,7 +20,7 @@ from apps.accounts.permissions import global_roles
 from apps.approvals.emergencies import emergencies_open
 from apps.console.shared.api.auth import TokenAuth
 from apps.drift.models import Incident
-from apps.drift.selectors import standings_of
+from apps.drift.selectors import summaries_of
 from apps.repairs.services import stacks_needing_repair
 from apps.runs import lifecycle
 from apps.runs.models import Job, Run
@@ -111,10 +111,10 @@ def _waiting(stacks: QuerySet[Stack]) -> Iterator[Metric]:
 
 def _drift(stacks: QuerySet[Stack]) -> Iterator[Metric]:
     environments = dict(stacks.values_list("pk", "environment__slug"))
-    standings = [(environments.get(pk), each) for pk, each in standings_of(stacks).items()]
-    by_status = ((name, each.status, 1) for name, each in standings)
+    summaries = [(environments.get(pk), each) for pk, each in summaries_of(stacks).items()]
+    by_status = ((name, each.status, 1) for name, each in summaries)
     yield _gauge("stacks", "Stacks by their last drift check", "environment drift", by_status)
-    overdue = ((name, each.is_overdue) for name, each in standings)
+    overdue = ((name, each.is_overdue) for name, each in summaries)
     yield _gauge("drift_checks_overdue", "Stacks that missed their check", "environment", overdue)
     incidents = Incident.objects.filter(stack__in=stacks, closed_at=None).order_by()
     by_stack, labels = incidents.values_list(_ENVIRONMENT, "stack__slug"), "environment stack"

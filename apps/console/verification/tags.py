@@ -1,16 +1,16 @@
 from django import template
 
-from apps.console.shared.badge_styles import Look, outcome_look
+from apps.console.shared.badge_styles import BadgeStyle, outcome_style
 from apps.verification.applied import tally_of
 from apps.verification.models import Verification
 from apps.verification.selectors import report_of
 
 Verdict = Verification.Verdict
 
-_VERDICTS: dict[str, Look] = {
-    Verdict.VERIFIED: Look("success", "shield-check", Verdict.VERIFIED.label),
-    Verdict.UNVERIFIED: Look("neutral", "shield-off", Verdict.UNVERIFIED.label),
-    Verdict.FAILED: Look("danger", "shield-x", Verdict.FAILED.label),
+_VERDICTS: dict[str, BadgeStyle] = {
+    Verdict.VERIFIED: BadgeStyle("success", "shield-check", Verdict.VERIFIED.label),
+    Verdict.UNVERIFIED: BadgeStyle("neutral", "shield-off", Verdict.UNVERIFIED.label),
+    Verdict.FAILED: BadgeStyle("danger", "shield-x", Verdict.FAILED.label),
 }
 
 register = template.Library()
@@ -19,12 +19,12 @@ register.filter(tally_of)
 
 
 @register.filter
-def verdict_look(verdict: str) -> Look:
+def verdict_style(verdict: str) -> BadgeStyle:
     return _VERDICTS[verdict or Verdict.UNVERIFIED]
 
 
 @register.filter
-def applied_look(status: str) -> Look:
+def applied_style(status: str) -> BadgeStyle:
     if status == "unconfirmed":
-        return Look("neutral", "circle-ellipsis", "unconfirmed")
-    return outcome_look(status)
+        return BadgeStyle("neutral", "circle-ellipsis", "unconfirmed")
+    return outcome_style(status)

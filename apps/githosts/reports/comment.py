@@ -9,7 +9,7 @@ from django.conf import settings
 
 from apps.core import keys
 from apps.githosts.models import Connection
-from apps.githosts.reports.standing import StackResult, Standing
+from apps.githosts.reports.results import PreviewResults, StackResult
 from apps.plans.models import Change, Finding
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -46,17 +46,17 @@ def marker_of(connection: Connection) -> str:
     return f"<!-- iacportal:{owner} "
 
 
-def comment_text(standing: Standing) -> str:
-    request = standing.pull_request
+def comment_text(previews: PreviewResults) -> str:
+    request = previews.pull_request
     parts = [
         f"{marker_of(request.connection)}format {FORMAT_VERSION} -->",
         f"## Preview of {code_span(request.head_commit[:8])}",
-        f"**{standing.status.description}**",
-        *_losses(standing.stacks),
-        *_table(standing.stacks),
+        f"**{previews.status.description}**",
+        *_losses(previews.stacks),
+        *_table(previews.stacks),
     ]
-    parts += _details(standing.stacks, MAX_CHARACTERS - sum(len(part) + 2 for part in parts))
-    parts.append(f"[Open in iacportal]({standing.url}). A preview can never be applied.")
+    parts += _details(previews.stacks, MAX_CHARACTERS - sum(len(part) + 2 for part in parts))
+    parts.append(f"[Open in iacportal]({previews.url}). A preview can never be applied.")
     return _GITLAB_SYNTAX.sub(" ", "\n\n".join(parts))
 
 

@@ -7,30 +7,30 @@ from apps.core import keys
 from apps.githosts.hosts import Client, HostError, RemoteComment
 from apps.githosts.models import Report
 from apps.githosts.reports.comment import comment_text, marker_of
-from apps.githosts.reports.standing import Standing, shared_status
+from apps.githosts.reports.results import PreviewResults, shared_status
 
 
 @dataclass(frozen=True)
 class Posting:
     client: Client
     report: Report
-    standing: Standing
+    previews: PreviewResults
     # Raises if another process has taken over, whose news may be fresher.
     before_writing: Callable[[], None]
 
     def comment(self) -> None:
-        request, text = self.standing.pull_request, comment_text(self.standing)
+        request, text = self.previews.pull_request, comment_text(self.previews)
         if ours := self._saved_comment() or self._unsaved_comment():
             self._save(comment_id=str(ours.id))
             if ours.body != text:
                 self.before_writing()
                 self.client.comment_update(request.number, ours.id, text)
-        elif self.standing.stacks:
+        elif self.previews.stacks:
             self.before_writing()
             self._save(comment_id=str(self.client.comment_create(request.number, text)))
 
     def status(self) -> None:
-        status = shared_status(self.standing)
+        status = shared_status(self.previews)
         status_hash = keys.sha256(keys.canonical_json(astuple(status)))
         if status_hash != self.report.posted_hash:
             self.before_writing()
@@ -42,7 +42,7 @@ class Posting:
     def _saved_comment(self) -> RemoteComment | None:
         if not self.report.comment_id:
             return None
-        number = self.standing.pull_request.number
+        number = self.previews.pull_request.number
         try:
             return self.client.comment(number, int(self.report.comment_id))
         except HostError as error:
@@ -52,7 +52,7 @@ class Posting:
 
     def _unsaved_comment(self) -> RemoteComment | None:
         """One posted just before a crash. Anyone can copy the marker, but not the author."""
-        request = self.standing.pull_request
+        request = self.previews.pull_request
         marker = marker_of(request.connection)
         marked = [c for c in self.client.comments(request.number) if c.body.startswith(marker)]
         own_id = self.client.own_id() if marked else None

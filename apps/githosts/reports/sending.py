@@ -14,9 +14,9 @@ from apps.audit.following import events_follow
 from apps.audit.models import Event
 from apps.githosts.hosts import HostError, client_of
 from apps.githosts.models import Connection, Preview, PullRequest, Report, Sender
-from apps.githosts.reports.marking import report_due
+from apps.githosts.reports.due import report_due
 from apps.githosts.reports.posting import Posting
-from apps.githosts.reports.standing import standing_of
+from apps.githosts.reports.results import results_of
 from apps.runs import lifecycle
 from apps.runs.lifecycle import Status
 
@@ -139,7 +139,7 @@ def _post(report: Report, turn: _Turn) -> None:
     request = PullRequest.objects.select_related("connection").get(pk=report.pull_request_id)
     if not (request.is_open and request.connection.follows_requests):
         return
-    posting = Posting(client_of(request.connection), report, standing_of(request), turn.renew)
+    posting = Posting(client_of(request.connection), report, results_of(request), turn.renew)
     try:
         posting.comment()
     except HostError as error:

@@ -20,7 +20,7 @@ from apps.pipelines.steps import generated_config, output, read_back, watch
 from apps.pipelines.steps import review as reviewing
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.continuity import Continuity, created_again_findings
-from apps.pipelines.steps.engine import foresee_apply, mark_of
+from apps.pipelines.steps.engine import foresee_apply, revision_of
 from apps.pipelines.steps.initialise import check_out, initialise
 from apps.pipelines.steps.plan_command import HAS_CHANGES, plan_flags, run_plan
 from apps.plans.bundles import Bundle, bundle_delete, bundle_store
@@ -77,7 +77,7 @@ def plan(context: JobContext) -> Callable[[], None]:
             workdir, scratch = engine.root.workdir.path, context.folder.scratch
             bundle = bundle_store(run=run, workdir=workdir, scratch=scratch)
             unless_sealed.callback(bundle_delete, bundle)
-        prior = mark_of(engine.root.planned_state)
+        prior = revision_of(engine.root.planned_state)
         is_anothers = any(finding.rule == _STATE_SHARED for finding in backend_findings)
         replaced = [] if is_anothers else Continuity(stack, backend, prior).findings
         findings += [*replaced, *created_again_findings(engine, said)]

@@ -22,7 +22,7 @@ from apps.pipelines.steps.engine import StackEngine, foresee_apply
 from apps.pipelines.steps.initialise import check_out, open_backend
 from apps.pipelines.steps.plan_command import plan_flags, run_plan
 from apps.pipelines.steps.private_state import PrivateState
-from apps.pipelines.steps.state_edits import edited_state, mark_in, rescue_caution
+from apps.pipelines.steps.state_edits import edited_state, rescue_caution, revision_in
 from apps.plans.bundles import Bundle, bundle_delete, bundle_store
 from apps.plans.manifest import Backend, Manifest, SealedOperation
 from apps.plans.services import plan_seal, review_store
@@ -98,7 +98,7 @@ def rehearse(context: JobContext) -> Callable[[], None]:
             flags=[],
             emergency=run.is_emergency,
             backend=backend,
-            state=mark_in(rehearsal.found),
+            state=revision_in(rehearsal.found),
             fingerprints=fingerprints,
             rotating_variables=rotating_names(context.variables),
             watched=watched.ids,
@@ -168,7 +168,7 @@ def _rehearse_write(
         # So that what the portal could not store is refused before anyone approves it.
         version = version_prepare(run=context.run, content=rehearsal.content)
     operation.lineage, operation.serial_after = version.lineage, version.serial
-    operation.serial_before = mark.serial if (mark := mark_in(before)).lineage else None
+    operation.serial_before = mark.serial if (mark := revision_in(before)).lineage else None
     # The old ones too: a copy of a secret can outlast the resource that marked it.
     old = certain_secrets(parse_state(found)) if found else set()
     if operation.version:
@@ -233,7 +233,7 @@ def _state_findings(
     """For an edit of the state that was found. The other operations replace that state."""
     if operation.kind not in (Kind.IMPORT, Kind.MOVE, Kind.REMOVE, Kind.REPLACE_PROVIDER):
         return []
-    return Continuity(context.stack, backend, mark_in(found)).findings
+    return Continuity(context.stack, backend, revision_in(found)).findings
 
 
 def _plan(

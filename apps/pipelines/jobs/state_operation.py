@@ -13,9 +13,9 @@ from apps.pipelines.steps import gate as gating
 from apps.pipelines.steps import own_lock, read_back
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import StackEngine
-from apps.pipelines.steps.state_edits import complaint, mark_in
+from apps.pipelines.steps.state_edits import complaint, revision_in
 from apps.pipelines.worker.reporter import persistently
-from apps.plans.manifest import Manifest, StateMark
+from apps.plans.manifest import Manifest, StateRevision
 from apps.repairs import performing
 from apps.repairs.models import OperationState, StateOperation
 from apps.runs.jobs import apply_exit_record
@@ -82,7 +82,7 @@ def _open_and_check(
         return engine, content, b""
     with gating.checking(context, gate.STATE) as problems:
         found = _pull_once_unlocked(engine)
-        if problem := gate.state_problem(manifest.state, mark_in(found), again=gate.ASK_AGAIN):
+        if problem := gate.state_problem(manifest.state, revision_in(found), again=gate.ASK_AGAIN):
             problems.append(problem)
         elif performing.contents_fingerprint(found) != sealed.found:
             problems.append(f"The state was overwritten under the same serial. {gate.ASK_AGAIN}")
@@ -98,15 +98,15 @@ def _pull_once_unlocked(engine: StackEngine) -> bytes:
     waited = engine.run(*args)
     found = engine.pull_state()
     # It also fails on a backend that holds no state.
-    if mark_in(found) != StateMark():
+    if revision_in(found) != StateRevision():
         engine.output_of(waited, "take the state's lock")
     return found
 
 
 def _push(engine: StackEngine, operation: StateOperation, content: bytes, found: bytes) -> None:
     """Until it is known what the backend holds, no exit is recorded, and that blocks the stack."""
-    context, job, prior = engine.context, engine.context.job, mark_in(found)
-    if prior != StateMark():
+    context, job, prior = engine.context, engine.context.job, revision_in(found)
+    if prior != StateRevision():
         operation.backup = snapshot_keep(run=context.run, content=found)
         operation.save(update_fields=["backup"])
     # The engine compares serials under the lock. With just one more than was found, it refuses
@@ -121,7 +121,7 @@ def _push(engine: StackEngine, operation: StateOperation, content: bytes, found:
     result = engine.run(*args, watch=partial(context.follow, writes_state=True))
     try:
         now = engine.pull_state(watch=read_back.wait_out)
-        mark, holds = mark_in(now), surgery.contents_of(now)
+        mark, holds = revision_in(now), surgery.contents_of(now)
     except EXPLAINED as error:
         raise JobFailed(f"The push could not be verified. {error} {_UNCERTAIN}") from None
     is_same_line = mark.lineage == prior.lineage or not prior.lineage

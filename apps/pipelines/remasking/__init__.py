@@ -69,4 +69,4 @@ def _remask(stacks: list[Stack], deadline: float) -> None:
             logger.exception("Stack %s: secrets could not be hidden in earlier runs", stack.slug)
 
 
-ERRANDS: tuple[Callable[[], None], ...] = (flagged_stacks_remask,)
+LOOPS: tuple[Callable[[], None], ...] = (flagged_stacks_remask,)

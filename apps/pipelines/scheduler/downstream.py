@@ -77,4 +77,4 @@ def _needs_plan(stack: Stack, upstream: Stack, written_at: int) -> bool:
     return latest is None or latest.mode != Run.Mode.DESTROY
 
 
-ERRANDS: tuple[Callable[[], None], ...] = (downstreams_follow,)
+LOOPS: tuple[Callable[[], None], ...] = (downstreams_follow,)

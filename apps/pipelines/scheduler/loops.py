@@ -1,6 +1,6 @@
 """The scheduler's work that may wait for an outside service.
 
-Each errand has a thread of its own, so a dead endpoint holds up no sweep, job or other errand.
+Each loop has a thread of its own, so a dead endpoint holds up no sweep, job or other loop.
 """
 
 import logging
@@ -10,30 +10,30 @@ from collections.abc import Callable
 from django.db import Error as DatabaseError
 from django.db import close_old_connections
 
-from apps.githosts import errands as githosts
-from apps.notifications import errands as notifications
+from apps.githosts import loops as githosts
+from apps.notifications import loops as notifications
 from apps.pipelines import remasking
 from apps.pipelines.scheduler import downstream
 from apps.pipelines.worker.git_events import pushes
-from apps.retention import errands as retention
+from apps.retention import loops as retention
 
 logger = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 2
 
 
-def errands_start(stopped: threading.Event) -> None:
+def loops_start(stopped: threading.Event) -> None:
     for part in (notifications, githosts, pushes, downstream, remasking, retention):
-        for errand in part.ERRANDS:
-            threading.Thread(target=_repeat, args=(errand, stopped), daemon=True).start()
+        for loop in part.LOOPS:
+            threading.Thread(target=_repeat, args=(loop, stopped), daemon=True).start()
 
 
-def _repeat(errand: Callable[[], None], stopped: threading.Event) -> None:
+def _repeat(loop: Callable[[], None], stopped: threading.Event) -> None:
     while not stopped.wait(_EVERY_SECONDS):
         try:
             close_old_connections()
-            errand()
+            loop()
         except DatabaseError as error:
-            logger.warning("%s cannot use the database: %s", errand.__name__, error)
+            logger.warning("%s cannot use the database: %s", loop.__name__, error)
         except Exception:
-            logger.exception("%s failed", errand.__name__)
+            logger.exception("%s failed", loop.__name__)

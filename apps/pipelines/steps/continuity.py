@@ -6,7 +6,7 @@ from django.db.models import Max, Q
 
 from apps.inventory.models import Inventory
 from apps.pipelines.steps.engine import StackEngine
-from apps.plans.manifest import Backend, StateMark
+from apps.plans.manifest import Backend, StateRevision
 from apps.repairs.unsaved import unsaved_in
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
@@ -19,7 +19,7 @@ from iacportal.tf.policy.rules import RULES
 class Continuity:
     """Each problem is a sentence, or empty."""
 
-    def __init__(self, stack: Stack, backend: Backend, found: StateMark) -> None:
+    def __init__(self, stack: Stack, backend: Backend, found: StateRevision) -> None:
         self._stack, self._backend, self._found = stack, backend, found
         self._inventory = Inventory.objects.filter(stack=stack).first()
         self._last_apply = _last_apply(stack)

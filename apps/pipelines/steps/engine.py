@@ -11,7 +11,7 @@ from apps.pipelines import host
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.root import PLAN_FILE, RootModule
-from apps.plans.manifest import AwsCaller, StateMark
+from apps.plans.manifest import AwsCaller, StateRevision
 from apps.runs.models import Job
 from apps.stacks.effective import variables_for
 from apps.stacks.models import Variable
@@ -221,11 +221,11 @@ class StackEngine:
         return f"{self._sandbox.path_of(self._inputs)}/{name}"
 
 
-def mark_of(state: State | None) -> StateMark:
+def revision_of(state: State | None) -> StateRevision:
     """Some backends make up a new lineage each time that they find nothing stored."""
     if state is None or (state.serial == 0 and state.manages_nothing):
-        return StateMark()
-    return StateMark(state.lineage, state.serial)
+        return StateRevision()
+    return StateRevision(state.lineage, state.serial)
 
 
 def foresee_apply(context: JobContext) -> AwsCaller | None:

@@ -9,7 +9,7 @@ from apps.approvals.starting import Refused, require_database_checks, worker_che
 from apps.credentials.granting import WrongAccount
 from apps.pipelines.errors import EXPLAINED
 from apps.pipelines.steps.context import JobContext
-from apps.pipelines.steps.engine import StackEngine, mark_of
+from apps.pipelines.steps.engine import StackEngine, revision_of
 from apps.pipelines.steps.root import BACKEND_RECORD, RootModule
 from apps.pipelines.steps.state_claim import claim_own_backend
 from apps.plans.bundles import BundleError, bundle_unpack
@@ -38,7 +38,7 @@ def open_and_check(
     if not backend.in_portal:
         with checking(context, gate.STATE) as problems:
             pulled = engine.pull_state()
-            current = mark_of(parse_state(pulled) if pulled else None)
+            current = revision_of(parse_state(pulled) if pulled else None)
             problems.append(gate.state_problem(manifest.state, current))
             problems.append(shared_state_problem(engine))
     return engine

@@ -4,9 +4,9 @@ from apps.inventory.services import inventory_is_from, inventory_replace
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.continuity import Continuity
-from apps.pipelines.steps.engine import StackEngine, mark_of
+from apps.pipelines.steps.engine import StackEngine, revision_of
 from apps.pipelines.steps.root import ERRORED_STATE
-from apps.plans.manifest import Backend, StateMark
+from apps.plans.manifest import Backend, StateRevision
 from apps.runs.models import Run
 from apps.states.versions import held_version, snapshot_store, versions_of
 from iacportal.sandbox import Process
@@ -43,7 +43,7 @@ def learn_applied_secrets(engine: StackEngine, rescued: bytes, *, watch: Watch) 
 
 def catch_up_for_check(engine: StackEngine, backend: Backend) -> None:
     """A check against another state, or an older one, would report nonsense."""
-    prior = mark_of(engine.root.planned_state)
+    prior = revision_of(engine.root.planned_state)
     continuity = Continuity(engine.context.stack, backend, prior)
     if continuity.other_lineage or continuity.lower_serial:
         raise JobFailed(
@@ -54,12 +54,12 @@ def catch_up_for_check(engine: StackEngine, backend: Backend) -> None:
         catch_up(engine, backend, prior)
 
 
-def catch_up(engine: StackEngine, backend: Backend, prior: StateMark) -> None:
+def catch_up(engine: StackEngine, backend: Backend, prior: StateRevision) -> None:
     """Take stock of state that was written elsewhere than by a finished apply."""
     context = engine.context
     is_news = not inventory_is_from(context.stack, lineage=prior.lineage, serial=prior.serial)
     # A preview runs unreviewed code, which could point at any state.
-    if context.run.kind != Run.Kind.PREVIEW and prior != StateMark() and is_news:
+    if context.run.kind != Run.Kind.PREVIEW and prior != StateRevision() and is_news:
         take_stock(engine, backend)
 
 
@@ -71,7 +71,7 @@ def take_stock(engine: StackEngine, backend: Backend, *, watch: Watch | None = N
     else:
         content = engine.pull_state(watch=watch)
     state = parse_state(content) if content else None
-    if state is None or mark_of(state) == StateMark():
+    if state is None or revision_of(state) == StateRevision():
         return
     if not backend.in_portal:
         snapshot_store(run=context.run, content=content)

@@ -3,7 +3,7 @@
 from functools import cache
 
 from apps.inventory.models import Inventory
-from apps.pipelines.steps.engine import StackEngine, mark_of
+from apps.pipelines.steps.engine import StackEngine, revision_of
 from apps.stacks.models import Stack
 from apps.states.claims import shared_state_problem, state_claim
 from iacportal.tf.formats.state import parse_state
@@ -18,7 +18,7 @@ def claim_own_backend(engine: StackEngine, backend: InitialisedBackend) -> str:
     @cache
     def lineage() -> str:
         pulled = engine.pull_state()
-        return mark_of(parse_state(pulled) if pulled else None).lineage
+        return revision_of(parse_state(pulled) if pulled else None).lineage
 
     def holds_state_of(other: Stack) -> bool:
         known = Inventory.objects.filter(stack=other).exclude(lineage="").first()

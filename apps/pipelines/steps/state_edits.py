@@ -5,9 +5,9 @@ import uuid
 from django.db.models import Max
 
 from apps.pipelines.errors import JobFailed
-from apps.pipelines.steps.engine import StackEngine, mark_of
+from apps.pipelines.steps.engine import StackEngine, revision_of
 from apps.pipelines.steps.private_state import PrivateState
-from apps.plans.manifest import StateMark
+from apps.plans.manifest import StateRevision
 from apps.plans.selectors import sealed_plan_of
 from apps.repairs.models import OperationState, StateOperation
 from apps.repairs.performing import stored_state
@@ -56,7 +56,7 @@ def edited_state(
 def rescue_caution(operation: StateOperation, before: bytes) -> str:
     """An own backend does not say who wrote a version, so only serials can tell."""
     assert operation.job is not None
-    plan, current = sealed_plan_of(operation.job.run), mark_in(before)
+    plan, current = sealed_plan_of(operation.job.run), revision_in(before)
     if plan is None or plan.manifest.backend.address != operation.run.state_address:
         raise JobFailed(
             f"The state of run {operation.job.run_id} was meant for another backend than the "
@@ -78,8 +78,8 @@ def rescue_caution(operation: StateOperation, before: bytes) -> str:
     )
 
 
-def mark_in(state: bytes) -> StateMark:
-    return mark_of(parse_state(state) if state else None)
+def revision_in(state: bytes) -> StateRevision:
+    return revision_of(parse_state(state) if state else None)
 
 
 def complaint(engine: StackEngine, result: Result, operation: StateOperation) -> str:
@@ -106,7 +106,7 @@ def _starting_state(operation: StateOperation, found: bytes) -> bytes:
 
 def _following(operation: StateOperation, content: bytes, before: bytes) -> bytes:
     """The content under the lineage and serial that it needs to follow `before`."""
-    state, prior = parse_state(content), mark_in(before)
+    state, prior = parse_state(content), revision_in(before)
     # An adopted state joins the lineage of the emptied one that it follows.
     may_differ = operation.kind in operation.ADOPTIONS or not (prior.lineage and state.lineage)
     if state.lineage != prior.lineage and not may_differ:

@@ -6,7 +6,7 @@ from iacportal.tf.formats.plan import Plan
 from iacportal.tf.policy.findings import Finding
 
 
-def unshown_findings(plan: Plan) -> Iterator[Finding]:
+def beyond_diff_findings(plan: Plan) -> Iterator[Finding]:
     if plan.errored:
         yield Finding(
             "plan-errored",

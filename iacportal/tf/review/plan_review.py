@@ -11,7 +11,7 @@ from iacportal.tf.formats.toolchain import Toolchain
 from iacportal.tf.masking.flow.literals import learn_constants
 from iacportal.tf.masking.masks import fingerprint
 from iacportal.tf.masking.secrets import Scrubber, learn_plan
-from iacportal.tf.policy.beyond_diff import unshown_findings
+from iacportal.tf.policy.beyond_diff import beyond_diff_findings
 from iacportal.tf.policy.findings import Finding, check_findings, taint_findings
 from iacportal.tf.policy.risk import risk_findings
 from iacportal.tf.policy.rules import DEFAULT_OPTIONS, RuleOptions
@@ -106,7 +106,7 @@ def review_plan(
             change.fingerprint = _keyed_hash(fingerprint_key, change.address, values)
 
     found = (
-        *unshown_findings(plan),
+        *beyond_diff_findings(plan),
         *taint_findings(plan),
         *drift_findings(plan, drifts, scrubber),
         *risk_findings(

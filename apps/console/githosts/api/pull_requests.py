@@ -7,7 +7,7 @@ from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import ERRORS, Body
 from apps.githosts import selectors
 from apps.githosts.previews import commit_allow
-from apps.githosts.selectors import Standing
+from apps.githosts.selectors import RequestSummary
 from apps.runs.lifecycle import Status
 from apps.runs.selectors import run_get
 
@@ -51,8 +51,8 @@ class PullRequestOut(Schema):
     waiting_stacks: list[str] = Field(description="On which a fork's commit is not yet allowed")
 
     @staticmethod
-    def resolve_waiting_stacks(standing: Standing) -> list[str]:
-        return [stack.slug for stack in standing.waiting]
+    def resolve_waiting_stacks(summary: RequestSummary) -> list[str]:
+        return [stack.slug for stack in summary.waiting]
 
 
 class PushOut(Schema):
@@ -70,7 +70,7 @@ class OriginOut(Schema):
 @router.get("/pull-requests", response={200: list[PullRequestOut], **ERRORS})
 def list_pull_requests(
     request: ApiRequest, response: HttpResponse, query: Query[PullRequestsQuery]
-) -> list[Standing]:
+) -> list[RequestSummary]:
     """Newest first. A `Link` header names the next page."""
     found = selectors.requests_visible(request.auth).filter(is_open=query.open)
     if query.repository:
@@ -78,20 +78,20 @@ def list_pull_requests(
     if query.number:
         found = found.filter(number=query.number)
     page = query.cut(found, request, response)
-    return [selectors.standing_of(request.auth, each) for each in page]
+    return [selectors.summary_of(request.auth, each) for each in page]
 
 
 @router.get("/pull-requests/{pull_request_id}", response={200: PullRequestOut, **ERRORS})
-def get_pull_request(request: ApiRequest, pull_request_id: int) -> Standing:
-    return selectors.standing_of(request.auth, selectors.request_get(request.auth, pull_request_id))
+def get_pull_request(request: ApiRequest, pull_request_id: int) -> RequestSummary:
+    return selectors.summary_of(request.auth, selectors.request_get(request.auth, pull_request_id))
 
 
 @router.post("/pull-requests/{pull_request_id}/allow", response={200: PullRequestOut, **ERRORS})
-def allow_commit(request: ApiRequest, pull_request_id: int, body: AllowanceIn) -> Standing:
+def allow_commit(request: ApiRequest, pull_request_id: int, body: AllowanceIn) -> RequestSummary:
     """Preview a fork's head commit on the waiting stacks on which you are an operator."""
     found = selectors.request_get(request.auth, pull_request_id)
     commit_allow(actor=request.auth.actor, request=found, commit=body.head_commit)
-    return selectors.standing_of(request.auth, found)
+    return selectors.summary_of(request.auth, found)
 
 
 @router.get("/runs/{run_id}/origin", response={200: OriginOut, **ERRORS})
@@ -101,5 +101,5 @@ def get_origin(request: ApiRequest, run_id: int) -> dict[str, object]:
     preview = getattr(run, "request_preview", None)
     return {
         "push": getattr(run, "pushed", None),
-        "pull_request": preview and selectors.standing_of(request.auth, preview.pull_request),
+        "pull_request": preview and selectors.summary_of(request.auth, preview.pull_request),
     }

@@ -9,7 +9,7 @@ from ninja import Field, Query, Router, Schema
 
 from apps.approvals import gate
 from apps.approvals.services import run_refresh
-from apps.console.runs.panel import Standing
+from apps.console.runs.panel import RunPanel
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import ERRORS, DecisionOut, FindingOut
@@ -37,20 +37,20 @@ class RunApprovalsOut(Schema):
     decisions: list[DecisionOut]
 
     @staticmethod
-    def resolve_counted(standing: Standing) -> list[str]:
+    def resolve_counted(panel: RunPanel) -> list[str]:
         return [
             decision.user_name
-            for decision, why_not in standing.decisions_explained
+            for decision, why_not in panel.decisions_explained
             if decision.approves and not decision.withdrawn_at and not why_not
         ]
 
     @staticmethod
-    def resolve_discounted(standing: Standing) -> list[dict[str, str]]:
-        return [{"user": d.user_name, "why": why} for d, why in standing.decisions_explained if why]
+    def resolve_discounted(panel: RunPanel) -> list[dict[str, str]]:
+        return [{"user": d.user_name, "why": why} for d, why in panel.decisions_explained if why]
 
     @staticmethod
-    def resolve_missing(standing: Standing) -> str:
-        return standing.quorum.problem if standing.run.is_undecided else ""
+    def resolve_missing(panel: RunPanel) -> str:
+        return panel.quorum.problem if panel.run.is_undecided else ""
 
 
 class GateCheckOut(Schema):
@@ -76,16 +76,16 @@ class RunTargetOut(Schema):
     rotating: list[str] = Field(description="Secrets whose values may change before the apply")
 
     @staticmethod
-    def resolve_commits(standing: Standing) -> list[dict[str, str]]:
-        return plan.commits if (plan := sealed_plan_of(standing.run)) else []
+    def resolve_commits(panel: RunPanel) -> list[dict[str, str]]:
+        return plan.commits if (plan := sealed_plan_of(panel.run)) else []
 
     @staticmethod
-    def resolve_rotating(standing: Standing) -> list[str]:
-        return plan.manifest.rotating_variables if (plan := sealed_plan_of(standing.run)) else []
+    def resolve_rotating(panel: RunPanel) -> list[str]:
+        return plan.manifest.rotating_variables if (plan := sealed_plan_of(panel.run)) else []
 
     @staticmethod
-    def resolve_credentials(standing: Standing) -> list[str] | None:
-        return standing.credentials if standing.run.is_undecided else None
+    def resolve_credentials(panel: RunPanel) -> list[str] | None:
+        return panel.credentials if panel.run.is_undecided else None
 
 
 class TransitionOut(Schema):
@@ -112,15 +112,15 @@ class RunFindingsQuery(Paging):
 
 
 @router.get("/runs/{run_id}/approvals", response={200: RunApprovalsOut, **ERRORS})
-def get_approvals(request: ApiRequest, run_id: int) -> Standing:
+def get_approvals(request: ApiRequest, run_id: int) -> RunPanel:
     """Every decision, and what the quorum still lacks."""
-    return Standing(run_refresh(run_get(request.auth, run_id)), request.auth)
+    return RunPanel(run_refresh(run_get(request.auth, run_id)), request.auth)
 
 
 @router.get("/runs/{run_id}/target", response={200: RunTargetOut, **ERRORS})
-def get_target(request: ApiRequest, run_id: int) -> Standing:
+def get_target(request: ApiRequest, run_id: int) -> RunPanel:
     """Which state the run writes, with which credentials, and for which commits."""
-    return Standing(run_refresh(run_get(request.auth, run_id)), request.auth)
+    return RunPanel(run_refresh(run_get(request.auth, run_id)), request.auth)
 
 
 @router.get("/runs/{run_id}/gate", response={200: list[GateCheckOut], **ERRORS})

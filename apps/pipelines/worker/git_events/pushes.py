@@ -19,4 +19,4 @@ def _note_where_stack_starts(event: Event) -> None:
         check_request(connection)
 
 
-ERRANDS = (repositories_follow,)
+LOOPS = (repositories_follow,)

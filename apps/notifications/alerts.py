@@ -35,7 +35,7 @@ ACTIONS = (
 
 
 @dataclass(frozen=True)
-class Happening:
+class Alert:
     topic: Topic
     key: str
     time: datetime
@@ -45,23 +45,23 @@ class Happening:
     facts: dict[str, str] = field(default_factory=dict)
 
 
-def happenings_in(event: Event) -> Iterator[Happening]:
+def alerts_in(event: Event) -> Iterator[Alert]:
     details = event.details
     if event.action == "run.requested" and not details.get("emergency"):
         return
     runs = Run.objects.select_related("stack__environment", "stack__owner_team")
     if event.action == "incident.opened":
         check = runs.get(pk=details["check"])
-        yield Happening(Topic.NEW_DRIFT, f"drift:{check.pk}", event.time, check, "New drift")
+        yield Alert(Topic.NEW_DRIFT, f"drift:{check.pk}", event.time, check, "New drift")
         return
     assert event.run_id is not None
     run = runs.get(pk=event.run_id)
     for topic, headline, outcome, facts in _news_of(run, event):
         key = f"{topic.value}:{event.sequence}"
-        yield Happening(topic, key, event.time, run, headline, outcome, facts)
+        yield Alert(topic, key, event.time, run, headline, outcome, facts)
 
 
-def long_held_locks() -> Iterator[Happening]:
+def long_held_locks() -> Iterator[Alert]:
     now = timezone.now()
     locks = held_locks().filter(created_at__lte=now - LONG_HELD)
     for lock in locks.select_related("job__run__stack__environment"):
@@ -73,7 +73,7 @@ def long_held_locks() -> Iterator[Happening]:
         }
         outcome = "abandoned" if lock.holder_is_dead else "running"
         key, run = f"lock:{lock.pk}", lock.job.run
-        yield Happening(Topic.LOCK_HELD, key, now, run, "State still locked", outcome, facts)
+        yield Alert(Topic.LOCK_HELD, key, now, run, "State still locked", outcome, facts)
 
 
 def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, dict[str, str]]]:

@@ -33,4 +33,4 @@ def _send(lane: Lane) -> None:
         connection.close()
 
 
-ERRANDS: tuple[Callable[[], None], ...] = (outbox_fill, senders_start)
+LOOPS: tuple[Callable[[], None], ...] = (outbox_fill, senders_start)

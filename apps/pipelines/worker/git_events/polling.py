@@ -1,4 +1,4 @@
-"""A worker's look at a connected repository: where its branches and pull requests are now."""
+"""A worker's poll of a connected repository: where its branches and pull requests are now."""
 
 import logging
 from collections.abc import Iterator
@@ -31,10 +31,10 @@ def repository_check(connection_id: int) -> None:
         return
     problems: list[str] = []
     with _noting(problems):
-        look = _Look(check, problems)
-        look.at_branches()
+        poll = _Poll(check, problems)
+        poll.at_branches()
         if check.connection.follows_requests:
-            look.at_requests()
+            poll.at_requests()
     check.finish(problems)
 
 
@@ -46,7 +46,7 @@ def _noting(problems: list[str]) -> Iterator[None]:
     except (*EXPLAINED, HostError) as error:
         problems.append(str(error))
     except Exception:
-        logger.exception("A look at a repository failed")
+        logger.exception("A poll of a repository failed")
         problems.append("The portal failed unexpectedly. The worker's log has the details.")
 
 
@@ -71,7 +71,7 @@ def _unlisted(client: Client, request: PullRequest) -> RemoteRequest:
     )
 
 
-class _Look:
+class _Poll:
     def __init__(self, check: Check, problems: list[str]) -> None:
         self.connection = connection = check.connection
         self.problems = problems

@@ -9,7 +9,7 @@ from django.db import transaction
 from apps.audit.following import events_follow
 from apps.audit.models import Event
 from apps.core.actor import PORTAL
-from apps.retention.debris import UNAPPLIED_ENDS, plans_never_applied
+from apps.retention.orphans import UNAPPLIED_ENDS, plans_never_applied
 from apps.retention.pruning import Counts, batches_prune, unapplied_bundles_prune
 
 PASS_EVERY_SECONDS = 3600
@@ -39,4 +39,4 @@ def _run_ended(event: Event) -> None:
         transaction.on_commit(partial(unapplied_bundles_prune, actor=PORTAL, stack=plan.run.stack))
 
 
-ERRANDS: tuple[Callable[[], None], ...] = (Pruner().batch_prune, ended_runs_follow)
+LOOPS: tuple[Callable[[], None], ...] = (Pruner().batch_prune, ended_runs_follow)

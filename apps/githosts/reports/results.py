@@ -46,7 +46,7 @@ class StackResult:
 
 
 @dataclass(frozen=True)
-class Standing:
+class PreviewResults:
     pull_request: PullRequest
     # Worst first.
     stacks: list[StackResult]
@@ -85,10 +85,10 @@ class Standing:
         return "success", f"Changes in {outcomes['changes']:,} of {stacks}{lost}."
 
 
-def standing_of(pull_request: PullRequest) -> Standing:
+def results_of(pull_request: PullRequest) -> PreviewResults:
     """Previews of any other commit count for nothing, whenever they end."""
     if not pull_request.is_worked_out:
-        return Standing(pull_request, [])
+        return PreviewResults(pull_request, [])
     previews = pull_request.previews.filter(commit=pull_request.head_commit)
     latest = {each.run.stack_id: each.run for each in previews.select_related("run")}
     ended = [run.pk for run in latest.values() if run.status == Status.FINISHED]
@@ -110,17 +110,17 @@ def standing_of(pull_request: PullRequest) -> Standing:
 
     stacks = pull_request.stacks.filter(archived_at=None).values_list("pk", "slug")
     results = [result(*stack) for stack in stacks]
-    return Standing(pull_request, sorted(results, key=_worst_first))
+    return PreviewResults(pull_request, sorted(results, key=_worst_first))
 
 
-def shared_status(standing: Standing) -> CommitStatus:
+def shared_status(previews: PreviewResults) -> CommitStatus:
     """The worst among the open requests with this head, since a host keeps one status a commit.
 
     Otherwise a second request, into a branch that no stack tracks, would make the first one pass.
     """
-    request, own = standing.pull_request, standing.status
+    request, own = previews.pull_request, previews.status
     sharing = request.connection.pull_requests.filter(is_open=True, head_commit=request.head_commit)
-    others = [standing_of(each).status for each in sharing.exclude(pk=request.pk)]
+    others = [results_of(each).status for each in sharing.exclude(pk=request.pk)]
     worst = min([own, *others], key=lambda status: _WORST_STATE_FIRST.index(status.state))
     return replace(worst, fork_ref=own.fork_ref)
 
