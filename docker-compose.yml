@@ -1,4 +1,4 @@
-# docs/deployment.md explains the .env file that this needs.
+# docs/hosting/deployment.md explains the .env file that this needs.
 name: iacportal
 
 x-portal: &portal

@@ -11,7 +11,7 @@ from iacportal.cli import main
 
 ROOT = Path(__file__).parents[1]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = sorted(DOCS.glob("*.md"))
+PAGES = sorted(DOCS.rglob("*.md"))
 READS_SETTINGS = ("settings.py", "locations.py", "tools/cache.py")
 
 
@@ -66,13 +66,13 @@ def test_the_settings_page_lists_exactly_the_variables_that_are_read():
     source = "".join((ROOT / "iacportal" / name).read_text() for name in READS_SETTINGS)
     prefixed = re.findall(r'\b(?:env\.\w+|_paths|_words)\(\s*"(\w+)"', source)
     whole = re.findall(r'os\.environ\.get\("(\w+)"', source)
-    listed = re.findall(r"`(\w+)`", " ".join(first_cells(DOCS / "settings.md")))
+    listed = re.findall(r"`(\w+)`", " ".join(first_cells(DOCS / "hosting/settings.md")))
     assert set(listed) == {*whole, *(f"IACPORTAL_{name}" for name in prefixed)}
 
 
 def test_the_commands_page_lists_exactly_the_commands_and_their_options():
     listed = {}
-    for usage in first_cells(DOCS / "commands.md"):
+    for usage in first_cells(DOCS / "hosting/commands.md"):
         # A name ends where its arguments start: at a bracket, an option, capitals or a choice.
         name = re.match(r"`([a-z-]+(?: [a-z][a-z-]*)?)[ `]", usage)[1]
         listed.setdefault(name, set()).update(re.findall(r"--[a-z-]+", usage))

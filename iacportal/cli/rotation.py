@@ -30,7 +30,7 @@ def rotate_keys(check: bool, new_key: bool, copy: Path | None) -> None:
     if (key_file := keyfile.location()) is None and (new_key or copy):
         raise click.UsageError(
             "With DATABASE_URL, the keys are in IACPORTAL_ENCRYPTION_KEYS. Change that list on "
-            "every host, as docs/keys.md describes, and run this command without the option."
+            "every host, as docs/hosting/keys.md says, and run this command without the option."
         )
     if copy and not copy.parent.is_dir():
         raise click.UsageError(f"There is no folder {copy.parent}. Make it first.")

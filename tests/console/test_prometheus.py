@@ -15,7 +15,7 @@ from apps.stacks.services.stacks import stack_create
 from apps.states.models import StateLock
 from tests.support.runs import applying, fail, planning, waiting
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs" / "hosting"
 
 
 @pytest.fixture

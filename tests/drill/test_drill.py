@@ -1,4 +1,4 @@
-"""One drill, and what its evidence must show. docs/fault-drill.md describes it."""
+"""One drill, and what its evidence must show. docs/developing/fault-drill.md describes it."""
 
 import os
 import secrets

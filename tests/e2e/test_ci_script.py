@@ -12,7 +12,7 @@ from apps.stacks.models import Stack
 from tests.support.api_calls import scope_of
 from tests.support.cast import make_user
 
-PAGE = Path(__file__).parents[2] / "docs" / "api.md"
+PAGE = Path(__file__).parents[2] / "docs" / "scripting" / "api.md"
 
 
 def test_a_ci_job_plans_and_waits_for_the_result(portal, repo, slug, tmp_path):

@@ -14,7 +14,7 @@ from aiosmtpd.controller import Controller
 from tests.support.net import free_port
 
 URL_SECRET = "made-up-path-secret"
-DOCS = Path(__file__).parents[2] / "docs" / "notifications.md"
+DOCS = Path(__file__).parents[2] / "docs" / "administering" / "notifications.md"
 
 
 def documented(language):

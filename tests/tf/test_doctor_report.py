@@ -44,7 +44,7 @@ def test_without_facts_every_check_is_listed_and_says_why_it_was_skipped(tmp_pat
     assert [each.id for each in report.checks if each.status == "fail"] == ["engine.present"]
     tflint = check(report, "configuration.tflint")
     assert tflint.summary == "Not checked, because tflint is not installed."
-    manual = (Path(__file__).parents[2] / "docs/doctor-checks.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/using/doctor.md").read_text()
     assert re.findall(r"^\| `(\S+)` \|", manual, re.M) == [each.id for each in report.checks]
 
 

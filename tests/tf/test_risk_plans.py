@@ -232,6 +232,6 @@ def test_a_token_is_frozen_unless_it_is_read_during_the_apply():
 
 
 def test_the_documentation_gives_every_rule_with_its_default():
-    text = (Path(__file__).parents[2] / "docs/rules.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/approving/rules.md").read_text()
 
     assert [each.id for each in RULES.values() if f"`{each.id}` | {each.default}" not in text] == []

@@ -1,1 +1,1 @@
-"""What the rules know about each provider, as tables. See docs/rules.md to extend them."""
+"""What the rules know about each provider, as tables. See docs/developing/recipes.md."""
