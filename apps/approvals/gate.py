@@ -88,13 +88,13 @@ def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
     """A page passes the `quorum` that it has just worked out."""
     quorum = quorum or quorum_of(run)
     checks = [Check(QUORUM, quorum.problem), Check(CURRENT, _superseded(run))]
-    if run.kind != Run.Kind.REPAIR:
+    if run.traits.has_bundle:
         manifest = run.sealed_plan.manifest
         checks.append(Check(INPUTS, _inputs_moved(run, manifest)))
         if manifest.backend.in_portal and not _only_unlocks(manifest):
             version = held_version(run.stack)
-            mark = StateRevision(version.lineage, version.serial) if version else StateRevision()
-            checks.append(Check(STATE, state_problem(manifest.state, mark, again=_again(run))))
+            now = StateRevision(version.lineage, version.serial) if version else StateRevision()
+            checks.append(Check(STATE, state_problem(manifest.state, now, again=_again(run))))
         checks.append(Check(FINDINGS, _blocked(run, manifest)))
         if not _only_unlocks(manifest):
             checks.append(Check(READY, _needs_recovery(run, manifest)))
@@ -128,7 +128,7 @@ def state_problem(
 
 
 def _again(run: Run) -> str:
-    return ASK_AGAIN if run.kind == Run.Kind.STATE else PLAN_AGAIN
+    return ASK_AGAIN if run.traits.is_rehearsed else PLAN_AGAIN
 
 
 def _only_unlocks(manifest: Manifest) -> bool:
@@ -150,7 +150,7 @@ def superseded_by(newer: Run) -> str:
 def _superseded(run: Run) -> str:
     if run.stack.archived_at:
         return "The stack has been archived."
-    if run.kind == Run.Kind.PLAN and (newer := newer_plan(run)):
+    if run.traits.applies_plan and (newer := newer_plan(run)):
         return superseded_by(newer)
     hours = run.stack.environment.plan_lifetime_hours
     if run.ready_at is None or timezone.now() - run.ready_at > timedelta(hours=hours):

@@ -1,4 +1,4 @@
-"""Runs that only look, and that nobody approves: asking for one, and ending one."""
+"""Checks, which change nothing and which nobody approves: asking for one, and ending one."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Jobs and their leases. The database is the truth; a message only says "look at this row"."""
+"""Jobs and their leases. The database is the truth; a message only names a row."""
 
 import logging
 from datetime import datetime
@@ -69,8 +69,7 @@ def job_claim(*, job_id: int, worker: str, sandboxed: bool) -> Job | None:
     job.state = Job.State.RUNNING
     logger.info("The %s started on %s", job, worker, extra={"run_id": job.run_id})
     if job.phase == Job.Phase.PLAN:
-        only_looks = job.run.is_check or job.run.kind == Run.Kind.PREVIEW
-        to = Status.RUNNING if only_looks else Status.PLANNING
+        to = Status.PLANNING if job.run.traits.is_approved else Status.RUNNING
         run_transition(actor=WORKER, run=job.run, to=to)
     return job
 
@@ -102,8 +101,7 @@ def apply_exit_record(*, actor: Actor, job: Job, exit_code: int) -> None:
     run_record(actor=actor, action="apply.exited", run=job.run, details={"exit_code": exit_code})
     if exit_code != 0:
         return
-    # An operation's summary is that of the plan that would follow it.
-    if job.run.kind == Run.Kind.PLAN:
+    if job.run.traits.applies_plan:
         job.set(replaces_applied=(job.run.summary or {}).get("replace", 0))
     if job.state == Job.State.RUNNING:
         run_transition(actor=actor, run=job.run, to=Status.VERIFYING)

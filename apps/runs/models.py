@@ -1,8 +1,10 @@
+from typing import TypeAlias
+
 from django.db import models
 from django.db.models import Q
 
 from apps.accounts.models import Team, User
-from apps.runs import lifecycle
+from apps.runs import kinds, lifecycle
 from apps.runs.lifecycle import Status
 from apps.stacks.models import Stack
 
@@ -12,23 +14,8 @@ WITHOUT_ORDERLY_EXIT = Q(apply_started_at__isnull=False) & ~Q(exit_code__in=ORDE
 
 
 class Run(models.Model):
-    class Kind(models.TextChoices):
-        PLAN = "plan"
-        PREVIEW = "preview"
-        REPAIR = "repair"
-        DOCTOR = "doctor"
-        DRIFT = "drift"
-        STATE = "state"
-        DRILL = "drill"
-
-    # These only look, and nobody approves them.
-    CHECK_KINDS = (Kind.DOCTOR, Kind.DRIFT, Kind.DRILL)
-    _NOUNS: dict[str, str] = {
-        Kind.DOCTOR: "health check",
-        Kind.DRIFT: "drift check",
-        Kind.STATE: "state operation",
-        Kind.DRILL: "recovery drill",
-    }
+    Kind: TypeAlias = kinds.Kind
+    CHECK_KINDS = tuple(kind for kind, traits in kinds.TRAITS.items() if traits.is_check)
 
     class Mode(models.TextChoices):
         NORMAL = "normal", "Normal"
@@ -36,7 +23,7 @@ class Run(models.Model):
         REFRESH_ONLY = "refresh_only", "Refresh only"
 
     stack = models.ForeignKey(Stack, models.PROTECT, related_name="runs", db_index=False)
-    kind = models.CharField(max_length=10, choices=Kind, default=Kind.PLAN)
+    kind = models.CharField(max_length=10, choices=kinds.kind_choices, default=Kind.PLAN)
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
     mode = models.CharField(max_length=20, choices=Mode, default=Mode.NORMAL)
     replace = models.JSONField(default=list, blank=True)
@@ -93,12 +80,16 @@ class Run(models.Model):
         return status in lifecycle.TRANSITIONS.get(self.status, ())
 
     @property
+    def traits(self) -> kinds.Traits:
+        return kinds.TRAITS[self.kind]
+
+    @property
     def noun(self) -> str:
-        return self._NOUNS.get(self.kind, self.kind)
+        return self.traits.noun
 
     @property
     def is_check(self) -> bool:
-        return self.kind in self.CHECK_KINDS
+        return self.traits.is_check
 
     @property
     def is_working(self) -> bool:

@@ -12,7 +12,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.core.locks import lock_until_commit
-from apps.runs.models import Job, Run
+from apps.runs.kinds import TRAITS
+from apps.runs.models import Job
 from apps.stacks.models import Stack
 from iacportal.celery import send_after_commit
 
@@ -47,7 +48,7 @@ def way_make_for(job: Job) -> None:
     """Ask a check that is running on the stack to stop, and to queue again behind this job."""
     gives_way = Q(is_background=True)
     if not job.run.is_check:
-        gives_way |= Q(run__kind=Run.Kind.DRIFT)
+        gives_way |= Q(run__kind__in=[kind for kind, traits in TRAITS.items() if traits.gives_way])
     job.stack.jobs.filter(_RUNNING, gives_way).update(gives_way=True)
 
 

@@ -141,7 +141,7 @@ def _require_options_agree(run: Run) -> None:
     if run.targets and not run.is_emergency:
         message = "Targets leave part of the code unapplied, so only an emergency may have them."
         raise Invalid(message, field="targets")
-    if run.is_emergency and run.kind == Run.Kind.PREVIEW:
+    if run.is_emergency and not run.traits.is_approved:
         raise Invalid("A preview is never applied, so it is no emergency.", field="emergency")
 
 
