@@ -43,10 +43,10 @@ def portal(tmp_path, settings, django_db_blocker):
 
 
 def assert_holds(now, then, where):
-    """A reply may have gained fields."""
+    """A reply may have gained fields. A diagnosis is not stored, so it gives today's advice."""
     if isinstance(then, dict):
-        for name, value in then.items():
-            assert_holds(now[name], value, f"{where}.{name}")
+        for name in then.keys() - {"diagnosis"}:
+            assert_holds(now[name], then[name], f"{where}.{name}")
     elif isinstance(then, list):
         for one, other in zip(now, then, strict=True):
             assert_holds(one, other, where)
