@@ -2,8 +2,6 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import URLPattern, include, path
 
 from apps.console.api import api
-from apps.console.system.health import healthz
-from apps.console.system.prometheus import metrics
 from apps.states.views import state_backend
 
 api_urls = api.urls
@@ -13,12 +11,9 @@ for pattern in api_urls[0]:
         login_not_required(pattern.callback)
 
 urlpatterns = [
-    path("healthz", healthz, name="healthz"),
-    path("metrics", metrics, name="metrics"),
     path("state/<slug:slug>", state_backend, name="state-backend"),
     path("api/v1/", api_urls),
     path("", include("apps.console.urls")),
-    path("", include("apps.console.settings_urls")),
 ]
 
 handler400 = "apps.console.shared.errors.bad_request"

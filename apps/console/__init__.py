@@ -1,1 +1,1 @@
-"""Pages and API calls."""
+"""Pages and API calls, in one package for each feature."""

@@ -1,7 +1,4 @@
-"""The API under /api/v1. Each call parses its input and calls the same service as a page.
-
-The routers are named after their subjects. They share `auth`, `schemas`, `changes` and `plumbing`.
-"""
+"""The API under /api/v1. Each call parses its input and calls the same service as a page."""
 
 import logging
 
@@ -33,7 +30,7 @@ from apps.console.shared.api.bodies import refusing_unread_body
 from apps.console.shared.api.routing import PortalApi
 from apps.console.shared.api.storable import refusing_unstorable
 from apps.console.signon import api as signon
-from apps.console.stacks.api import contents, settings, stacks
+from apps.console.stacks.api import ansible, contents, settings, stacks
 from apps.console.state import api as state
 from apps.console.system import api as system
 from apps.console.variables.api import sets, variables
@@ -81,6 +78,7 @@ api.add_router("", notifications.router, tags=["notifications"])
 api.add_router("", identity.router, tags=["cloud identity"])
 api.add_router("", sets.router, tags=["variable sets"])
 api.add_router("", dependencies.router, tags=["dependencies"])
+api.add_router("", ansible.router, tags=["ansible"])
 api.add_router("", batches.router, tags=["batches"])
 
 

@@ -57,7 +57,7 @@ def test_every_form_is_an_edit_form_or_edits_nothing():
     assert list(routes())  # This imports every page.
     others = descendants(forms.Form) - descendants(EditForm) - descendants(ActionForm)
     names = {each.__name__ for each in others if each.__module__.startswith("apps.")}
-    assert names - {"Form", "EditForm", "ActionForm"} == set(NOT_EDITS.split())
+    assert names - {"Form", "EditForm", "ActionForm", "FilterForm"} == set(NOT_EDITS.split())
 
 
 def test_every_page_that_edits_takes_its_lock_and_is_tried_below(cast, stack):

@@ -12,11 +12,12 @@ from django.views.decorators.http import require_safe
 from apps.audit import checkpoints, signing
 from apps.console.audit import search, words
 from apps.console.audit.entries import Entry
+from apps.console.shared.filters import ANY, Day, FilterForm
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.spreadsheet import csv_response
-from apps.core.errors import Invalid
 
 PAGE_SIZE = 50
+_KNOWN_DAYS = [MinValueValidator(search.EARLIEST), MaxValueValidator(search.LATEST)]
 _COLUMNS = (
     *("Event", "Time", "Actor", "Actor kind", "Action", "Subject"),
     *("Stack", "Run", "Summary", "Details"),
@@ -25,41 +26,27 @@ _COLUMNS = (
 
 def _action_choices() -> list[tuple[str, Any]]:
     return [
-        ("", "Any"),
+        ANY,
         (search.REFUSALS, "Every refusal"),
         ("Families", list(words.FAMILIES.items())),
         ("Single actions", [(action, action) for action in sorted(words.PHRASES)]),
     ]
 
 
-class Day(forms.DateField):
-    default_validators = [MinValueValidator(search.EARLIEST), MaxValueValidator(search.LATEST)]
-
-    def __init__(self, label: str) -> None:
-        super().__init__(label=label, required=False, widget=forms.DateInput({"type": "date"}))
-
-
-class Filters(forms.Form):
+class Filters(FilterForm):
     # Any action is accepted, since the log outlives the list of those offered.
-    action = forms.CharField(
-        required=False, max_length=60, widget=forms.Select(choices=_action_choices())
-    )
+    action = forms.CharField(max_length=60, widget=forms.Select(choices=_action_choices()))
     person = forms.CharField(
-        required=False,
         max_length=150,
         widget=forms.TextInput({"placeholder": "Username", "autocapitalize": "none"}),
     )
     stack = forms.CharField(
-        required=False,
-        max_length=80,
-        widget=forms.TextInput({"placeholder": "Name", "autocapitalize": "none"}),
+        max_length=80, widget=forms.TextInput({"placeholder": "Name", "autocapitalize": "none"})
     )
-    run = forms.IntegerField(required=False, min_value=1, max_value=search.MAX_NUMBER)
-    since = Day("From")
-    until = Day("To")
-    before = forms.IntegerField(
-        required=False, min_value=1, max_value=search.MAX_NUMBER, widget=forms.HiddenInput
-    )
+    run = forms.IntegerField(min_value=1, max_value=search.MAX_NUMBER)
+    since = Day(label="From", validators=_KNOWN_DAYS)
+    until = Day(label="To", validators=_KNOWN_DAYS)
+    before = forms.IntegerField(min_value=1, max_value=search.MAX_NUMBER, widget=forms.HiddenInput)
 
     def clean_until(self) -> object:
         since, until = self.cleaned_data.get("since"), self.cleaned_data["until"]
@@ -90,8 +77,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 @require_safe
 def table(request: ConsoleRequest) -> StreamingHttpResponse:
     filters = Filters(request.GET)
-    for name, errors in filters.errors.items():
-        raise Invalid(f"{name}: {errors[0]}")
+    filters.require_valid()
     return csv_response("audit", _COLUMNS, map(_row, filters.search_as(request).everything()))
 
 

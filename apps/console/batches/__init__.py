@@ -1,0 +1,1 @@
+"""Approving the plans of one commit together."""

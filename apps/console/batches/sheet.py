@@ -9,9 +9,10 @@ from django.http import QueryDict
 
 from apps.approvals.batches import Batch, Signature
 from apps.approvals.rejections import Rejection
-from apps.console.batches.credentials import credentials_of
 from apps.console.review.diff import Diff
+from apps.console.runs.credentials import credentials_of, identities_of
 from apps.console.shared.action_forms import ActionForm, Comment
+from apps.credentials.models import RunIdentity
 from apps.plans.grouping import Difference, Group
 from apps.plans.outlines import MOST_ENTRIES
 from apps.runs.models import Run
@@ -63,6 +64,7 @@ class Line:
     rejections: list[Rejection]
     is_outlier: bool
     credentials: list[str]
+    identities: list[RunIdentity]
 
 
 @dataclass(frozen=True)
@@ -142,6 +144,7 @@ class Sheet:
                 rejections=self.batch.rejections[run.pk],
                 is_outlier=group is not None and run in group.outliers,
                 credentials=self._credentials[run.stack],
+                identities=identities_of(run),
             )
             for run in runs
         ]

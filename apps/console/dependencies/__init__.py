@@ -1,0 +1,1 @@
+"""Which stacks read which others' outputs."""

@@ -2,17 +2,20 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.accounts.models import Role
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, Body, DependencyOut
-from apps.console.stacks.api import ansible
+from apps.console.shared.api.schemas import ERRORS, Body
 from apps.core.errors import NotFound
-from apps.stacks.services.dependencies import dependency_remove, graph_of
+from apps.stacks.services.dependencies import dependency_add, dependency_remove, graph_of
 
 router = Router()
-router.add_router("", ansible.router, tags=["ansible"])
 
 
 class GraphQuery(Body):
     stack: str = Field("", description="Only this stack, and all that is above or below it")
+
+
+class DependencyOut(Schema):
+    stack: str
+    upstream: str
 
 
 class GraphStackOut(Schema):
@@ -53,6 +56,13 @@ def get_dependencies(request: ApiRequest, slug: str) -> dict[str, object]:
         "hidden_upstreams": stack.upstreams.count() - len(upstreams),
         "downstreams": list(visible.filter(upstreams=stack).values_list("slug", flat=True)),
     }
+
+
+@router.put("/stacks/{slug}/dependencies/{upstream}", response={200: DependencyOut, **ERRORS})
+def add_dependency(request: ApiRequest, slug: str, upstream: str) -> dict[str, str]:
+    access = request.auth
+    dependency_add(actor=access.actor, stack=access.stack(slug), upstream=access.stack(upstream))
+    return {"stack": slug, "upstream": upstream}
 
 
 @router.delete("/stacks/{slug}/dependencies/{upstream}", response={204: None, **ERRORS})

@@ -10,10 +10,9 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
-from apps.console.shared.forms import Form, posted
+from apps.console.shared.forms import Form, posted, settings_page
 from apps.console.shared.guards import stack_to_change, stack_to_show
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.stacks.settings import settings_page
 from apps.stacks.models import Stack
 from apps.stacks.services.dependencies import dependency_add, dependency_remove
 

@@ -1,0 +1,1 @@
+"""The doctor's report on a stack."""

@@ -8,9 +8,10 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from apps.console.drift.search import LOOKUPS, UNTRIAGED, incidents_matching
-from apps.console.shared import exports
+from apps.console.shared.filters import ANY, FilterForm
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
+from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.drift.models import DriftStatus, Incident, Triage
 from apps.drift.selectors import incidents_visible, summaries_of
 from apps.stacks.permissions import Access
@@ -22,30 +23,31 @@ _COUNTED = (
     DriftStatus.CHECK_FAILED,
     DriftStatus.UNKNOWN,
 )
+_CSV_COLUMNS = {
+    "incident": "pk",
+    "stack": "stack__slug",
+    "environment": "stack__environment__slug",
+    "address": "address",
+    "team": "stack__owner_team__name",
+    "assignee": "assignee__username",
+    "triage": "triage",
+    "first seen": "first_seen_at",
+    "last seen": "last_seen_at",
+    "closed": "closed_at",
+}
 
 
-class Filters(forms.Form):
-    environment = forms.ChoiceField()
-    team = forms.ChoiceField()
-    owner = forms.ChoiceField()
-    triage = forms.ChoiceField(
-        required=False, choices=[("", "Any"), (UNTRIAGED, "Needs triage"), *Triage.choices]
-    )
-    state = forms.ChoiceField(required=False, choices=[("", "Open"), ("closed", "Closed")])
-    mine = forms.BooleanField(label="Mine", required=False)
+class Filters(FilterForm):
+    environment = team = owner = forms.ChoiceField()
+    triage = forms.ChoiceField(choices=[ANY, (UNTRIAGED, "Needs triage"), *Triage.choices])
+    state = forms.ChoiceField(choices=[("", "Open"), ("closed", "Closed")])
+    mine = forms.BooleanField()
 
     def __init__(self, query: QueryDict, access: Access) -> None:
-        """Offers only what is on visible incidents, so that it names nothing hidden."""
         super().__init__(query)
         self._access = access
-        for name in ("environment", "team", "owner"):
-            lookup = LOOKUPS[name]
-            values = incidents_visible(access).order_by(lookup).values_list(lookup, flat=True)
-            self.fields[name] = forms.ChoiceField(
-                required=False,
-                choices=[("", "Any"), *((value, value) for value in values.distinct() if value)],
-                error_messages={"invalid_choice": f"No incident has the {name} “%(value)s”."},
-            )
+        offered = {name: LOOKUPS[name] for name in ("environment", "team", "owner")}
+        self.offer(incidents_visible(access), offered)
 
     def matches(self) -> QuerySet[Incident]:
         if not self.is_valid():
@@ -56,8 +58,8 @@ class Filters(forms.Form):
 @require_safe
 def index(request: ConsoleRequest) -> HttpResponseBase:
     filters = Filters(request.GET, request.access)
-    if exports.wants_csv(request):
-        return exports.columns_as_csv("incidents", filters.matches(), exports.INCIDENTS)
+    if wants_csv(request):
+        return columns_as_csv("incidents", filters.matches(), _CSV_COLUMNS)
     stacks = request.access.stacks().filter(archived_at=None)
     summaries = summaries_of(stacks)
     rows = [(stack, summaries[stack.pk]) for stack in stacks]

@@ -14,10 +14,9 @@ from django.views.decorators.http import require_http_methods
 
 from apps.accounts.models import Role
 from apps.console.shared.editing import EditForm, editing
-from apps.console.shared.forms import form_page, line, posted
+from apps.console.shared.forms import form_page, line, posted, settings_page
 from apps.console.shared.guards import stack_to_show
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.stacks.settings import settings_page
 from apps.core.actor import Actor
 from apps.core.errors import NotFound
 from apps.core.schedule import Schedule, time_zones

@@ -5,13 +5,12 @@ from apps.console.drift.badge_styles import drift_style
 from apps.console.shared.badge_styles import BadgeStyle
 from apps.console.shared.badges import pill
 from apps.drift.models import Incident
-from apps.drift.selectors import DriftSummary, result_of, summary_of
+from apps.drift.selectors import DriftSummary, result_of
 from apps.runs.models import Run
 
 register = template.Library()
 register.filter(drift_style)
 register.filter("drift_result", result_of)
-register.filter("drift_summary", summary_of)
 
 _INCIDENTS_NAMED = 10
 _OVERDUE = BadgeStyle("warning", "clock-alert", "Overdue")

@@ -1,0 +1,1 @@
+"""Versions, resources and readiness across all stacks."""

@@ -70,7 +70,7 @@ def download_stack(request: ConsoleRequest, slug: str) -> StreamingHttpResponse:
 def _asked_for(request: ConsoleRequest) -> tuple[FleetReadiness, dict[str, str]]:
     visible = request.access.stacks()
     filters = ReadinessFilters(request.GET, visible)
-    chosen = filters.required()
+    chosen = filters.require_valid()
     return fleet_readiness(visible, **filters.scope), chosen
 
 

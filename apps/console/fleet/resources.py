@@ -39,7 +39,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 def download(request: ConsoleRequest) -> StreamingHttpResponse:
     visible = request.access.stacks()
     filters = ResourceFilters(request.GET, visible)
-    text = filters.required()["q"]
+    text = filters.require_valid()["q"]
     found = resources_matching(stacks_within(visible, **filters.scope), text)
     return csv_response("resources", _HEADER, map(_row, every_hit(found, visible)))
 

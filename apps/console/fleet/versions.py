@@ -35,7 +35,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
 @require_safe
 def download(request: ConsoleRequest) -> StreamingHttpResponse:
     visible = request.access.stacks()
-    found = versions_across(visible, **VersionFilters(request.GET, visible).required())
+    found = versions_across(visible, **VersionFilters(request.GET, visible).require_valid())
     rows = (
         (
             *(use.kind, use.name, use.version, component.newest, release.standing),

@@ -1,0 +1,1 @@
+"""Connections to git hosts, their webhooks, and pull requests."""

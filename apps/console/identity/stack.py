@@ -6,10 +6,9 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from apps.console.shared.editing import EditForm, editing
-from apps.console.shared.forms import line, posted
+from apps.console.shared.forms import line, posted, settings_page
 from apps.console.shared.guards import stack_to_show
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.stacks.settings import settings_page
 from apps.core.errors import Forbidden
 from apps.credentials import aws, issuer
 from apps.credentials.identities import identity_of, identity_update, settings_of

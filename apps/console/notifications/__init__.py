@@ -1,0 +1,1 @@
+"""Channels, the delivery log and each person's preferences."""

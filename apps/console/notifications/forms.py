@@ -7,6 +7,7 @@ from django.http import QueryDict
 
 from apps.accounts.models import Team
 from apps.console.shared.editing import EditForm
+from apps.console.shared.filters import ANY, FilterForm, menu_of
 from apps.console.shared.forms import Form, line
 from apps.notifications.audience import WHEN_MAILED
 from apps.notifications.models import ALL_TOPICS, Channel, Delivery, Topic
@@ -79,12 +80,11 @@ class PreferencesForm(EditForm):
     )
 
 
-class LogFilters(forms.Form):
+class LogFilters(FilterForm):
     channel = forms.ChoiceField(
-        required=False,
-        choices=lambda: [("", "Any"), *Channel.objects.values_list("name", "name")],
+        choices=lambda: menu_of(Channel.objects.values_list("name", flat=True))
     )
-    user = forms.CharField(label="Person", required=False, widget=line("Username"))
-    stack = forms.CharField(required=False, widget=line())
-    event = forms.ChoiceField(required=False, choices=[("", "Any"), *ALL_TOPICS])
-    status = forms.ChoiceField(required=False, choices=[("", "Any"), *Delivery.Status.choices])
+    user = forms.CharField(label="Person", widget=line("Username"))
+    stack = forms.CharField(widget=line())
+    event = forms.ChoiceField(choices=[ANY, *ALL_TOPICS])
+    status = forms.ChoiceField(choices=[ANY, *Delivery.Status.choices])

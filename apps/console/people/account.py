@@ -13,6 +13,7 @@ from apps.accounts.passwords import password_change
 from apps.accounts.tokens import token_issue, token_revoke, tokens_of
 from apps.console.people.grants import grants_matching
 from apps.console.people.token_scopes import NamedToken, environments_seen, scope_named
+from apps.console.people.ways_in import ways_in
 from apps.console.shared.forms import Form, ListField, form_page, line, posted
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.shown_once import shown_once
@@ -88,6 +89,7 @@ def account(request: ConsoleRequest) -> HttpResponse:
         grants=grants_matching(Grant.held_by(user.pk)),
         tokens=list(map(NamedToken, tokens_of(user))),
         new_token=new_token,
+        ways=ways_in(user),
         portal_url=settings.PORTAL_URL,
     )
 

@@ -10,8 +10,7 @@ from django.views.decorators.http import require_POST
 from apps.accounts.models import GlobalGrant, Grant, Role
 from apps.accounts.services import global_grant_create, global_grant_revoke
 from apps.console.people.grants import GrantForm, PortalGrantForm, grants_matching, grants_on
-from apps.console.shared.exports import wants_csv
-from apps.console.shared.forms import form_page, posted
+from apps.console.shared.forms import form_page, posted, settings_page
 from apps.console.shared.guards import (
     back_to_admin,
     portal_admins_only,
@@ -19,8 +18,7 @@ from apps.console.shared.guards import (
     stack_to_show,
 )
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.shared.spreadsheet import csv_response
-from apps.console.stacks.settings import settings_page
+from apps.console.shared.spreadsheet import csv_response, wants_csv
 from apps.stacks.models import ScopedGrant
 from apps.stacks.permissions import Access, people_with
 from apps.stacks.services.grants import scoped_grant_create, scoped_grant_revoke

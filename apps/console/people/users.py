@@ -19,13 +19,13 @@ from apps.approvals.confirming import unconfirmed_ids, who_confirms
 from apps.console.people.account import TokenForm
 from apps.console.people.grants import grants_matching
 from apps.console.people.token_scopes import NamedToken
+from apps.console.people.ways_in import ways_in
 from apps.console.shared.editing import EditForm, editing
-from apps.console.shared.exports import wants_csv
 from apps.console.shared.forms import Form, form_page, line, posted
 from apps.console.shared.guards import portal_admins_only
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.shown_once import shown_once
-from apps.console.shared.spreadsheet import csv_response
+from apps.console.shared.spreadsheet import csv_response, wants_csv
 from apps.core.errors import Invalid
 
 
@@ -141,6 +141,7 @@ def _user_page(
     token_form = token_form or TokenForm(request.access)
     context = {
         "person": user,
+        "ways": ways_in(user),
         "profile_form": profile_form,
         "token_form": token_form,
         "grants": grants_matching(Grant.held_by(user.pk)),

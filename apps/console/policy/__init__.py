@@ -1,0 +1,1 @@
+"""Rule levels, exemptions, Rego sets and freezes."""

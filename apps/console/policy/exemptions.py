@@ -10,10 +10,9 @@ from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
-from apps.console.shared.forms import Form, line, posted
+from apps.console.shared.forms import Form, line, posted, settings_page
 from apps.console.shared.guards import stack_to_change, stack_to_show
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.stacks.settings import settings_page
 from apps.policies.policy import policy_of
 from apps.policies.services import default_level, exemptible_rules, exemption_end, exemption_grant
 from iacportal.tf.policy.rules import RULES

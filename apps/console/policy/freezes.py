@@ -12,15 +12,27 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.accounts.models import Role
-from apps.console.shared import exports
 from apps.console.shared.forms import Form, form_page, line, posted
 from apps.console.shared.requests import ConsoleRequest
+from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.core.errors import Forbidden
 from apps.core.schedule import time_zones
 from apps.policies import freezes
 from apps.policies.models import Freeze
 from apps.stacks.models import Environment, Stack
 from apps.stacks.permissions import Access
+
+_CSV_COLUMNS = {
+    "environment": "environment__slug",
+    "stack": "stack__slug",
+    "reason": "reason",
+    "from": "starts_at",
+    "until": "ends_at",
+    "cron": "cron",
+    "time zone": "time_zone",
+    "length": "length",
+    "declared by": "declared_by",
+}
 
 Scopes = dict[str, Environment | Stack]
 
@@ -66,8 +78,8 @@ class RecurringForm(FreezeForm):
 @require_safe
 def index(request: ConsoleRequest) -> HttpResponseBase:
     access = request.access
-    if exports.wants_csv(request):
-        return exports.columns_as_csv("freezes", freezes.freezes_visible(access), exports.FREEZES)
+    if wants_csv(request):
+        return columns_as_csv("freezes", freezes.freezes_visible(access), _CSV_COLUMNS)
     windows = freezes.windows_of(freezes.freezes_visible(access))
     context = {
         "windows": [(each, access.can(Role.ADMIN, each.freeze.scope)) for each in windows],

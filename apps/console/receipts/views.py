@@ -7,6 +7,7 @@ from django.views.decorators.http import require_safe
 
 from apps.console.receipts import downloads
 from apps.console.receipts.listing import COLUMNS, cells_of
+from apps.console.shared.filters import Day, FilterForm, menu_of
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.spreadsheet import csv_response
@@ -19,24 +20,19 @@ from apps.stacks.permissions import Access
 _CHOSEN_BY = {"environment": "environment__slug", "team": "owner_team__name"}
 
 
-def _day(label: str) -> forms.DateField:
-    return forms.DateField(
-        label=label,
-        required=False,
-        input_formats=["%Y-%m-%d"],
-        widget=forms.DateInput({"type": "date"}),
-        error_messages={"invalid": "Give a day as YYYY-MM-DD."},
-    )
+def _day(label: str) -> Day:
+    invalid = {"invalid": "Give a day as YYYY-MM-DD."}
+    return Day(label=label, input_formats=["%Y-%m-%d"], error_messages=invalid)
 
 
-class Filters(forms.Form):
+class Filters(FilterForm):
     stack = forms.CharField(
-        required=False, max_length=80, widget=forms.TextInput({"placeholder": "Its exact name"})
+        max_length=80, widget=forms.TextInput({"placeholder": "Its exact name"})
     )
     since = _day("From")
     until = _day("To")
-    environment = forms.CharField(required=False)
-    team = forms.CharField(required=False)
+    environment = forms.CharField()
+    team = forms.CharField()
 
     def __init__(self, query: QueryDict, access: Access) -> None:
         """Offers only what is on visible stacks, so that it names nothing hidden."""
@@ -45,8 +41,7 @@ class Filters(forms.Form):
         for name, lookup in _CHOSEN_BY.items():
             known = access.stacks().order_by().values_list(lookup, flat=True).distinct()
             values = sorted(filter(None, {*known, query.get(name)}))
-            choices = [("", "Any"), *((value, value) for value in values)]
-            self.fields[name].widget = forms.Select(choices=choices)
+            self.fields[name].widget = forms.Select(choices=menu_of(values))
 
     def selection(self) -> Selection | None:
         if not self.is_valid():
@@ -88,7 +83,4 @@ def receipt(
 
 def _selection(request: ConsoleRequest) -> Selection:
     filters = Filters(request.GET, request.access)
-    if (selection := filters.selection()) is None:
-        name, errors = next(iter(filters.errors.items()))
-        raise Invalid(f"{filters[name].label}: {errors[0]}")
-    return selection
+    return filters.selection() or Selection(access=request.access, **filters.require_valid())

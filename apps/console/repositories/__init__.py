@@ -1,0 +1,1 @@
+"""Repositories, their scans, and credentials for private modules."""

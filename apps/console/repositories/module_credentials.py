@@ -6,10 +6,9 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from apps.console.repositories.credential_forms import ModuleCredentialForm
-from apps.console.shared.forms import posted
+from apps.console.shared.forms import posted, settings_page
 from apps.console.shared.guards import stack_to_change, stack_to_show
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.stacks.settings import settings_page
 from apps.credentials.services import module_credential_delete, module_credential_set
 
 

@@ -1,14 +1,12 @@
-"""These forms only parse. What is required, and by whom, is for the services to say."""
+"""The base and fields of forms that ask for an action. The services say what is required."""
 
 from typing import Any
 
 from django import forms
 from django.core.files.uploadhandler import MemoryFileUploadHandler
-from django.db.models import QuerySet
 
 from apps.console.shared.forms import ListField, line, lines
 from apps.core.errors import Invalid, PortalError
-from apps.runs.models import Run
 
 
 class Comment(forms.CharField):
@@ -63,45 +61,6 @@ class ActionForm(forms.Form):
         self.add_error(field if field in self.fields else None, error.detail)
 
 
-class PlanForm(ActionForm):
-    reason = Comment(label="Reason", placeholder="What approvers should know")
-    mode = forms.ChoiceField(
-        initial=Run.Mode.NORMAL,
-        widget=forms.RadioSelect,
-        choices=[
-            (Run.Mode.NORMAL, "Normal: make the infrastructure match the code"),
-            (Run.Mode.REFRESH_ONLY, "Refresh only: make the state match the infrastructure"),
-            (Run.Mode.DESTROY, "Destroy: remove everything that this stack manages"),
-        ],
-    )
-    replace = Addresses(
-        label="Resources to replace",
-        help_text="One address a line. Each is made anew, even if its code is unchanged.",
-    )
-    ref = forms.CharField(
-        label="Preview another branch, tag or commit",
-        required=False,
-        widget=forms.TextInput({"spellcheck": "false", "autocapitalize": "none"}),
-        help_text="A preview shows what would change, and can never be applied.",
-    )
-    generate_config = forms.BooleanField(
-        label="Generate configuration for import blocks",
-        required=False,
-        help_text="Makes a preview that writes the resources which they name and the code lacks.",
-    )
-    emergency = Emergency()
-    targets = Addresses(
-        label="Plan only these, in an emergency",
-        help_text="One address a line. The rest of the code stays unapplied.",
-    )
-
-
-class RepairForm(ActionForm):
-    lock_id = LockId()
-    reason = Comment(label="What have you checked?", placeholder="The approvers will read this")
-    emergency = Emergency()
-
-
 class DecisionForm(ActionForm):
     reason = Comment(placeholder="Kept with your decision")
     note = Comment(
@@ -113,26 +72,3 @@ class DecisionForm(ActionForm):
         super().__init__(*args)
         # When the page moves on by itself, htmx carries this element over, text and all.
         self.fields["reason"].widget.attrs["hx-preserve"] = True
-
-
-class RunKindForm(forms.Form):
-    """Checks come daily, so they are listed only when asked for."""
-
-    kind = forms.ChoiceField(
-        required=False, choices=[("", "All but checks"), *Run.Kind.choices, ("all", "All")]
-    )
-
-    def matches(self, runs: QuerySet[Run]) -> QuerySet[Run]:
-        if not self.is_valid():
-            return runs.none()
-        match self.cleaned_data["kind"]:
-            case "":
-                return runs.exclude(kind__in=Run.CHECK_KINDS)
-            case "all":
-                return runs
-            case kind:
-                return runs.filter(kind=kind)
-
-
-class SearchForm(forms.Form):
-    q = forms.CharField(required=False, max_length=1000)

@@ -8,7 +8,10 @@ from django import forms
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
+from apps.accounts.models import Role
+from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Invalid
+from apps.stacks.models import Stack
 
 # For names, paths and keys, which a phone would otherwise capitalize and correct.
 VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
@@ -68,3 +71,10 @@ def form_page(
 ) -> HttpResponse:
     status = Invalid.status if form.errors else 200
     return render(request, template, {"form": form, **context}, status=status)
+
+
+def settings_page(
+    request: ConsoleRequest, template: str, form: Form, stack: Stack, **context: object
+) -> HttpResponse:
+    can_change = request.access.can(Role.ADMIN, stack)
+    return form_page(request, template, form, stack=stack, can_change=can_change, **context)

@@ -8,13 +8,14 @@ from django.utils.functional import SimpleLazyObject
 from apps.console.shared.errors import refusal_page, wrong_method
 from apps.console.shared.limits import body_refusal
 from apps.console.shared.requests import ConsoleRequest
+from apps.console.shared.shell import Shell
 from apps.core.errors import PortalError
 from apps.signon.proof import actor_in
 from apps.stacks.permissions import Access
 
 
 class ConsoleMiddleware:
-    """Gives a page `request.access`, bounds the body, and shows a refusal as a page."""
+    """Gives a request its `access` and `shell`, bounds the body, and shows a refusal as a page."""
 
     def __init__(self, get_response: Callable[[ConsoleRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -22,6 +23,7 @@ class ConsoleMiddleware:
     def __call__(self, request: ConsoleRequest) -> HttpResponse:
         access = SimpleLazyObject(lambda: Access(actor_in(request.session, request.user)))
         request.access = cast(Access, access)
+        request.shell = Shell(request.access)
         # Django calls every `process_view` after this, so the CSRF check has not read the body.
         refusal = body_refusal(request)
         response = refusal_page(request, refusal) if refusal else self.get_response(request)

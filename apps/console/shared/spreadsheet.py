@@ -2,11 +2,12 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, islice
 
-from django.http import StreamingHttpResponse
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, StreamingHttpResponse
 from django.utils import timezone
 from django.utils.http import content_disposition_header
 
@@ -16,7 +17,7 @@ _ROWS_PER_CHUNK = 500
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    # Without the mark, Excel guesses another encoding than UTF-8.
+    # Without the BOM, Excel guesses another encoding than UTF-8.
     yield "\ufeff"
     lines = chain([header], rows)
     while batch := list(islice(lines, _ROWS_PER_CHUNK)):
@@ -36,6 +37,17 @@ def csv_response(
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": disposition},
     )
+
+
+def wants_csv(request: HttpRequest) -> bool:
+    return request.GET.get("format") == "csv"
+
+
+def columns_as_csv(
+    name: str, rows: QuerySet[Model], columns: Mapping[str, str]
+) -> StreamingHttpResponse:
+    """`columns` maps each heading to its lookup."""
+    return csv_response(name, list(columns), rows.values_list(*columns.values()).iterator())
 
 
 def _cell(value: object) -> object:

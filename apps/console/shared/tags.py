@@ -2,19 +2,15 @@ import re
 from itertools import zip_longest
 
 from django import template
-from django.conf import settings
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from apps.approvals.selectors import count_to_approve
 from apps.console.review.lines import diff_lines
-from apps.console.runs.buttons import why_not_plan
 from apps.console.runs.rows import run_rows
 from apps.console.shared import badge_styles, badges
 from apps.console.shared.badges import ago, icon
+from apps.console.shared.buttons import why_not_plan
 from apps.doctor.selectors import examination_of
-from apps.runs.models import Job
-from apps.stacks.permissions import Access
 
 _SECTIONS = {
     "audit": "governance",
@@ -45,22 +41,6 @@ register.filter(badges.status_badge)
 register.filter(badges.time_badge)
 register.simple_tag(icon)
 register.simple_tag(why_not_plan)
-
-
-@register.simple_tag
-def approvals_waiting(access: Access) -> int:
-    return count_to_approve(access)
-
-
-@register.simple_tag
-def sandbox_is_off() -> bool:
-    """Workers have settings of their own, so the latest job's word counts too."""
-    if settings.SANDBOX == "none":
-        return True
-    # Sorting every job by claim time would scan the table on each page.
-    recent = Job.objects.exclude(claimed_at=None).order_by("-pk")
-    claims = recent.values_list("claimed_at", "sandboxed")[:20]
-    return bool(claims) and not max(claims)[1]
 
 
 @register.filter

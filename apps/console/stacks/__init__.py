@@ -1,0 +1,1 @@
+"""The list of stacks, one stack's pages and its settings."""

@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 
 from apps.accounts.models import Role
 from apps.console.shared.editing import editing
-from apps.console.shared.forms import Form, form_page, posted
+from apps.console.shared.forms import form_page, posted, settings_page
 from apps.console.shared.guards import stack_to_change, stack_to_show
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.stacks.forms import NewStackForm, StackForm
@@ -20,13 +20,6 @@ from apps.stacks.services.stacks import (
     stack_set_archived,
     stack_update,
 )
-
-
-def settings_page(
-    request: ConsoleRequest, template: str, form: Form, stack: Stack, **context: object
-) -> HttpResponse:
-    can_change = request.access.can(Role.ADMIN, stack)
-    return form_page(request, template, form, stack=stack, can_change=can_change, **context)
 
 
 def new(request: ConsoleRequest) -> HttpResponse:

@@ -1,9 +1,6 @@
 """The list of stacks, with its search and filters."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from html import escape
-from typing import cast
 
 from django import forms
 from django.db.models import OuterRef, Q, QuerySet, Subquery
@@ -18,7 +15,6 @@ from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role
 from apps.console.drift.badge_styles import drift_style
-from apps.console.shared import exports
 from apps.console.shared.badges import (
     environment_badge,
     kind_badges,
@@ -26,8 +22,10 @@ from apps.console.shared.badges import (
     status_badge,
     time_badge,
 )
+from apps.console.shared.filters import ANY, FilterForm
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
+from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.drift.models import DriftStatus
 from apps.drift.selectors import with_drift_status
 from apps.fleet.survey import SCOPE_LOOKUPS
@@ -46,54 +44,36 @@ _COLUMNS = {
     "overdue_at": "drift_watch__overdue_at",
 }
 _SHOWN_OF_RUN = ("status", "kind", "mode", "is_emergency", "created_at")
+_CSV_COLUMNS = {
+    "stack": "slug",
+    "environment": "environment__slug",
+    "team": "owner_team__name",
+    "repository": "repository__name",
+    "path": "path",
+    "engine": "engine",
+    "last run": "last_run",
+    "drift": "drift",
+    "resources": "inventory__resource_count",
+}
 
 
-class Filters(forms.Form):
+class Filters(FilterForm):
     q = forms.CharField(
         label="Search",
-        required=False,
         max_length=200,
         widget=forms.SearchInput({"placeholder": "Name, path or repository"}),
     )
-    environment = forms.ChoiceField(label="Environment", required=False)
-    team = forms.ChoiceField(label="Team", required=False)
-    tag = forms.ChoiceField(label="Tag", required=False)
+    environment = team = tag = forms.ChoiceField()
     status = forms.ChoiceField(
-        label="Last run",
-        required=False,
-        choices=[("", "Any"), *Status.choices, (_NEVER_RUN, "Never run")],
+        label="Last run", choices=[ANY, *Status.choices, (_NEVER_RUN, "Never run")]
     )
-    drift = forms.ChoiceField(
-        label="Drift", required=False, choices=[("", "Any"), *DriftStatus.choices]
-    )
-    archived = forms.BooleanField(label="Archived", required=False)
+    drift = forms.ChoiceField(choices=[ANY, *DriftStatus.choices])
+    archived = forms.BooleanField()
 
     def __init__(self, query: QueryDict, stacks: Q) -> None:
-        """Offers only what is on these stacks, so that it names nothing hidden."""
         super().__init__(query)
         self._stacks = Stack.objects.filter(stacks)
-        for name, lookup in SCOPE_LOOKUPS.items():
-            in_use = self._stacks.order_by(lookup).values_list(lookup, flat=True)
-            self._offer(name, in_use.distinct())
-
-    @property
-    def menus(self) -> Iterator[tuple[forms.BoundField, SafeString]]:
-        """Each with its options, of which a large fleet has too many for the widget's template."""
-        for name, field in self.fields.items():
-            if isinstance(field, forms.ChoiceField):
-                chosen = self.data.get(name, "")
-                options = (
-                    f'<option value="{escape(value)}"{" selected" * (value == chosen)}>'
-                    f"{escape(label)}</option>"
-                    for value, label in cast(list[tuple[str, str]], field.choices)
-                )
-                yield self[name], SafeString("".join(options))
-
-    def _offer(self, name: str, values: Iterable[str | None]) -> None:
-        field = self.fields[name]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "Any"), *((value, value) for value in values if value)]
-        field.error_messages["invalid_choice"] = f"No stack has the {name} “%(value)s”."
+        self.offer(self._stacks, SCOPE_LOOKUPS)
 
     def matches(self) -> QuerySet[Stack]:
         if not self.is_valid():
@@ -119,9 +99,9 @@ class Filters(forms.Form):
 @require_safe
 def stacks(request: ConsoleRequest) -> HttpResponseBase:
     filters = Filters(request.GET, request.access.holds(Role.VIEWER))
-    if exports.wants_csv(request):
+    if wants_csv(request):
         listed = with_drift_status(filters.matches()).annotate(last_run=_of_last_run("status"))
-        return exports.columns_as_csv("stacks", listed, exports.STACKS)
+        return columns_as_csv("stacks", listed, _CSV_COLUMNS)
     pager = paged(filters.matches().only("pk"), request.GET)
     context = {
         "filters": filters,

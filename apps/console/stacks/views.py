@@ -1,18 +1,22 @@
 """One stack's pages, and starting a run on it."""
 
-from django.db.models import Q
+from django import forms
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.accounts.models import Role
-from apps.console.shared import exports
-from apps.console.shared.action_forms import PlanForm, RepairForm, RunKindForm, SearchForm
+from apps.console.runs.columns import RUN_COLUMNS
+from apps.console.shared.filters import FilterForm
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
+from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
+from apps.console.stacks.run_forms import PlanForm, RepairForm
 from apps.core.errors import Conflict, Invalid
 from apps.doctor.selectors import latest_examination
+from apps.drift.selectors import summary_of
 from apps.governance.metrics import stack_metrics
 from apps.policies.freezes import freeze_now
 from apps.repairs.services import open_repair_run, repair_needed, repair_request_as_typed
@@ -25,6 +29,31 @@ from apps.states.recovery import unrecovered_jobs
 from apps.states.versions import versions_of
 
 _RECENT_RUNS = 6
+_RESOURCE_COLUMNS = {
+    "address": "address",
+    "mode": "mode",
+    "type": "type",
+    "id": "provider_id",
+    "provider": "provider",
+    "status": "status",
+}
+
+
+class RunKindForm(FilterForm):
+    """Checks come daily, so they are listed only when asked for."""
+
+    kind = forms.ChoiceField(choices=[("", "All but checks"), *Run.Kind.choices, ("all", "All")])
+
+    def matches(self, runs: QuerySet[Run]) -> QuerySet[Run]:
+        if not self.is_valid():
+            return runs.none()
+        if not (kind := self.cleaned_data["kind"]):
+            return runs.exclude(kind__in=Run.CHECK_KINDS)
+        return runs if kind == "all" else runs.filter(kind=kind)
+
+
+class SearchForm(FilterForm):
+    q = forms.CharField(max_length=1000)
 
 
 @require_safe
@@ -36,8 +65,8 @@ def overview(request: ConsoleRequest, slug: str) -> HttpResponse:
 def runs(request: ConsoleRequest, slug: str) -> HttpResponseBase:
     stack, kinds = request.access.stack(slug), RunKindForm(request.GET)
     found = kinds.matches(stack.runs.all())
-    if exports.wants_csv(request):
-        return exports.columns_as_csv(f"{stack}-runs", found, exports.RUNS)
+    if wants_csv(request):
+        return columns_as_csv(f"{stack}-runs", found, RUN_COLUMNS)
     pager = paged(found, request.GET, 25)
     context = {"stack": stack, "kinds": kinds, "pager": pager}
     return render(request, "stacks/runs.html", context)
@@ -50,8 +79,8 @@ def resources(request: ConsoleRequest, slug: str) -> HttpResponseBase:
     if search.is_valid():
         text = search.cleaned_data["q"]
         found = stack.resources.filter(Q(address__icontains=text) | Q(provider_id__icontains=text))
-    if exports.wants_csv(request):
-        return exports.columns_as_csv(f"{stack}-resources", found, exports.RESOURCES)
+    if wants_csv(request):
+        return columns_as_csv(f"{stack}-resources", found, _RESOURCE_COLUMNS)
     context = {"stack": stack, "search": search, "pager": paged(found, request.GET, 100)}
     return render(request, "stacks/resources.html", context)
 
@@ -105,6 +134,7 @@ def _overview(
         "examination": latest_examination(stack),
         "state_address": addresses.first(),
         "version": version,
+        "drift": summary_of(stack),
         "lock": lock,
         **_neighbours(request.access, stack),
         "freeze": freeze_now(stack),

@@ -1,0 +1,1 @@
+"""A stack's state versions, their comparison, and recovery drills."""

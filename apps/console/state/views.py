@@ -8,9 +8,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
-from apps.console.shared import exports
 from apps.console.shared.paging import Pager, paged
 from apps.console.shared.requests import ConsoleRequest
+from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.core.errors import Invalid
 from apps.drills.selectors import drills_of
 from apps.drills.services import drill_request
@@ -21,14 +21,23 @@ from apps.states.versions import versions_of
 _VERSIONS_PER_PAGE = 25
 _RECENT_DRILLS = 5
 _RECENT_CHOICES = 500
-_COLUMNS = {**exports.VERSIONS, "pruned": "pruned_at"}
+_CSV_COLUMNS = {
+    "serial": "serial",
+    "lineage": "lineage",
+    "stored": "created_at",
+    "bytes": "size",
+    "run": "run",
+    "snapshot": "is_snapshot",
+    "written outside": "written_outside",
+    "pruned": "pruned_at",
+}
 
 
 @require_safe
 def history(request: ConsoleRequest, slug: str) -> HttpResponseBase:
     stack = request.access.stack(slug)
-    if exports.wants_csv(request):
-        return exports.columns_as_csv(f"{stack}-state-history", history_of(stack), _COLUMNS)
+    if wants_csv(request):
+        return columns_as_csv(f"{stack}-state-history", history_of(stack), _CSV_COLUMNS)
     context = {
         "stack": stack,
         "pager": paged(history_of(stack), request.GET, _VERSIONS_PER_PAGE),

@@ -1,0 +1,1 @@
+"""The portal's own health: the admin overview, checks and metrics."""

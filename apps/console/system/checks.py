@@ -96,7 +96,7 @@ def _pools(hosts: dict[str, Host]) -> Iterator[Sign]:
     if not hosts:
         return
     named = Environment.objects.values_list("worker_pool", flat=True)
-    # Scans and looks at repositories belong to no environment, and need the default pool.
+    # Scans and polls of repositories belong to no environment, and need the default pool.
     for pool in sorted({DEFAULT_POOL, *named}):
         if serving := [f"`{name}`" for name, host in hosts.items() if pool in host.pools]:
             yield Sign("pass", f"`{pool}` is served by {', '.join(serving)}.")

@@ -1,0 +1,1 @@
+"""A stack's variables, and the sets that stacks share."""

@@ -22,10 +22,10 @@ from apps.console.shared.forms import (
     line,
     lines,
     posted,
+    settings_page,
 )
 from apps.console.shared.guards import stack_to_change
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.stacks.settings import settings_page
 from apps.console.variables.paste import PasteForm, RowsForm, switch_of
 from apps.credentials.aws import DISPLACED_BY_A_ROLE
 from apps.credentials.identities import identity_of

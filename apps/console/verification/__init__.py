@@ -1,0 +1,1 @@
+"""A stack's probes, and the verdict on an apply."""

@@ -9,10 +9,9 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from apps.console.shared.editing import EditForm, editing
-from apps.console.shared.forms import Form, line, posted
+from apps.console.shared.forms import Form, line, posted, settings_page
 from apps.console.shared.guards import stack_to_change
 from apps.console.shared.requests import ConsoleRequest
-from apps.console.stacks.settings import settings_page
 from apps.stacks.models import Stack
 from apps.verification import probes
 from apps.verification.models import Probe

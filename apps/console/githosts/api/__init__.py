@@ -1,0 +1,1 @@
+"""API calls for connections and pull requests."""

@@ -1,0 +1,1 @@
+"""API calls for users, teams, roles and tokens."""

@@ -1,0 +1,1 @@
+"""API calls for rule levels, exemptions, Rego sets and freezes."""

@@ -1,0 +1,1 @@
+"""API calls for repositories, scans and module credentials."""

@@ -1,0 +1,1 @@
+"""API calls for a review's changes, and for uploaded plans."""

@@ -1,13 +1,16 @@
 """A review as JSON. Stored changes are passed on without being decoded."""
 
+from typing import Any, ClassVar, Literal
+
 import msgspec
 from django.db.models import Q
+from ninja import Field, Schema
 
-from apps.console.shared.api.schemas import ChangesQuery, FindingOut, PreviousOut
 from apps.plans.filters import Filters
 from apps.plans.models import Change, Upload
 from apps.plans.selectors import comparison_of
 from apps.runs.models import Run
+from iacportal.tf.review.changes import Action
 
 _DEFAULT_PER_PAGE = 100
 _KEYS: dict[str, str] = {
@@ -15,6 +18,51 @@ _KEYS: dict[str, str] = {
     Change.Section.DRIFT: "drift",
     Change.Section.OUTPUT: "outputs",
 }
+
+
+class FindingOut(Schema):
+    rule: str
+    level: Literal["block", "review", "notice"]
+    address: str
+    message: str
+    snippet: str = Field(description="HCL to paste, such as `moved` blocks; often empty")
+
+
+class ChangesQuery(Schema):
+    # `Filters` spells any text as the stored diff does.
+    takes_any_text: ClassVar[bool] = True
+
+    q: str = Field("", description="Words to find in addresses, attribute names and shown values")
+    action: Action | None = None
+    module: str = Field("", description="A module's address, with those inside it; or `root`")
+    type: str = ""
+    finding: str = Field("", description="A rule")
+    since: Change.Since | None = Field(None, description="How it differs from the previous plan")
+    address: str = ""
+    page: int | None = Field(None, ge=1, le=1_000_000)
+    per_page: int | None = Field(None, ge=1, le=1000)
+
+
+class PreviousOut(Schema):
+    run: int = Field(alias="previous_id")
+    identical: bool = Field(alias="is_identical")
+    same: int
+    new: int
+    different: int
+    hidden: int = Field(description="These read the same, but a value that is not shown differs")
+    gone: int
+    first_gone: list[dict[str, str]]
+
+
+class ChangesOut(Schema):
+    summary: dict[str, int] | None
+    findings: list[FindingOut]
+    changes: list[dict[str, Any]]
+    drift: list[dict[str, Any]]
+    outputs: list[dict[str, Any]]
+    previous: PreviousOut | None
+    total: int = Field(description="The entries that pass the filters, on all pages")
+    next_page: int | None
 
 
 def review_json(owner: Run | Upload, query: ChangesQuery) -> bytes:

@@ -8,9 +8,9 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.accounts.models import User
 from apps.accounts.permissions import require_unscoped
-from apps.console.review.api.changes import review_json
+from apps.console.review.api.changes import ChangesOut, ChangesQuery, review_json
 from apps.console.shared.api.auth import ApiRequest, caller
-from apps.console.shared.api.schemas import ERRORS, RAW_BODY, Body, ChangesOut, ChangesQuery
+from apps.console.shared.api.schemas import ERRORS, RAW_BODY, Body
 from apps.plans.models import Upload
 from apps.plans.uploads import upload_create, upload_delete, upload_get, uploads_of
 from apps.states.views import TooLarge

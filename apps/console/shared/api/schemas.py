@@ -1,23 +1,22 @@
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from ninja import Field, Schema
 from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 
 from apps.approvals.models import EmergencyReview
 from apps.approvals.rejections import Rejection, earlier_rejections
+from apps.console.review.api.changes import ChangesOut as ChangesOut
+from apps.console.review.api.changes import ChangesQuery as ChangesQuery
+from apps.console.review.api.changes import FindingOut as FindingOut
 from apps.console.runs.api.rejections import EarlierRejectionOut
 from apps.console.runs.diagnosis import diagnosis_of
 from apps.core.errors import Invalid
-from apps.drift.models import DriftStatus
-from apps.plans.models import Change
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
-from apps.stacks.models import Stack
 from apps.verification.selectors import verification_of
 from iacportal.tf.diagnosis import Diagnosis
-from iacportal.tf.review.changes import Action
 
 
 class Error(Schema):
@@ -60,70 +59,6 @@ class Body(Schema):
         return dict(self)
 
 
-class StackIn(Body):
-    slug: str
-    environment: str
-    repository: str = Field(description="The name of a repository, or its URL")
-    branch: str = "main"
-    path: str = "."
-    engine: Stack.Engine = Stack.Engine.TOFU
-    engine_version: str = ""
-    description: str = ""
-    workspace: str = "default"
-    var_files: list[str] = []
-    backend_files: list[str] = []
-    watch_paths: list[str] = []
-    state_mode: Stack.StateMode = Stack.StateMode.AUTO
-    tags: list[str] = []
-
-
-class StackOut(Schema):
-    slug: str
-    environment: str
-    repository: str
-    branch: str
-    path: str
-    engine: Stack.Engine
-    engine_version: str
-    description: str
-    workspace: str
-    var_files: list[str]
-    backend_files: list[str]
-    watch_paths: list[str]
-    state_mode: Stack.StateMode
-    tags: list[str]
-    archived_at: datetime | None
-    drift: DriftStatus
-
-
-class StacksQuery(Body):
-    q: str = Field(
-        "", max_length=200, description="Words in its name, description, path or repository"
-    )
-    status: Status | Literal["never"] | None = Field(None, description="Of its last run")
-    drift: DriftStatus | None = None
-    archived: bool | None = Field(None, description="Left out, both kinds are listed")
-    environment: str = ""
-    team: str = ""
-    tag: str = ""
-    page: int | None = Field(None, ge=1, le=1_000_000)
-    per_page: int | None = Field(None, ge=1, le=1000)
-
-
-class DependencyOut(Schema):
-    stack: str
-    upstream: str
-
-
-class MetricsOut(Schema):
-    plan_success_rate: float | None = Field(alias="plans.value")
-    apply_success_rate: float | None = Field(alias="applies.value")
-    lock_wait_seconds: float
-    lock_wait_is_estimate: bool
-    lock_timeouts: int
-    replaces_applied: int
-
-
 class RunIn(Body):
     kind: Literal["plan", "doctor", "drift"] = "plan"
     mode: Run.Mode = Run.Mode.NORMAL
@@ -133,14 +68,6 @@ class RunIn(Body):
     emergency: bool = Field(False, description="Takes one approver, and passes a freeze")
     targets: list[str] = Field([], description="Only in an emergency")
     generate_config: bool = Field(False, description="For `import` blocks. It makes a preview")
-
-
-class FindingOut(Schema):
-    rule: str
-    level: Literal["block", "review", "notice"]
-    address: str
-    message: str
-    snippet: str = Field(description="HCL to paste, such as `moved` blocks; often empty")
 
 
 class DecisionOut(Schema):
@@ -227,43 +154,6 @@ class RunOut(Schema):
     @staticmethod
     def resolve_verification(run: Run) -> str | None:
         return verification_of(run)
-
-
-class ChangesQuery(Schema):
-    # `Filters` spells any text as the stored diff does.
-    takes_any_text: ClassVar[bool] = True
-
-    q: str = Field("", description="Words to find in addresses, attribute names and shown values")
-    action: Action | None = None
-    module: str = Field("", description="A module's address, with those inside it; or `root`")
-    type: str = ""
-    finding: str = Field("", description="A rule")
-    since: Change.Since | None = Field(None, description="How it differs from the previous plan")
-    address: str = ""
-    page: int | None = Field(None, ge=1, le=1_000_000)
-    per_page: int | None = Field(None, ge=1, le=1000)
-
-
-class PreviousOut(Schema):
-    run: int = Field(alias="previous_id")
-    identical: bool = Field(alias="is_identical")
-    same: int
-    new: int
-    different: int
-    hidden: int = Field(description="These read the same, but a value that is not shown differs")
-    gone: int
-    first_gone: list[dict[str, str]]
-
-
-class ChangesOut(Schema):
-    summary: dict[str, int] | None
-    findings: list[FindingOut]
-    changes: list[dict[str, Any]]
-    drift: list[dict[str, Any]]
-    outputs: list[dict[str, Any]]
-    previous: PreviousOut | None
-    total: int = Field(description="The entries that pass the filters, on all pages")
-    next_page: int | None
 
 
 class DigestIn(Body):

@@ -1,0 +1,1 @@
+"""API calls for stacks, their settings and their contents."""

@@ -1,33 +1,88 @@
+from datetime import datetime
+from typing import Literal
+
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse, JsonResponse, QueryDict
-from ninja import Query, Router, Status
+from ninja import Field, Query, Router, Schema, Status
 
 from apps.accounts.models import Role
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import DEFAULT_PER_PAGE, link_page
-from apps.console.shared.api.schemas import (
-    ERRORS,
-    DependencyOut,
-    MetricsOut,
-    StackIn,
-    StackOut,
-    StacksQuery,
-)
+from apps.console.shared.api.schemas import ERRORS, Body
 from apps.console.stacks.stack_list import Filters
-from apps.console.variables.api.schemas import VariableIn, VariableOut
 from apps.core.errors import Invalid
+from apps.drift.models import DriftStatus
 from apps.drift.selectors import with_drift_status
 from apps.fleet.survey import SCOPE_LOOKUPS
 from apps.governance.metrics import StackMetrics, stack_metrics
-from apps.stacks.models import Environment, Stack, Variable
+from apps.runs import lifecycle
+from apps.stacks.models import Environment, Stack
 from apps.stacks.selectors import tag_names
-from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.repositories import repository_find_or_add
 from apps.stacks.services.stacks import stack_create
-from apps.stacks.services.variables import variable_set
 
 router = Router()
+
+
+class StackIn(Body):
+    slug: str
+    environment: str
+    repository: str = Field(description="The name of a repository, or its URL")
+    branch: str = "main"
+    path: str = "."
+    engine: Stack.Engine = Stack.Engine.TOFU
+    engine_version: str = ""
+    description: str = ""
+    workspace: str = "default"
+    var_files: list[str] = []
+    backend_files: list[str] = []
+    watch_paths: list[str] = []
+    state_mode: Stack.StateMode = Stack.StateMode.AUTO
+    tags: list[str] = []
+
+
+class StackOut(Schema):
+    slug: str
+    environment: str
+    repository: str
+    branch: str
+    path: str
+    engine: Stack.Engine
+    engine_version: str
+    description: str
+    workspace: str
+    var_files: list[str]
+    backend_files: list[str]
+    watch_paths: list[str]
+    state_mode: Stack.StateMode
+    tags: list[str]
+    archived_at: datetime | None
+    drift: DriftStatus
+
+
+class StacksQuery(Body):
+    q: str = Field(
+        "", max_length=200, description="Words in its name, description, path or repository"
+    )
+    status: lifecycle.Status | Literal["never"] | None = Field(None, description="Of its last run")
+    drift: DriftStatus | None = None
+    archived: bool | None = Field(None, description="Left out, both kinds are listed")
+    environment: str = ""
+    team: str = ""
+    tag: str = ""
+    page: int | None = Field(None, ge=1, le=1_000_000)
+    per_page: int | None = Field(None, ge=1, le=1000)
+
+
+class MetricsOut(Schema):
+    plan_success_rate: float | None = Field(alias="plans.value")
+    apply_success_rate: float | None = Field(alias="applies.value")
+    lock_wait_seconds: float
+    lock_wait_is_estimate: bool
+    lock_timeouts: int
+    replaces_applied: int
+
 
 _COLUMNS = {
     **{name: name for name in StackOut.model_fields if name != "tags"},
@@ -77,19 +132,6 @@ def create_stack(request: ApiRequest, body: StackIn) -> Status[dict[str, object]
 @router.get("/stacks/{slug}", response={200: StackOut, **ERRORS})
 def get_stack(request: ApiRequest, slug: str) -> dict[str, object]:
     return _one(request.auth.stack(slug))
-
-
-@router.put("/stacks/{slug}/dependencies/{upstream}", response={200: DependencyOut, **ERRORS})
-def add_dependency(request: ApiRequest, slug: str, upstream: str) -> dict[str, str]:
-    access = request.auth
-    dependency_add(actor=access.actor, stack=access.stack(slug), upstream=access.stack(upstream))
-    return {"stack": slug, "upstream": upstream}
-
-
-@router.put("/stacks/{slug}/variables/{name}", response={200: VariableOut, **ERRORS})
-def set_variable(request: ApiRequest, slug: str, name: str, body: VariableIn) -> Variable:
-    stack = request.auth.stack(slug)
-    return variable_set(actor=request.auth.actor, stack=stack, name=name, **body.model_dump())
 
 
 @router.get("/stacks/{slug}/metrics", response={200: MetricsOut, **ERRORS})

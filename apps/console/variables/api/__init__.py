@@ -1,0 +1,1 @@
+"""API calls for variables and variable sets."""

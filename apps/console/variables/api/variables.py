@@ -14,13 +14,14 @@ from apps.console.variables.api.schemas import (
     PastedRowOut,
     PastedTextIn,
     PasteIn,
+    VariableIn,
     VariableOut,
 )
 from apps.core.errors import Conflict
 from apps.stacks.models import Stack, Variable
 from apps.stacks.services.stacks import stack_lock
 from apps.stacks.services.variable_pastes import Row, paste_read, variables_paste
-from apps.stacks.services.variables import variable_delete, variable_save
+from apps.stacks.services.variables import variable_delete, variable_save, variable_set
 
 router = Router()
 
@@ -67,6 +68,12 @@ def preview_variables(request: ApiRequest, slug: str, body: PastedTextIn) -> lis
     """What pasting this file would do. It saves nothing, and gives back no value."""
     stack = administered_stack(request, slug)
     return paste_read(actor=request.auth.actor, owner=stack, **body.model_dump())
+
+
+@router.put("/stacks/{slug}/variables/{name}", response={200: VariableOut, **ERRORS})
+def set_variable(request: ApiRequest, slug: str, name: str, body: VariableIn) -> Variable:
+    stack = request.auth.stack(slug)
+    return variable_set(actor=request.auth.actor, stack=stack, name=name, **body.model_dump())
 
 
 @router.patch("/stacks/{slug}/variables/{name}", response={200: VariableOut, **ERRORS})

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from apps.console.githosts.admin_forms import (
+from apps.console.githosts.forms import (
     AccountForm,
     ConnectionForm,
     NewConnectionForm,

@@ -1,0 +1,20 @@
+from django.urls import include, path
+
+from apps.console.stacks import settings, stack_list, views
+
+stack_pages = [
+    path("", views.overview, name="stack"),
+    path("runs/", views.runs, name="stack-runs"),
+    path("resources/", views.resources, name="stack-resources"),
+    path("plan/", views.plan, name="stack-plan"),
+    path("repair/", views.repair, name="stack-repair"),
+    path("settings/", settings.general, name="stack-settings"),
+    path("settings/archive/", settings.archive, name="stack-archive"),
+    path("settings/restore/", settings.restore, name="stack-restore"),
+]
+
+urlpatterns = [
+    path("stacks/", stack_list.stacks, name="stacks"),
+    path("stacks/new/", settings.new, name="stack-new"),
+    path("stacks/<slug:slug>/", include(stack_pages)),
+]
