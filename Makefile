@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The portal starts many processes, and each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
+IN_PARALLEL := --numprocesses auto --dist loadgroup --no-loadscope-reorder
 
-.PHONY: run run-aws setup setup-aws test test-aws test-install lint drill bench lock
+.PHONY: run run-aws setup setup-aws setup-dev test test-all test-slow test-aws test-install lint drill bench lock
 
 run: setup
 	$(BIN)/iacportal up --demo
@@ -16,6 +17,9 @@ setup: .venv/installed
 
 setup-aws: setup .venv/installed-aws
 	$(BIN)/iacportal tools install aws=6.46.0
+
+setup-dev: setup
+	$(BIN)/iacportal tools install --dev
 
 .venv/installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
@@ -35,24 +39,26 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# More workers than cores: most tests wait for an engine or a server.
-test: setup lint
-	$(BIN)/iacportal tools install --dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+test: setup-dev lint
+	$(BIN)/pytest $(IN_PARALLEL) -m "not slow"
 
-test-aws: setup-aws
-	$(BIN)/iacportal tools install --dev
+# Side by side, since each of the last two mostly keeps one core busy.
+test-all: test test-slow setup-aws
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/install tests/aws
+
+test-slow: setup-dev
+	$(BIN)/pytest $(IN_PARALLEL) -m slow
+
+test-aws: setup-dev setup-aws
 	$(BIN)/pytest tests/aws
 
 test-install: setup
 	$(BIN)/pytest tests/install
 
-drill: setup
-	$(BIN)/iacportal tools install --dev
+drill: setup-dev
 	$(BIN)/pytest -q -s tests/drill --full
 
-bench: setup-aws
-	$(BIN)/iacportal tools install --dev
+bench: setup-dev setup-aws
 	$(BIN)/pytest -q -s -o addopts= tests/benchmarks
 
 # Pins every package again, after a change to pyproject.toml. Needs uv.

@@ -31,6 +31,7 @@ from apps.core.actor import SERVER_SHELL
 from tests.console.test_permissions import World
 
 EXAMPLES = int(os.environ.get("IACPORTAL_TEST_EXAMPLES", "10"))
+PARTS = 4  # So that several workers share the calls.
 CHECKS = [
     not_a_server_error,
     status_code_conformance,
@@ -113,12 +114,13 @@ def faults_of(operation, world):
     return faults
 
 
-def test_no_call_fails_or_strays_from_the_schema(schema, world):
+@pytest.mark.parametrize("part", range(PARTS))
+def test_no_call_fails_or_strays_from_the_schema(schema, world, part):
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) > 80
     found = [
         f"{operation.label} {faults[0]}"
-        for operation in operations
+        for operation in operations[part::PARTS]
         if (faults := faults_of(operation, world))
     ]
     assert not found, "\n\n".join(found)

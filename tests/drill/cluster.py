@@ -15,9 +15,9 @@ from iacportal.liveness import web_answers
 from iacportal.tools import find_program
 from tests.drill.balancer import Balancer
 from tests.drill.service import Service
+from tests.support.migrated import postgres_server
 from tests.support.net import free_port
 from tests.support.portal import Portal, eventually
-from tests.support.postgres import Postgres
 
 
 class Cluster(Portal):
@@ -35,7 +35,6 @@ class Cluster(Portal):
             self._start_postgres()
             self._start_redis()
             self.env |= {"IACPORTAL_URL": self.url}
-            self.command("migrate")
             self._start_webs()
             self.scheduler = self._start_portal("scheduler", "scheduler")
             self.workers = [self._start_portal(f"worker{n}", "worker", "--jobs=2") for n in "123"]
@@ -78,10 +77,9 @@ class Cluster(Portal):
         return moto
 
     def _start_postgres(self):
-        (self.folder / "postgres").mkdir()
-        self.postgres = Postgres(self.folder / "postgres")
+        self.postgres = postgres_server(self.folder / "postgres")
         self._cleanup.callback(self.postgres.stop)
-        self.database_url = self.env["DATABASE_URL"] = self.postgres.create_database()
+        self.database_url = self.env["DATABASE_URL"] = self.postgres.create_database(migrated=True)
 
     def _start_redis(self):
         port, password = free_port(), secrets.token_hex(12)

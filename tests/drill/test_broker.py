@@ -12,6 +12,7 @@ from celery import Celery
 from apps.runs.queue import JOB_TASK
 from iacportal.tools import find_program
 from tests.drill.service import Service
+from tests.support.migrated import sqlite_copy
 from tests.support.net import free_port
 from tests.support.portal import Portal, eventually
 
@@ -25,7 +26,7 @@ def test_a_worker_outlives_a_message_that_it_cannot_acknowledge(tmp_path):
     port = free_port()
     url = f"redis://127.0.0.1:{port}/0"
     portal = Portal(tmp_path, REDIS_URL=url)
-    portal.command("migrate")
+    sqlite_copy(portal.data_dir)
 
     def deliver():
         with Celery(broker=url, set_as_current=False) as app, redis.from_url(url) as client:

@@ -5,16 +5,11 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.support.migrated import sqlite_copy
 from tests.support.portal import Portal
 from tests.support.repos import Repo
 
-
-def _started(folder, **options):
-    portal = Portal(folder, **options)
-    if not portal.database_url:
-        sqlite_copy(portal.data_dir)
-    return portal.start()
+# On one worker, so that the others need not each start and keep a second portal.
+ON_SQLITE = pytest.mark.xdist_group("sqlite")
 
 
 @pytest.fixture(scope="session")
@@ -26,10 +21,8 @@ def running_portal(postgres, tmp_path_factory, django_db_blocker):
     def use(database):
         if database not in portals:
             url = postgres.create_database(migrated=True) if database == "postgres" else None
-            portals[database] = _started(tmp_path_factory.mktemp(database), database_url=url)
-        with django_db_blocker.unblock(), portals[database].connected() as portal:
-            if portal.cast is None:
-                portal.add_cast()
+            portals[database] = Portal.migrated(tmp_path_factory.mktemp(database), url).start()
+        with portals[database].in_use(django_db_blocker) as portal:
             yield portal
 
     yield use
@@ -44,7 +37,7 @@ def portal(running_portal):
         yield portal
 
 
-@pytest.fixture(params=["postgres", "sqlite"])
+@pytest.fixture(params=["postgres", pytest.param("sqlite", marks=ON_SQLITE)])
 def each_portal(request, running_portal):
     with running_portal(request.param) as portal:
         yield portal
@@ -56,14 +49,9 @@ def own_portal(tmp_path, django_db_blocker):
     with ExitStack() as cleanup:
 
         def start(**options):
-            folder = tmp_path / "portal"
-            folder.mkdir()
-            portal = _started(folder, **options)
+            portal = Portal.migrated(tmp_path / "portal", **options).start()
             cleanup.callback(portal.stop)
-            cleanup.enter_context(django_db_blocker.unblock())
-            cleanup.enter_context(portal.connected())
-            portal.add_cast()
-            return portal
+            return cleanup.enter_context(portal.in_use(django_db_blocker))
 
         yield start
 

@@ -1,7 +1,9 @@
 """Every page passes axe in both themes and fits a phone. A new route joins the walk by itself."""
 
 from dataclasses import dataclass
+from itertools import islice
 
+import pytest
 from django.test import Client
 from django.urls import resolve, reverse
 
@@ -27,6 +29,7 @@ from tests.support.sign_on import enrol, sign_in
 from tests.support.state_resources import stored
 from tests.support.states import state_file, store_state
 
+PARTS = 4  # So that several workers share the walk.
 NO_PAGE = {
     *("healthz", "metrics", "state-backend", "git-webhook", "issuer-discovery", "issuer-keys"),
     *("sign-out", "sign-on", "sign-on-callback", "account-token-revoke"),
@@ -52,17 +55,17 @@ def visit_run(run, user):
     return Visit(reverse("run", args=[run.pk]), signed_in(user))
 
 
-def tour(folder):
-    """Each page, with the database as it must be at that moment."""
-    yield Visit(reverse("setup", args=[setup_token()]), {})
+def tour(folder, share=iter):
+    """Each page, or a share of them, with the database as it must be at that moment."""
+    yield from share([Visit(reverse("setup", args=[setup_token()]), {})])
     cast = make_cast()
-    yield from at_the_door(cast)
+    yield from share(at_the_door(cast))
     repository = repository_save(actor=SHELL, name="infra", url="https://git.example.com/infra")
     stack = stack_create(actor=SHELL, slug="web", environment=cast.prod, repository=repository)
     world = World(cast, stack)
     own_arguments = fill(cast, stack, folder)
-    yield from run_in_each_state(cast, repository)
-    yield from remaining_routes(cast, world, own_arguments)
+    yield from share(run_in_each_state(cast, repository))
+    yield from pages_among(share(routes()), cast, world, own_arguments)
 
 
 def at_the_door(cast):
@@ -136,9 +139,9 @@ def run_in_each_state(cast, repository):
     yield Visit(reverse("stack", args=[stuck.slug]), signed_in(cast.requester))
 
 
-def remaining_routes(cast, world, own_arguments):
+def pages_among(some_routes, cast, world, own_arguments):
     admin, uploader = runs.as_user(cast.admin), runs.as_user(cast.outsider)
-    for name, arguments in routes():
+    for name, arguments in some_routes:
         if name in PUBLIC:
             continue
         values = world.arguments | own_arguments.get(name, {})
@@ -152,8 +155,14 @@ def remaining_routes(cast, world, own_arguments):
             yield Visit(path, cookies_of(client))
 
 
-def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(db, tmp_path):
-    visits, faults, seen = tour(tmp_path), {}, set()
+def test_the_tour_reaches_every_public_page(db, tmp_path):
+    seen = {resolve(visit.path).url_name for visit in tour(tmp_path) if visit.status == 200}
+    assert seen >= PUBLIC - NO_PAGE
+
+
+@pytest.mark.parametrize("part", range(PARTS))
+def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(db, tmp_path, part):
+    visits, faults = tour(tmp_path, lambda each: islice(each, part, None, PARTS)), {}
     with serving_pages() as (url, call), browsing(find_chromium(), url) as browser:
         page, looks = browser.new_page(), LOOKS
         page.add_init_script(AXE)
@@ -167,11 +176,8 @@ def test_every_page_passes_axe_in_both_themes_and_fits_a_phone(db, tmp_path):
             )
             response = page.goto(visit.path)
             assert (response.status, response.url) == (visit.status, url + visit.path)
-            if visit.status == 200:
-                seen.add(resolve(visit.path).url_name)
-            else:
+            if visit.status != 200:
                 browser.forgive(f"status of {visit.status}")
             looks = looks[::-1]  # Starting in the look that the last page ended in saves a layout.
             faults.setdefault(visit.path, []).extend(faults_of(page, looks))
     assert {path: found for path, found in faults.items() if found} == {}
-    assert seen >= PUBLIC - NO_PAGE

@@ -21,7 +21,7 @@ output "size" { value = var.size }
 
 @pytest.mark.parametrize(
     ("each_portal", "engine"),
-    [("postgres", "terraform"), ("sqlite", "tofu")],
+    [("postgres", "terraform"), pytest.param("sqlite", "tofu", marks=pytest.mark.smoke)],
     indirect=["each_portal"],
 )
 def test_a_change_is_planned_approved_and_applied(each_portal, repo, slug, engine):

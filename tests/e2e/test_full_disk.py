@@ -20,7 +20,9 @@ from tests.e2e.test_faults import worker_pid
 from tests.e2e.test_host_crash import family
 from tests.support import hcl
 from tests.support.operations import addresses, carry_out, http_backend
-from tests.support.portal import eventually
+from tests.support.portal import Portal, eventually
+
+pytestmark = pytest.mark.xdist_group("full-disk")
 
 KIB = 1024
 # The provisioner prints the password, and no plan shows how large the state will be.
@@ -90,30 +92,44 @@ class Impatient(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def sqlite_portal_and_disk(own_portal, tmp_path):
+def sqlite_portal_and_disk(tmp_path, django_db_blocker):
     with ThreadingHTTPServer(("127.0.0.1", 0), Impatient) as relay:
         threading.Thread(target=relay.serve_forever, daemon=True).start()
-        portal = own_portal(IACPORTAL_STATE_URL=f"http://127.0.0.1:{relay.server_port}")
+        relay_url = f"http://127.0.0.1:{relay.server_port}"
+        portal = Portal.migrated(tmp_path / "portal", IACPORTAL_STATE_URL=relay_url)
         relay.target = portal.url
         # Its people are made outside, and then the whole data folder moves to the small disk.
-        portal.stop()
         data, seed = portal.data_dir, tmp_path / "seed"
         seed.mkdir()
         copy = ["sh", "-c", f'cp -a {seed}/*.* {data} && exec "$@"', "sh"]
         portal.wrapper = [*small_disk(data, 128, "--bind", data, seed), *copy]
-        yield portal.start(), Path(f"/proc/{portal.pid}/root{data}")
+        with portal.in_use(django_db_blocker):
+            yield portal.start(), Path(f"/proc/{portal.pid}/root{data}")
+        portal.stop()
         relay.shutdown()
 
 
+@pytest.fixture(scope="module")
+def cramped_portal(postgres, tmp_path_factory):
+    folder, url = tmp_path_factory.mktemp("cramped"), postgres.create_database(migrated=True)
+    portal = Portal.migrated(folder, url, wrapper=small_disk(folder / "data", 32)).start()
+    yield portal
+    portal.stop()
+
+
 @pytest.fixture
-def portal_and_disk(own_portal, postgres, tmp_path):
-    data_dir = tmp_path / "portal" / "data"
-    portal = own_portal(wrapper=small_disk(data_dir, 8), database_url=postgres.create_database())
-    return portal, Path(f"/proc/{portal.pid}/root{data_dir}")
+def portal_and_disk(cramped_portal, django_db_blocker):
+    with cramped_portal.in_use(django_db_blocker) as portal:
+        disk = Path(f"/proc/{portal.pid}/root{portal.data_dir}")
+        yield portal, disk
+    (disk / "ballast").unlink(missing_ok=True)
+    # A job's folder that went later would make room in the next test.
+    eventually(lambda: not list(disk.glob("work/job-of-run-*")), "the clean-up")
 
 
 def test_a_full_disk_is_named_and_leaves_nothing_partial_to_approve(portal_and_disk, repo, slug):
     portal, disk = portal_and_disk
+    earlier = set(disk.glob("bundles/*"))
 
     def assert_failed_clearly(run):
         assert run["status"] == "failed"
@@ -136,7 +152,7 @@ def test_a_full_disk_is_named_and_leaves_nothing_partial_to_approve(portal_and_d
         assert_failed_clearly(run)
     assert free > 0
     assert run["summary"]["create"] == 1
-    assert [each.name for each in (disk / "bundles").iterdir()] == [f"run-{run['id']}.bundle"]
+    assert set(disk.glob("bundles/*")) - earlier == {disk / f"bundles/run-{run['id']}.bundle"}
 
     # An apply that finds no room keeps its plan, and that first plan to fit is whole.
     leave_free(disk, 0)
@@ -176,11 +192,9 @@ def test_an_apply_without_room_for_its_state_does_not_start(portal_and_disk, rep
 
 @pytest.mark.parametrize(("engine", "worker"), [("tofu", "lives"), ("terraform", "dies")])
 def test_a_state_that_neither_backend_nor_disk_takes_is_rescued(
-    own_portal, postgres, tmp_path, repo, slug, engine, worker
+    portal_and_disk, repo, slug, engine, worker
 ):
-    data_dir = tmp_path / "portal" / "data"
-    portal = own_portal(wrapper=small_disk(data_dir, 32), database_url=postgres.create_database())
-    disk = Path(f"/proc/{portal.pid}/root{data_dir}")
+    portal, disk = portal_and_disk
     paused = hcl.paused(slug).replace(
         '"first" {', '"first" {\n  depends_on = [terraform_data.noted, terraform_data.bulk]'
     )

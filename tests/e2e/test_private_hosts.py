@@ -16,6 +16,8 @@ from tests.support.mirror import MAC_HASHES, Mirror, Package, Proxy, lock_entry
 from tests.support.portal import Portal
 from tests.support.repos import Repo, serve_repos
 
+pytestmark = pytest.mark.xdist_group("private-hosts")
+
 PROVIDER = "registry.opentofu.org/hashicorp/null"
 PACKAGE = Package("null", "3.9.9", runs=True)
 
@@ -30,7 +32,7 @@ def corporation(tmp_path_factory):
         proxy = cleanup.enter_context(Proxy(mirror))
         authorities = folder / "ca.pem"
         authorities.write_text(git_host.ca_bundle.read_text() + mirror.ca_bundle.read_text())
-        portal = Portal(
+        portal = Portal.migrated(
             folder,
             IACPORTAL_CA_BUNDLE=str(authorities),
             IACPORTAL_PROXY=proxy.url,
@@ -52,9 +54,7 @@ def tools_without_downloads(folder):
 
 @pytest.fixture
 def portal(corporation, django_db_blocker):
-    with django_db_blocker.unblock(), corporation.portal.connected() as portal:
-        if portal.cast is None:
-            portal.add_cast()
+    with corporation.portal.in_use(django_db_blocker) as portal:
         yield portal
 
 

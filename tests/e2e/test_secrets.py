@@ -8,8 +8,10 @@ import pytest
 from apps.stacks.models import Stack
 from apps.states.versions import versions_of
 from iacportal.tf.formats.state import parse_state
+from tests.e2e.conftest import ON_SQLITE
 from tests.support import hcl
 
+pytestmark = ON_SQLITE
 ENGINES = pytest.mark.parametrize("engine", ["tofu", "terraform"])
 
 LEAKY = """

@@ -5,6 +5,7 @@ import re
 import signal
 import stat
 import subprocess
+from functools import partial
 
 import requests
 
@@ -37,6 +38,8 @@ def test_the_demo_has_a_real_history_and_the_same_sign_ins_after_a_restart(
         def status_of(run_id):
             return api.call("GET", f"/runs/{run_id}").json().get("status")
 
+        for run_id in range(1, 14):  # One by one, since the patience is that for a single run.
+            eventually(partial(status_of, run_id), f"run {run_id} of the demo", pause=1)
         eventually(lambda: status_of(13) == "needs_approval", "the demo's history")
         statuses = [status_of(run_id) for run_id in range(1, 14)]
         assert set(statuses) == {"applied", "needs_approval", "failed", "rejected", "approved"}

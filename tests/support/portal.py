@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import dj_database_url
+import psycopg
 import requests
 from django.conf import settings
 from django.db import connections
@@ -18,17 +19,20 @@ from django.test import Client
 from apps.accounts.tokens import token_create
 from apps.core.actor import SERVER_SHELL
 from apps.runs import lifecycle
+from apps.runs.models import Run
 from tests.support.cast import make_cast
+from tests.support.migrated import sqlite_copy
 from tests.support.net import free_port
 
 PATIENCE_SECONDS = 120
 
 
-def eventually(look, what="the condition"):
+def eventually(check, what="the condition", pause=0.2):
+    """With a shorter pause, asking the API would cost more than the work that is waited for."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (found := look()):
+    while not (found := check()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.2)  # Any sooner, and asking would cost more than the work waited for.
+        time.sleep(pause)
     return found
 
 
@@ -56,7 +60,7 @@ class Portal:
         self.folder = folder
         self.data_dir, self.cloud = folder / "data", folder / "cloud"
         for each in (self.data_dir, self.cloud, folder / "mirror"):
-            each.mkdir(exist_ok=True)
+            each.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.database_url = database_url
@@ -76,7 +80,15 @@ class Portal:
         }
         keys = {"secret_key": settings.SECRET_KEY, "encryption_keys": settings.ENCRYPTION_KEYS}
         (self.data_dir / "keys.json").write_text(json.dumps({"format": 1, **keys}))
-        self.cast = None
+        self.cast = self._poller = None
+
+    @classmethod
+    def migrated(cls, folder, database_url=None, **options):
+        """On a copy of the SQLite template, or on what `create_database(migrated=True)` gave."""
+        portal = cls(folder, database_url=database_url, **options)
+        if not database_url:
+            sqlite_copy(portal.data_dir)
+        return portal
 
     def start(self, *args):
         with self.log.open("w") as log:
@@ -115,6 +127,8 @@ class Portal:
         return int(Path(f"/proc/{pid}/task/{pid}/children").read_text()) if self.wrapper else pid
 
     def stop(self):
+        if self._poller:
+            self._poller.close()
         pid = self.pid
         for _ in range(2):  # The second interrupts whatever a failed test left running.
             if self.process.poll() is None:
@@ -141,6 +155,14 @@ class Portal:
         finally:
             connections["default"].close()
             connections.settings["default"], connections["default"] = original_settings, original
+
+    @contextmanager
+    def in_use(self, django_db_blocker):
+        """Connected, and with its people."""
+        with django_db_blocker.unblock(), self.connected():
+            if self.cast is None:
+                self.add_cast()
+            yield self
 
     def add_cast(self):
         self.cast = make_cast()
@@ -173,11 +195,20 @@ class Portal:
         return self.viewer.ok("GET", f"/runs/{run['id']}")
 
     def settled(self, run):
-        def look():
+        def check():
+            if self.database_url and self._stored_status(run) in lifecycle.WORKING:
+                return None
             current = self.run(run)
             return current["status"] not in lifecycle.WORKING and current
 
-        return eventually(look, f"run {run['id']} to settle")
+        return eventually(check, f"run {run['id']} to settle", 0.05 if self.database_url else 0.2)
+
+    def _stored_status(self, run):
+        """Far cheaper than a call to the API. Unlike the models, it works beside a browser."""
+        if self._poller is None or self._poller.closed:
+            self._poller = psycopg.connect(self.database_url, autocommit=True)
+        query = f"SELECT status FROM {Run._meta.db_table} WHERE id = %s"
+        return self._poller.execute(query, [run["id"]]).fetchone()[0]
 
     def start_plan(self, slug, **options):
         return self.requester.ok("POST", f"/stacks/{slug}/runs", kind="plan", **options)
