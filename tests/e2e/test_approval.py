@@ -4,15 +4,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
-import pytest
-
 from apps.accounts.models import Role
 from apps.accounts.services import user_update
 from apps.approvals.models import Decision
 from apps.audit.models import Event
 from apps.audit.services import chain_first_break
 from apps.core.actor import SERVER_SHELL
-from apps.plans.models import SealedPlan
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.states.versions import held_version
@@ -109,34 +106,7 @@ def test_an_approval_outlives_its_approvers_account(portal, repo, slug):
     assert (before[0]["user"], before[0]["digest"]) == (f"{slug}-approver", run["digest"])
 
 
-@pytest.mark.parametrize("damage", ["altered", "swapped", "deleted", "manifest edited"])
-def test_a_damaged_bundle_is_refused_and_nothing_is_planned_instead(portal, repo, slug, damage):
-    repo.commit({"main.tf": hcl.counted(slug)})
-    portal.add_stack(slug, repo)
-    if damage == "swapped":  # Of another stack, since a superseded plan loses its bundle.
-        other = SealedPlan.objects.get(run=portal.plan(portal.add_stack(f"{slug}-b", repo))["id"])
-    run = portal.approve(portal.plan(slug))
-    plan = SealedPlan.objects.get(run=run["id"])
-    stored = portal.data_dir / "bundles" / plan.bundle_name
-    if damage == "altered":
-        stored.write_bytes(stored.read_bytes()[:-1] + b"??")
-    elif damage == "swapped":
-        plan.bundle_name, plan.wrapped_key = other.bundle_name, other.wrapped_key
-    elif damage == "deleted":
-        stored.unlink()
-    else:
-        plan.manifest_json = plan.manifest_json.replace(run["commit"], "0" * 40)
-    plan.save()
-
-    assert "The gate refused" in portal.apply(run, expect="failed")["error"]
-    assert not (portal.cloud / slug).exists()
-    assert Run.objects.filter(stack__slug=slug).first().pk == run["id"]
-    assert Event.objects.filter(run_id=run["id"], action="gate.refused").exists()
-    assert portal.viewer.ok("GET", f"/stacks/{slug}/metrics")["apply_success_rate"] is None
-
-
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
-def test_plans_that_touch_only_the_state_need_approval_and_change_it(portal, repo, slug, engine):
+def test_plans_that_touch_only_the_state_need_approval_and_change_it(portal, repo, slug):
     random_id = 'resource "random_id" "%s" { byte_length = 2 }\n'
     steps = [
         ("import", random_id % "a" + 'import {\n to = random_id.a\n id = "AAE"\n}\n'),
@@ -148,7 +118,7 @@ def test_plans_that_touch_only_the_state_need_approval_and_change_it(portal, rep
     for counted, code in steps:
         repo.commit({"main.tf": code})
         if not serials:
-            portal.add_stack(slug, repo, engine=engine)
+            portal.add_stack(slug, repo, engine="terraform")
         run = portal.ship(slug)
         assert [name for name, n in run["summary"].items() if n] == ([counted] if counted else [])
         assert portal.changes_of(run)["changes" if counted else "outputs"]

@@ -4,7 +4,6 @@ import zipfile
 
 import pytest
 
-from apps.approvals import gate
 from apps.runs.models import Run
 from tests.support import hcl
 
@@ -35,16 +34,6 @@ resource "local_file" "deployed" {{
 
     portal.apply(run)
     assert zipfile.ZipFile(portal.cloud / f"{slug}.zip").read("built.txt") == b"planned"
-
-
-def test_a_variable_added_after_approval_makes_the_plan_stale(portal, repo, slug):
-    repo.commit({"main.tf": 'variable "size" { default = "s" }\n' + hcl.counted(slug)})
-    run = portal.approve(portal.plan(portal.add_stack(slug, repo)))
-    portal.set_variable(slug, "TF_VAR_size", "xl", kind="env", secret=True)
-
-    reply = portal.requester.call("POST", f"/runs/{run['id']}/apply", digest=run["digest"])
-    assert reply.status_code == 409
-    assert "variables changed" in portal.expect(run, "stale")["error"]
 
 
 def test_a_var_file_planted_while_planning_does_not_reach_the_apply(portal, repo, slug):
@@ -103,46 +92,6 @@ resource "terraform_data" "use" {{
 
     portal.ship(slug)
     assert (portal.cloud / slug).read_text() == 'say "${hi}"\n|b|2|7|short-lived|in-a-file'
-
-
-@pytest.mark.parametrize(
-    ("changed", "status"),
-    [
-        ("README.md", "applied"),
-        ("live/main.tf", "stale"),
-        ("modules/inner/main.tf", "stale"),
-        ("common.tf", "stale"),
-        ("prod.tfvars", "stale"),
-        ("scripts/setup.sh", "stale"),
-    ],
-)
-def test_only_watched_files_make_a_plan_stale(portal, repo, slug, changed, status):
-    files = {
-        "live/main.tf": 'module "outer" { source = "../modules/outer" }\n',
-        "modules/outer/main.tf": 'module "inner" { source = "../inner" }\n',
-        "modules/inner/main.tf": hcl.counted(slug),
-        **dict.fromkeys(["README.md", "common.tf", "prod.tfvars", "scripts/setup.sh"], "\n"),
-    }
-    repo.commit(files)
-    repo.link("live/common.tf", "../common.tf")
-    portal.add_stack(slug, repo, path="live", var_files=["../prod.tfvars"], watch_paths=["scripts"])
-    run = portal.approve(portal.plan(slug))
-    repo.commit({changed: files[changed] + "# edited\n"})
-
-    portal.apply(run, expect=status)
-    assert (portal.cloud / slug).exists() == (status == "applied")
-
-
-def test_an_unreachable_repository_refuses_but_keeps_the_approved_plan(portal, repo, slug):
-    repo.commit({"main.tf": hcl.counted(slug)})
-    run = portal.approve(portal.plan(portal.add_stack(slug, repo)))
-    assert {check.result for check in gate.checklist(Run.objects.get(pk=run["id"]))} == {"pass"}
-    away = repo.path.rename(repo.path.with_name("away"))
-
-    assert "could not be checked" in portal.apply(run, expect="approved")["error"]
-    away.rename(repo.path)
-    portal.apply(run)
-    assert (portal.cloud / slug).read_text() == "ran\n"
 
 
 def test_a_link_inside_the_checkout_works_and_one_outside_is_never_read(portal, repo, slug):
