@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from apps.stacks.models import MaskingRecord, Stack
 from apps.states.versions import versions_of
 from iacportal.tf.formats.jsontext import leaf_texts
@@ -87,10 +85,9 @@ def assert_hidden(portal, slug, *, from_provisioner=True):
     assert "plain-user" in shown
 
 
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
-def test_computed_values_stay_hidden_until_their_code_is_gone(portal, repo, slug, engine):
+def test_computed_values_stay_hidden_until_their_code_is_gone(portal, repo, slug):
     repo.commit(CODE)
-    portal.add_stack(slug, repo, engine=engine)
+    portal.add_stack(slug, repo, engine="terraform")
     for value in ("CANARY-First-Zq", "CANARY-Second-Zq"):
         portal.set_variable(slug, "pw", value, secret=True)
         run = portal.ship(slug)

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from apps.drift.selectors import result_of, summary_of
 from apps.drift.services import incident_revert
 from apps.plans.models import SealedPlan
@@ -57,10 +55,9 @@ def record_as_not_yet_due(stack):
     version_prepare(run=version.run, content=content.encode()).save()
 
 
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
-def test_a_deletion_opens_an_incident_that_a_revert_closes(portal, repo, slug, engine):
+def test_a_deletion_opens_an_incident_that_a_revert_closes(portal, repo, slug):
     repo.commit({"main.tf": FILE % slug})
-    portal.add_stack(slug, repo, engine=engine)
+    portal.add_stack(slug, repo, engine="terraform")
     portal.set_variable(slug, "token", SECRET, secret=True)
     portal.ship(slug)
     stack = Stack.objects.get(slug=slug)

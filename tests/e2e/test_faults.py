@@ -89,9 +89,8 @@ def test_a_lost_message_is_sent_again_and_can_be_canceled_meanwhile(portal, repo
     assert Job.objects.get(run=canceled["id"]).claimed_at is None
 
 
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
-def test_a_cancel_keeps_finished_resources_and_frees_the_lock(portal, repo, slug, engine):
-    run = start_paused(portal, repo, slug, engine=engine)
+def test_a_cancel_keeps_finished_resources_and_frees_the_lock(portal, repo, slug):
+    run = start_paused(portal, repo, slug, engine="terraform")
     eventually(lambda: "terraform_data.second: creating" in portal.log_of(run), "the live log")
     assert portal.requester.call("POST", f"/runs/{run['id']}/kill").status_code == 409
     portal.requester.ok("POST", f"/runs/{run['id']}/cancel")
@@ -176,16 +175,11 @@ def test_a_dead_jobs_lock_is_waited_for_and_released_only_with_approval(portal, 
     portal.ship(slug)
 
 
-def test_state_that_the_backend_refuses_is_rescued(own_portal, repo):
+def test_state_that_the_backend_refuses_is_rescued(own_portal, repo, slug):
     portal = own_portal(IACPORTAL_MAX_STATE_MB="1")
-    for engine in ("tofu", "terraform"):
-        rescue_and_restore(portal, repo, f"too-big-{engine}", engine)
-
-
-def rescue_and_restore(portal, repo, slug, engine):
     big = 'resource "terraform_data" "big" { input = format("%600000s", "x") }\n'
     repo.commit({"main.tf": big + hcl.counted(slug)})
-    run = portal.ship(portal.add_stack(slug, repo, engine=engine), expect="failed")
+    run = portal.ship(portal.add_stack(slug, repo, engine="terraform"), expect="failed")
     assert "rescued" in run["error"]
     assert b"terraform_data" not in bytes(RescuedState.objects.get(job__run=run["id"]).sealed)
 

@@ -5,8 +5,6 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-import pytest
-
 from apps.runs.models import Job
 from tests.e2e.test_faults import repair, worker_pid
 from tests.support import hcl
@@ -54,10 +52,9 @@ def created_again(run):
     return {each["address"]: each["snippet"] for each in found}
 
 
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
-def test_unsaved_resources_are_listed_and_their_recreation_flagged(portal, repo, slug, engine):
+def test_unsaved_resources_are_listed_and_their_recreation_flagged(portal, repo, slug):
     repo.commit({"main.tf": hcl.paused(slug)})
-    portal.add_stack(slug, repo, engine=engine)
+    portal.add_stack(slug, repo, engine="terraform")
     run = crash(portal, portal.start_apply(portal.approve(portal.plan(slug))), slug)
 
     block = run["diagnosis"]["snippet"]

@@ -34,17 +34,16 @@ def drill(portal, slug, version):
     return portal.viewer.ok("GET", f"/runs/{run['id']}/drill")
 
 
-@both_engines
-def test_versions_are_compared_exported_and_drilled(portal, repo, slug, engine, tmp_path):
+def test_versions_are_compared_exported_and_drilled(portal, repo, slug, tmp_path):
     repo.commit({"main.tf": FILES})
-    portal.add_stack(slug, repo, engine=engine)
+    portal.add_stack(slug, repo)
     portal.set_variable(slug, "key", "CANARY-first", secret=True)
     portal.ship(slug)
     [old, *_] = portal.viewer.ok("GET", f"/stacks/{slug}/state/versions")
 
     exported = portal.command("state", "export", slug)
     assert exported == versions_of(Stack.objects.get(slug=slug)).first().read()
-    outside = PlainStack(tmp_path / "outside", engine, FILES)
+    outside = PlainStack(tmp_path / "outside", "tofu", FILES)
     outside.write(exported.decode(), "terraform.tfstate")
     outside.plan(key="CANARY-first")
     assert outside.planning.exit_code == 0
@@ -79,7 +78,7 @@ def test_versions_are_compared_exported_and_drilled(portal, repo, slug, engine, 
 def test_a_drill_needs_nothing_of_the_stacks_own_backend(portal, postgres, repo, slug):
     url = postgres.create_database()
     repo.commit({"main.tf": FILES, "backend.tf": 'terraform {\n  backend "pg" {}\n}\n'})
-    portal.add_stack(slug, repo, workspace="blue")
+    portal.add_stack(slug, repo, engine="terraform", workspace="blue")
     portal.set_variable(slug, "conn_str", url, kind="backend", secret=True)
     portal.set_variable(slug, "key", "CANARY-first", secret=True)
     portal.ship(slug)

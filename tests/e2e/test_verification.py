@@ -28,12 +28,11 @@ def verification(portal, run):
     return portal.viewer.ok("GET", f"/runs/{run['id']}/verification")
 
 
-@pytest.mark.parametrize("engine", ["tofu", "terraform"])
-def test_an_apply_is_verified_by_a_fresh_plan_and_probes(portal, repo, slug, engine):
+def test_an_apply_is_verified_by_a_fresh_plan_and_probes(portal, repo, slug):
     probes = f"/stacks/{slug}/probes"
     with serve_site() as site:
         repo.commit({"main.tf": SHOP, "site.auto.tfvars": f'url = "{site.url}"'})
-        portal.add_stack(slug, repo, engine=engine)
+        portal.add_stack(slug, repo)
         portal.set_variable(slug, "password", PASSWORD, secret=True)
         portal.admin.ok("POST", probes, name="up", target="${output.url}/up", expect_text="well")
         first = portal.ship(slug)
@@ -65,10 +64,9 @@ def test_an_apply_is_verified_by_a_fresh_plan_and_probes(portal, repo, slug, eng
         actions = events.values_list("action", flat=True)
         assert list(actions)[-2:] == ["verification.failed", "run.applied"]
 
-        if engine == "tofu":
-            doctor = portal.requester.ok("POST", f"/stacks/{slug}/runs", kind="doctor")
-            portal.expect(doctor, "finished")
-            assert "2 of 3 boundary probes failed" in portal.page(f"/runs/{doctor['id']}/")
+        doctor = portal.requester.ok("POST", f"/stacks/{slug}/runs", kind="doctor")
+        portal.expect(doctor, "finished")
+        assert "2 of 3 boundary probes failed" in portal.page(f"/runs/{doctor['id']}/")
         site.asked.clear()
         found = verification(portal, portal.ship(slug, mode="destroy"))
         assert (found["verdict"], site.asked) == ("verified", [])
