@@ -11,6 +11,8 @@ slug_validator = RegexValidator(
     r"\A[a-z0-9][a-z0-9_-]*\Z",
     "Use lowercase letters, digits, hyphens and underscores, and start with a letter or digit.",
 )
+# Names that pages under /stacks/ use, and so no stack can have.
+RESERVED_SLUGS = {"new"}
 
 
 class Environment(models.Model):

@@ -9,8 +9,7 @@ from typing import Any
 from django.utils.text import slugify
 
 from apps.core import keys
-from apps.stacks.models import Environment, Scan, Stack
-from apps.stacks.services.stacks import RESERVED_SLUGS
+from apps.stacks.models import RESERVED_SLUGS, Environment, Scan, Stack
 
 # Folders that only group others, and so add nothing to a name.
 _GROUPING_FOLDERS = {

@@ -1,6 +1,6 @@
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -11,15 +11,11 @@ from apps.audit.services import changes_between, event_record
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.stacks.git_input import checking
-from apps.stacks.models import Environment, Repository, Scan, Stack, Tag
+from apps.stacks.models import RESERVED_SLUGS, Environment, Repository, Scan, Stack, Tag
 from apps.stacks.permissions import Access
+from apps.stacks.suggestions import Suggestion
 from iacportal import git
 
-if TYPE_CHECKING:
-    from apps.stacks.suggestions import Suggestion
-
-# Names that pages under /stacks/ use.
-RESERVED_SLUGS = {"new"}
 MAX_PATHS = 100
 # The page posts four fields for each, and Django refuses a request with more than a thousand.
 MAX_STACKS_FROM_SCAN = 200
@@ -86,7 +82,7 @@ def stack_create_from_scan(
     *,
     actor: Actor,
     scan: Scan,
-    suggestion: "Suggestion",
+    suggestion: Suggestion,
     slug: str,
     environment: Environment | None,
     var_file: str,
