@@ -1,4 +1,4 @@
-"""Settings, all read from the environment. docs/settings.md explains each one."""
+"""Settings, all read from the environment. docs/hosting/settings.md explains each one."""
 
 import os
 import re
@@ -238,13 +238,6 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "apps.console.shared.middleware.ConsoleMiddleware",
 ]
-
-# Loaded only where a provider is configured, since it slows the start of every process.
-ALLAUTH_APPS = ["allauth.account", "allauth.socialaccount"]
-ALLAUTH_MIDDLEWARE = ["allauth.account.middleware.AccountMiddleware"]
-if OIDC_ISSUER:
-    INSTALLED_APPS += ALLAUTH_APPS
-    MIDDLEWARE += ALLAUTH_MIDDLEWARE
 
 ROOT_URLCONF = "iacportal.urls"
 WSGI_APPLICATION = "iacportal.wsgi.application"

@@ -28,9 +28,6 @@ os.environ.update(
 from iacportal import settings as _portal  # noqa: E402
 from iacportal.settings import *  # noqa: E402, F403
 
-# So that a test can switch single sign-on on.
-INSTALLED_APPS = [*_portal.INSTALLED_APPS, *_portal.ALLAUTH_APPS]
-MIDDLEWARE = [*_portal.MIDDLEWARE, *_portal.ALLAUTH_MIDDLEWARE]
 CACHES = {**_portal.CACHES, "shared": _portal.CACHES["default"]}
 
 # Otherwise every test client lists the static files before its first request.

@@ -17,10 +17,8 @@ from apps.core.errors import Conflict
 
 Migration = tuple[str, str]
 
-# They exist only where single sign-on is configured, and stay empty.
-_ALLAUTH_APPS = ("account", "socialaccount")
 # `migrate` fills the first two again, and no browser stays signed in through a restore.
-LEFT_OUT_APPS = ("auth", "contenttypes", "sessions", *_ALLAUTH_APPS)
+LEFT_OUT_APPS = ("auth", "contenttypes", "sessions")
 
 
 @contextmanager
@@ -48,7 +46,11 @@ def all_or_nothing() -> Iterator[None]:
 
 
 def applied_migrations() -> list[Migration]:
-    applied = MigrationRecorder(connection).applied_migrations()
+    applied = set(MigrationRecorder(connection).applied_migrations())
+    loader = MigrationLoader(None)
+    if not applied.issuperset(loader.graph.nodes):
+        # An earlier release migrated it, and may have had apps that this one has dropped.
+        applied = {each for each in applied if each[0] in loader.migrated_apps}
     migrations = sorted(each for each in applied if each[0] not in LEFT_OUT_APPS)
     if not migrations:
         raise Conflict("This database holds no portal. Check --data-dir or DATABASE_URL.")
@@ -74,7 +76,7 @@ def require_empty() -> None:
         *connection.introspection.django_table_names(),
     }
     for table in tables:
-        if table not in own and table.partition("_")[0] not in _ALLAUTH_APPS:
+        if table not in own:
             raise Conflict(f"The database has a table {table}. Restore into a new database.")
     if any(model._meta.db_table in tables and model.objects.exists() for model in (Event, User)):
         raise Conflict(

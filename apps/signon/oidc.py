@@ -1,13 +1,13 @@
-"""Single sign-on, as pages use it. allauth is loaded only once a provider is needed."""
+"""Single sign-on, as pages use it. Authlib is slow to load, so that waits for the first use."""
 
 import logging
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from django.conf import settings
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.urls import reverse
 
@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from apps.signon.exchange import Provider
 
 logger = logging.getLogger(__name__)
+
+# The session keeps each sign-in that is under way by its state, since every tab may start one.
+_SESSION_KEY = "sign_ons.1"
+_MAX_UNDER_WAY = 10
+_SECONDS_TO_RETURN = 600
 
 
 class ProviderError(PortalError):
@@ -40,59 +45,75 @@ def redirect_uri() -> str:
 
 
 def authorization_url(request: HttpRequest, purpose: Purpose) -> str:
-    nonce = secrets.token_urlsafe()
+    state, nonce, verifier = (secrets.token_urlsafe() for _ in range(3))
     asked = {"nonce": nonce}
     if purpose.user_id:
         # The browser could drop these, so only the `auth_time` that comes back counts.
         asked |= {"prompt": "login", "max_age": "0"}
     if purpose.needs_second_factor and settings.OIDC_MFA_ACR:
         asked["acr_values"] = " ".join(settings.OIDC_MFA_ACR)
-    kept = {"nonce": nonce, "purpose": purpose._asdict()}
-    with _asking(request) as provider:
-        return str(provider.redirect(request, "login", data=kept, auth_params=asked).url)
+    with _asking() as provider:
+        url = provider.authorization_url(state=state, verifier=verifier, **asked)
+    kept = {"at": time.time(), "nonce": nonce, "verifier": verifier, "purpose": purpose._asdict()}
+    under_way = [*_under_way(request).items(), (state, kept)]
+    request.session[_SESSION_KEY] = dict(under_way[-_MAX_UNDER_WAY:])
+    return url
 
 
 def answer_of(request: HttpRequest) -> tuple[Person, Purpose]:
-    with _asking(request) as provider:
-        if "code" not in request.GET:
-            # Anyone can write this into a link, so it stays off the page.
-            logger.warning("The provider refused a sign-in: %.80r", request.GET.get("error"))
-            raise Forbidden(
-                f"You were not signed in: {settings.OIDC_NAME} refused, or you cancelled. "
-                "An administrator finds the provider's reason in the server's log."
-            )
-        try:
-            state = provider.unstash_redirect_state(request, request.GET.get("state", ""))
-        except PermissionDenied:
-            raise Forbidden(
-                f"This sign-in has expired or began elsewhere. Start at {settings.PORTAL_URL}."
-            ) from None
-        id_token, userinfo = provider.claims_for(
-            verifier=state["pkce_code_verifier"], nonce=state["data"]["nonce"]
+    _require_set_up()
+    if "code" not in request.GET:
+        # Anyone can write this into a link, so it stays off the page.
+        logger.warning("The provider refused a sign-in: %.80r", request.GET.get("error"))
+        raise Forbidden(
+            f"You were not signed in: {settings.OIDC_NAME} refused, or you cancelled. "
+            "An administrator finds the provider's reason in the server's log."
         )
-    return person_from(id_token=id_token, userinfo=userinfo), Purpose(**state["data"]["purpose"])
+    under_way = _under_way(request)
+    if not (kept := under_way.pop(request.GET.get("state", ""), None)):
+        raise Forbidden(
+            f"This sign-in has expired or began elsewhere. Start at {settings.PORTAL_URL}."
+        )
+    request.session[_SESSION_KEY] = under_way
+    # A state serves once, and Django would not save the session with a 502.
+    request.session.save()
+    with _asking() as provider:
+        id_token, userinfo = provider.claims_for(
+            request.GET["code"], verifier=kept["verifier"], nonce=kept["nonce"]
+        )
+    return person_from(id_token=id_token, userinfo=userinfo), Purpose(**kept["purpose"])
 
 
-def discovery_problem(request: HttpRequest) -> str:
+def discovery_problem() -> str:
     """Empty if the provider answers, and is who the settings say."""
     try:
-        with _asking(request) as provider:
-            provider.get_oauth2_adapter(request).require_issuer()
+        with _asking():
+            return ""
     except ProviderError as error:
         return str(error.__cause__)
-    return ""
+
+
+def _under_way(request: HttpRequest) -> dict[str, Any]:
+    earliest = time.time() - _SECONDS_TO_RETURN
+    started = request.session.get(_SESSION_KEY, {})
+    return {state: kept for state, kept in started.items() if kept["at"] >= earliest}
+
+
+def _require_set_up() -> None:
+    if not settings.OIDC_ISSUER:
+        raise NotFound("Single sign-on is not set up here.")
 
 
 @contextmanager
-def _asking(request: HttpRequest) -> Iterator["Provider"]:
-    if not settings.OIDC_ISSUER:
-        raise NotFound("Single sign-on is not set up here.")
-    from apps.signon.exchange import FAILURES, Provider
+def _asking() -> Iterator["Provider"]:
+    _require_set_up()
+    from apps.signon.exchange import FAILURES, Provider, new_session
 
     try:
-        yield Provider(request, redirect_uri())
+        with new_session(redirect_uri()) as session:
+            yield Provider(session)
     except FAILURES as error:
-        logger.warning("Single sign-on failed: %r", error.__cause__ or error)
+        logger.warning("Single sign-on failed: %r", error)
         raise ProviderError(
             "The sign-on provider did not answer as expected. Try again. If it happens again, "
             "an administrator finds the cause in the server's log."

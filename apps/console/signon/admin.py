@@ -42,7 +42,7 @@ def index(request: ConsoleRequest) -> HttpResponse:
         groups_claim=settings.OIDC_GROUPS_CLAIM,
         passwords_on=settings.PASSWORD_SIGN_IN,
         redirect_uri=oidc.redirect_uri(),
-        problem=settings.OIDC_ISSUER and oidc.discovery_problem(request),
+        problem=settings.OIDC_ISSUER and oidc.discovery_problem(),
         linked=identities().count(),
         without_claim=identities().filter(groups__isnull=True).count(),
         mappings=GroupMapping.objects.select_related("team"),

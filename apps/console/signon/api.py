@@ -69,7 +69,7 @@ def get_sign_on(request: ApiRequest) -> SignOnOut:
         client_id=settings.OIDC_CLIENT_ID,
         redirect_uri=oidc.redirect_uri(),
         groups_claim=settings.OIDC_GROUPS_CLAIM,
-        problem=settings.OIDC_ISSUER and oidc.discovery_problem(request),
+        problem=settings.OIDC_ISSUER and oidc.discovery_problem(),
         password_sign_in=settings.PASSWORD_SIGN_IN,
     )
 
