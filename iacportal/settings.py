@@ -220,6 +220,7 @@ INSTALLED_APPS = [
     "apps.notifications",
     "apps.backups",
     "apps.retention",
+    "apps.remasking",
     "apps.pipelines",
     "apps.console",
 ]

@@ -1,0 +1,1 @@
+"""Hiding a new secret in what is stored of a stack's past."""
