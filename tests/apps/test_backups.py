@@ -12,20 +12,23 @@ import pytest
 from django.core.files.storage import storages
 from django.core.management import call_command
 from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 from filelock import FileLock
 
-from apps.accounts.models import Team
+from apps.accounts.models import Team, User
 from apps.audit import signing
 from apps.audit.services import chain_first_break
-from apps.backups import saving
-from apps.backups.restoring import backup_restore
+from apps.backups import archive, saving
+from apps.backups.restoring import _tables_load, backup_restore, dump_adopt
 from apps.backups.saving import backup_save
+from apps.backups.schema import all_or_nothing
 from apps.core.actor import SERVER_SHELL
 from apps.core.errors import PortalError
 from apps.policies.models import Freeze
 from apps.receipts.models import Receipt
 from apps.retention.rules import PRUNED_LOG
 from apps.runs.models import Run
+from apps.signon.models import Identity
 from apps.stacks.models import Stack
 from apps.states.models import Pruned, StateVersion
 from apps.states.versions import held_version
@@ -37,6 +40,16 @@ from tests.support.portal import Portal
 
 # As release 0.1.0 wrote it. Every later release must restore it, so never make it again.
 FIRST_RELEASE = Path(__file__).parent / "backups" / "0.1.0.backup"
+# The same goes for this one, which it wrote with single sign-on on, after ana had signed in.
+WITH_SIGN_ON = FIRST_RELEASE.with_name("0.1.0-sign-on.backup")
+# The tables that it then had besides, and those that each refers to.
+ALLAUTH_TABLES = {
+    "account_emailaddress": ["accounts_user"],
+    "account_emailconfirmation": ["account_emailaddress"],
+    "socialaccount_socialapp": [],
+    "socialaccount_socialaccount": ["accounts_user"],
+    "socialaccount_socialtoken": ["socialaccount_socialaccount", "socialaccount_socialapp"],
+}
 
 
 @pytest.fixture
@@ -134,7 +147,7 @@ def test_the_first_releases_backup_restores_and_survives_the_way_to_postgres_and
     assert not list(tmp_path.glob("*.partial"))
 
     with database("postgres"):
-        call_command("migrate", "socialaccount", "0001", verbosity=0)
+        call_command("migrate", "accounts", "0001", verbosity=0)
         restore(first)
         assert_same_but_for_the_restore(rows)
         assert_history_is_whole()
@@ -150,6 +163,51 @@ def test_the_first_releases_backup_restores_and_survives_the_way_to_postgres_and
         restore(second)
         assert_same_but_for_the_restore(rows)
         assert_history_is_whole()
+
+
+def allauth_database_make():
+    with archive.reading(WITH_SIGN_ON) as backup, all_or_nothing():
+        _tables_load(backup)
+    for table, parents in ALLAUTH_TABLES.items():
+        keys = "".join(
+            f", {each}_id bigint REFERENCES {each} (id) DEFERRABLE INITIALLY DEFERRED"
+            for each in parents
+        )
+        connection.cursor().execute(f"CREATE TABLE {table} (id bigint PRIMARY KEY{keys})")
+    for app in ("account", "socialaccount"):
+        MigrationRecorder(connection).record_applied(app, "0001_initial")
+
+
+def assert_ana_is_linked():
+    identity = Identity.objects.get()
+    assert (identity.subject, identity.user.username) == ("s1", "ana")
+    assert identity.user.teams.get().name == "Platform"
+
+
+def test_the_first_releases_backup_with_single_sign_on_restores(database, first_keys):
+    with database("sqlite"):
+        restore(WITH_SIGN_ON)
+        assert_ana_is_linked()
+
+
+@pytest.mark.parametrize("vendor", ["sqlite", "postgres"])
+def test_a_database_with_allauths_tables_backs_up_migrates_and_deletes_users(
+    database, first_keys, tmp_path, vendor
+):
+    with database(vendor):
+        allauth_database_make()
+        before = backup_save(actor=SERVER_SHELL, path=tmp_path / "before")
+        with archive.reading(WITH_SIGN_ON) as released:
+            assert before.migrations == released.manifest.migrations
+        dump_adopt(actor=SERVER_SHELL)  # It migrates, and in one transaction at that.
+        assert not ALLAUTH_TABLES.keys() & set(connection.introspection.table_names())
+        assert_ana_is_linked()
+        assert backup_save(actor=SERVER_SHELL, path=tmp_path / "after").tables["accounts_user"].rows
+        User.objects.all().delete()
+        assert not Identity.objects.exists()
+        MigrationRecorder(connection).record_applied("future", "0001_initial")
+        with pytest.raises(PortalError, match=r"newer iacportal.*future\.0001_initial"):
+            backup_save(actor=SERVER_SHELL, path=tmp_path / "newer")
 
 
 def test_sqlite_is_pruned_and_what_is_left_restores(database, first_keys, settings, tmp_path):

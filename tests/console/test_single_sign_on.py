@@ -8,7 +8,10 @@ import runpy
 import time
 from urllib.parse import parse_qsl, urlsplit
 
+import jwt
 import pytest
+import time_machine
+import trustme
 from click.testing import CliRunner
 from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
@@ -32,11 +35,13 @@ from iacportal import settings as real_settings
 from iacportal.cli.admin import password_link
 from tests.support.api_calls import calling_as
 from tests.support.cast import PASSWORD, make_user
+from tests.support.mirror import Proxy
 from tests.support.net import free_port
 from tests.support.runs import applying, as_user, read, waiting, words
-from tests.support.sign_on import enrol, is_signed_in, running_provider, sign_in
+from tests.support.sign_on import enrol, is_signed_in, provider_with_tls, running_provider, sign_in
 
 OPS = {"groups": ["ops"]}
+DISCOVERY = "/.well-known/openid-configuration"
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +54,7 @@ def running():
 def provider(running, settings):
     settings.OIDC_ISSUER = running.url
     settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET = "portal", "made-up secret"
+    running.edits.clear()
     return running
 
 
@@ -109,8 +115,81 @@ def test_the_code_is_redeemed_with_its_pkce_verifier_once_and_in_one_browser(cli
 def test_a_token_made_for_another_request_is_refused(client, provider):
     provider.knows("ana", **OPS)
     url = client.get(reverse("sign-on")).url.replace("nonce=", "nonce=other")
-    assert client.get(provider.answer(url, sub="ana")).status_code == 502
+    back = provider.answer(url, sub="ana")
+    assert client.get(back).status_code == 502
+    assert client.get(back).status_code == 403
     assert not is_signed_in(client)
+
+
+@pytest.mark.parametrize(
+    ("claims", "status"),
+    [
+        ({}, 302),
+        ({"iss": "https://other.example"}, 502),
+        ({"aud": ["another client"]}, 502),
+        ({"exp": 1}, 502),
+        ({"nonce": None}, 502),
+        ({"sub": "not who the user info describes"}, 502),
+    ],
+)
+def test_an_id_token_is_for_this_portal_this_person_and_now(client, provider, claims, status):
+    def reissue(tokens):
+        issued = jwt.decode(tokens["id_token"], options={"verify_signature": False})
+        return {"id_token": jwt.encode(issued | claims, "k" * 32)}
+
+    provider.edits["/oauth2/token"] = reissue
+    assert provider.sign_in(client, "ana", **OPS).status_code == status
+    assert is_signed_in(client) == (status == 302)
+
+
+def test_a_provider_under_another_name_gets_neither_browser_nor_secret(client, provider, cast):
+    back = provider.answer(client.get(reverse("sign-on")).url, sub="ana")
+    provider.edits[DISCOVERY] = lambda _: {"issuer": "https://other.example"}
+    provider.token_requests.clear()
+    assert client.get(back).status_code == client.get(reverse("sign-on")).status_code == 502
+    assert not provider.token_requests
+    assert "calls itself https://other.example" in read(cast.admin, reverse("admin-sign-on"))
+
+
+def test_each_tab_has_ten_minutes_to_come_back(client, provider):
+    provider.knows("ana", **OPS)
+    urls = [client.get(reverse("sign-on")).url for _ in range(2)]
+    first, second = (provider.answer(url, sub="ana") for url in urls)
+    assert client.get(first).status_code == 302
+    with time_machine.travel(time.time() + 601):
+        assert "has expired" in words(client.get(second), 403)
+    assert client.get(second).status_code == 302
+
+
+@pytest.mark.parametrize(("method", "is_in_form"), [("post", True), ("basic", False)])
+def test_the_secret_goes_as_the_provider_asks_and_a_brief_token_will_do(
+    client, provider, method, is_in_form
+):
+    methods = ["client_secret_basic", f"client_secret_{method}"]
+    provider.edits[DISCOVERY] = lambda _: {"token_endpoint_auth_methods_supported": methods}
+    provider.edits["/oauth2/token"] = lambda _: {"expires_in": 30}
+    provider.sign_in(client, "ana", **OPS)
+    assert is_signed_in(client)
+    assert ("client_secret" in provider.token_requests[-1]) == is_in_form
+
+
+@pytest.mark.usefixtures("provider")
+def test_the_environment_gives_the_proxy_and_the_ca(client, cast, settings, monkeypatch, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with provider_with_tls(authority) as provider, Proxy(provider.server) as proxy:
+        settings.OIDC_ISSUER = provider.url
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("https_proxy", proxy.url)
+        assert "CERTIFICATE_VERIFY_FAILED" in read(cast.admin, reverse("admin-sign-on"))
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+        provider.knows("ana", **OPS)
+        back = provider.answer(client.get(reverse("sign-on")).url, sub="ana")
+        proxy.requests.clear()
+        client.get(back)
+    assert is_signed_in(client)
+    assert set(proxy.requests) == {urlsplit(provider.url).netloc}
 
 
 @pytest.mark.parametrize(

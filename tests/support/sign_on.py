@@ -1,6 +1,8 @@
 """An OpenID Connect provider on loopback, and the steps of signing in."""
 
 import re
+import ssl
+import threading
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -9,7 +11,9 @@ import pyotp
 import requests
 from django.urls import reverse
 from django.utils import timezone
+from oidc_provider_mock import app as provider_app
 from oidc_provider_mock import run_server_in_thread
+from werkzeug.serving import make_server
 
 from apps.signon.authenticators import authenticator_add, new_secret
 from tests.support.cast import PASSWORD
@@ -17,8 +21,11 @@ from tests.support.cast import PASSWORD
 
 class Provider:
     def __init__(self, server):
-        self.url = f"http://localhost:{server.server_port}"
+        self.server = server
+        self.url = f"{'https' if server.ssl_context else 'http'}://localhost:{server.server_port}"
         self.token_requests = []
+        # By path, a function that takes the JSON of an answer and returns what to change in it.
+        self.edits = {}
         server.app.after_request(self._watch)
 
     def _watch(self, response):
@@ -26,6 +33,8 @@ class Provider:
             return flask.Response(status=204)
         if flask.request.path == "/oauth2/token":
             self.token_requests.append(flask.request.form.to_dict())
+        if edit := self.edits.get(flask.request.path):
+            response.data = flask.json.dumps(response.json | edit(response.json))
         if response.mimetype == "text/html":  # Its pages would load files from the internet.
             response.data = re.sub(rb"(?s)<link.*?>|<script.*?</script>", b"", response.data)
         return response
@@ -46,6 +55,18 @@ class Provider:
 def running_provider():
     with run_server_in_thread(require_nonce=True) as server:
         yield Provider(server)
+
+
+@contextmanager
+def provider_with_tls(authority):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(context)
+    with make_server("127.0.0.1", 0, provider_app(), threaded=True, ssl_context=context) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield Provider(server)
+        finally:
+            server.shutdown()
 
 
 def sign_in(client, username, password=PASSWORD, **extra):
