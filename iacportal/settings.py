@@ -249,6 +249,9 @@ _LOADERS = [
     "django.template.loaders.filesystem.Loader",
     "django.template.loaders.app_directories.Loader",
 ]
+_FEATURES_WITH_TAGS = [
+    path.parent.name for path in PACKAGE_DIR.parent.glob("apps/console/*/tags.py")
+]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -266,18 +269,8 @@ TEMPLATES = [
                 "apps.console.shared.tags",
             ],
             "libraries": {
-                "batches": "apps.console.batches.tags",
-                "dependencies": "apps.console.dependencies.tags",
-                "drift": "apps.console.drift.tags",
-                "fleet": "apps.console.fleet.tags",
-                "identity": "apps.console.identity.tags",
-                "operations": "apps.console.operations.tags",
-                "pull_requests": "apps.console.githosts.tags",
-                "receipts": "apps.console.receipts.tags",
-                "signon": "apps.console.signon.tags",
-                "state": "apps.console.state.tags",
+                **{name: f"apps.console.{name}.tags" for name in _FEATURES_WITH_TAGS},
                 "unsaved": "apps.console.runs.tags",
-                "verification": "apps.console.verification.tags",
             },
             "context_processors": [
                 "django.template.context_processors.request",

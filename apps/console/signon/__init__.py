@@ -1,0 +1,1 @@
+"""The pages for signing in: passwords, single sign-on, second factors, and confirming accounts."""

@@ -1,7 +1,4 @@
-from dataclasses import dataclass
-
 from django import template
-from django.conf import settings
 from django.urls import reverse
 from django.utils.http import urlencode
 
@@ -10,33 +7,10 @@ from apps.accounts.openings import people_behind
 from apps.approvals import confirming
 from apps.console.runs.buttons import why_not_proved
 from apps.runs.models import Run
-from apps.signon.authenticators import has_authenticator
-from apps.signon.identities import identities
-from apps.signon.models import Identity
 from apps.signon.rules import rule_of
 from apps.stacks.permissions import Access
 
 register = template.Library()
-
-
-@dataclass(frozen=True)
-class WaysIn:
-    # The provider's name. Empty if there is none.
-    provider: str
-    identity: Identity | None
-    uses_password: bool
-    has_second_factor: bool
-
-
-@register.simple_tag
-def ways_in(user: User) -> WaysIn:
-    identity = identities().filter(user=user).first()
-    return WaysIn(
-        provider=settings.OIDC_NAME if settings.OIDC_ISSUER else "",
-        identity=identity,
-        uses_password=settings.PASSWORD_SIGN_IN and not identity and not user.is_service,
-        has_second_factor=has_authenticator(user),
-    )
 
 
 @register.simple_tag
@@ -49,12 +23,6 @@ def confirmation_url(access: Access, run: Run, why_not: str) -> str:
     if rule_of(environment).needs_second_factor:
         query["second_factor"] = "1"
     return f"{reverse('account-confirm')}?{urlencode(query)}"
-
-
-@register.simple_tag
-def own_confirmation(access: Access) -> str:
-    """Why this approver cannot approve yet, if that is so."""
-    return confirming.why_unconfirmed(access.actor) if access.can_anywhere(Role.APPROVER) else ""
 
 
 @register.simple_tag

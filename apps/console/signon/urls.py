@@ -1,8 +1,14 @@
 from django.urls import path
 
-from apps.console.signon import account, admin, confirmations, provider, second_step
+from apps.console.signon import account, admin, confirmations, provider, second_step, sign_in
 
 urlpatterns = [
+    path("accounts/login/", sign_in.SignIn.as_view(), name="sign-in"),
+    path("accounts/logout/", sign_in.SignOut.as_view(), name="sign-out"),
+    path("accounts/setup/<str:token>/", sign_in.setup, name="setup"),
+    path(
+        "accounts/password/<int:user_id>/<str:token>/", sign_in.password_link, name="password-link"
+    ),
     path("accounts/login/code/", second_step.enter_code, name="sign-in-code"),
     path("accounts/sign-on/", provider.start, name="sign-on"),
     path("accounts/sign-on/callback/", provider.callback, name="sign-on-callback"),
