@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and it has every setting and command."""
+"""The manual's links and paths lead somewhere, and it has every setting and command."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ from iacportal.cli import main
 
 ROOT = Path(__file__).parents[1]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
-PAGES = sorted(DOCS.rglob("*.md"))
+INDEX, PAGES = DOCS / "README.md", sorted(DOCS.rglob("*.md"))
 READS_SETTINGS = ("settings.py", "locations.py", "tools/cache.py")
 
 
@@ -58,8 +58,24 @@ def test_every_link_leads_to_a_file_and_a_heading():
     assert broken == []
 
 
-def test_the_readme_leads_to_every_page():
-    assert set(PAGES) - {target for target, _ in links_in(README)} == set()
+def test_the_readme_leads_to_the_index_and_that_to_every_page():
+    assert INDEX in {target for target, _ in links_in(README)}
+    assert set(PAGES) - {target for target, _ in links_in(INDEX)} == {INDEX}
+
+
+def test_every_source_path_that_the_manual_names_exists():
+    text = "".join(page.read_text() for page in (README, *PAGES))
+    paths = re.findall(r"[` ]((?:apps|iacportal|templates|tests)/[\w*./-]*[\w/])", text)
+    assert "apps/core/keys.py" in paths
+    assert [path for path in paths if not any(ROOT.glob(path))] == []
+
+
+def test_every_page_that_the_source_names_exists():
+    sources = [ROOT / "docker-compose.yml", ROOT / "Dockerfile"]
+    sources += [path for top in ("apps", "iacportal") for path in (ROOT / top).rglob("*.py")]
+    named = {page for path in sources for page in re.findall(r"docs/\S+\.md", path.read_text())}
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
 
 
 def test_the_settings_page_lists_exactly_the_variables_that_are_read():
