@@ -43,7 +43,7 @@ class _Entry(NamedTuple):
     fingerprint: str
 
     @property
-    def marks(self) -> set[tuple[str, ...]]:
+    def identities(self) -> set[tuple[str, ...]]:
         """The same change reads the same, or has the same real values under another masking."""
         hashes = filter(None, (self.shown_hash, self.fingerprint))
         return {(self.section, self.address, self.action, each) for each in hashes}
@@ -53,11 +53,11 @@ def earlier_rejections(run: Run) -> list[Rejection]:
     """Newest first, for a plan, an operation or a repair. Empty once it is past deciding."""
     if not run.is_undecided:
         return []
-    if run.kind == Run.Kind.PLAN:
+    if run.traits.applies_plan:
         return plan_rejections([run])[run.pk]
     decided = run.stack.runs.filter(kind=run.kind, status__in=(Status.REJECTED, Status.APPLIED))
     rejections: list[Rejection] = []
-    for other in decided.select_related("repair", "state_operation"):
+    for other in decided.select_related("state_operation"):
         if _request_of(other) == _request_of(run):
             if other.status == Status.APPLIED:
                 break
@@ -66,11 +66,9 @@ def earlier_rejections(run: Run) -> list[Rejection]:
 
 
 def _request_of(run: Run) -> list[object]:
-    if run.kind == Run.Kind.REPAIR:
-        return [run.repair.operation, run.repair.job_id]
     asked = run.state_operation
     names = [asked.source, asked.destination, sorted(asked.addresses), asked.import_id]
-    return [asked.kind, *names, asked.version_id, asked.job_id, asked.lock_id]
+    return [asked.kind, *names, asked.version_id, asked.job_id or asked.lock_id]
 
 
 def plan_rejections(runs: Collection[Run]) -> dict[int, list[Rejection]]:
@@ -78,7 +76,7 @@ def plan_rejections(runs: Collection[Run]) -> dict[int, list[Rejection]]:
 
     A change that was applied after its rejection has been decided anew, and is left out.
     """
-    plans = [run for run in runs if run.kind == Run.Kind.PLAN]
+    plans = [run for run in runs if run.traits.applies_plan]
     found: dict[int, list[Rejection]] = {run.pk: [] for run in runs}
     of_stacks = Run.objects.filter(kind=Run.Kind.PLAN, stack__in={run.stack_id for run in plans})
     rejections = Decision.objects.filter(approves=False, run__in=of_stacks).select_related("run")
@@ -94,13 +92,15 @@ def plan_rejections(runs: Collection[Run]) -> dict[int, list[Rejection]]:
     totals = dict(turned_down.order_by().values_list("run").annotate(Count("pk")))
     proposed = _entries(planned)
     for run in plans:
-        marks = _marks(proposed[run.pk])
+        identities = _identities(proposed[run.pk])
         for decision in decisions:
             if decision.run.stack_id == run.stack_id and decision.run_id != run.pk:
                 later = (pk for pk in applied if pk > decision.run_id)
-                done = (_marks(applied[pk]) for pk in later if stack_of[pk] == run.stack_id)
-                undecided = marks.difference(*done)
-                if count := sum(bool(each.marks & undecided) for each in rejected[decision.run_id]):
+                done = (_identities(applied[pk]) for pk in later if stack_of[pk] == run.stack_id)
+                undecided = identities.difference(*done)
+                if count := sum(
+                    bool(each.identities & undecided) for each in rejected[decision.run_id]
+                ):
                     found[run.pk].append(Rejection(decision, count, totals[decision.run_id]))
     return found
 
@@ -120,5 +120,5 @@ def _entries(changes: QuerySet[Change]) -> defaultdict[int, list[_Entry]]:
     return by_run
 
 
-def _marks(entries: list[_Entry]) -> set[tuple[str, ...]]:
-    return {mark for entry in entries for mark in entry.marks}
+def _identities(entries: list[_Entry]) -> set[tuple[str, ...]]:
+    return {mark for entry in entries for mark in entry.identities}

@@ -49,15 +49,14 @@ def trial_message(*, asked_by: str) -> Message:
 
 
 def _run_facts(run: Run) -> dict[str, str]:
-    marks = (
+    labels = (
         "emergency" if run.is_emergency else "",
         run.get_mode_display().lower() if run.mode != Run.Mode.NORMAL else "",
-        run.noun if run.kind != Run.Kind.PLAN else "",
+        "" if run.traits.applies_plan else run.noun,
     )
-    # A state operation's summary is that of the plan that would follow it.
-    counts = run.summary if run.summary and run.kind == Run.Kind.PLAN else {}
+    counts = run.summary if run.summary and run.traits.applies_plan else {}
     return {
-        "Kind": ", ".join(filter(None, marks)),
+        "Kind": ", ".join(filter(None, labels)),
         "Plan": ", ".join(f"{count} to {action}" for action, count in counts.items() if count),
         "Requested by": run.requester_name,
         "Reason": run.reason,

@@ -14,7 +14,7 @@ from apps.inventory.models import Inventory
 from apps.plans.models import Finding
 from apps.plans.selectors import sealed_plan_of
 from apps.receipts.models import Receipt
-from apps.repairs.models import Repair
+from apps.repairs.models import StateOperation
 from apps.runs.models import Job, Run
 from apps.verification.selectors import verification_of
 from iacportal import receipt
@@ -42,7 +42,7 @@ def content_of(run: Run, earlier: Receipt | None) -> receipt.Content:
     job = run.jobs.get(apply_started_at__isnull=False)
     assert job.apply_started_at is not None
     assert run.ended_at is not None
-    approved = _repair(run.repair) if run.kind == Run.Kind.REPAIR else _sealed(run)
+    approved = _sealed(run) if run.traits.has_bundle else _repair(run.state_operation)
     approvals = _approvals(run)
     head = Event.objects.values("sequence", "hash").latest("sequence")
     supersedes = None
@@ -96,15 +96,16 @@ def _sealed(run: Run) -> _Approved:
     )
 
 
-def _repair(repair: Repair) -> _Approved:
+def _repair(repair: StateOperation) -> _Approved:
+    assert repair.job is not None
     damaged = sealed_plan_of(repair.job.run)
     in_portal = damaged.manifest.backend.in_portal if damaged else bool(repair.lock_id)
     return _Approved(
-        manifest=keys.canonical_json([repair.format, repair.run_id, *repair.subject]),
-        operation=repair.operation,
+        manifest=keys.canonical_json(repair.subject),
+        operation=repair.kind,
         explanation=repair.explanation,
         in_portal=in_portal,
-        state=StateRevision(repair.lineage, repair.serial) if in_portal else None,
+        state=StateRevision(repair.lineage, repair.serial_before or 0) if in_portal else None,
     )
 
 
@@ -112,15 +113,15 @@ def _state_after(job: Job, approved: _Approved) -> StateRevision | None:
     if job.exit_code is None:  # The engine may still be writing.
         return None
     since_start = Q(is_snapshot=False) | Q(created_at__gte=job.apply_started_at)
-    mark = job.run.state_versions.filter(since_start).values_list("lineage", "serial").first()
-    if mark is None and approved.in_portal:
+    after = job.run.state_versions.filter(since_start).values_list("lineage", "serial").first()
+    if after is None and approved.in_portal:
         return approved.state
     # A state that was read back unchanged leaves no new snapshot.
     read_back = Inventory.objects.filter(
         stack=job.stack_id, updated_at__range=(job.apply_started_at, job.ended_at)
     )
-    mark = mark or read_back.values_list("lineage", "serial").first()
-    return StateRevision(*mark) if mark else None
+    after = after or read_back.values_list("lineage", "serial").first()
+    return StateRevision(*after) if after else None
 
 
 def _approvals(run: Run) -> list[receipt.Approval]:

@@ -8,82 +8,8 @@ from apps.states.models import SealedState, StateVersion
 FORMAT_VERSION = 1
 
 
-class Repair(models.Model):
-    """What a repair run will do. The run's digest covers every field."""
-
-    class Operation(models.TextChoices):
-        RELEASE_LOCK = "release_lock", "Release the lock"
-        RESTORE_RESCUED = "restore_rescued", "Restore the rescued state"
-        SET_ASIDE_RESCUED = "set_aside_rescued", "Set the rescued state aside"
-        CONFIRM_STATE = "confirm_state", "Confirm the state"
-
-    format = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
-    run = models.OneToOneField(Run, models.CASCADE, related_name="repair")
-    operation = models.CharField(max_length=30, choices=Operation)
-    # The apply that left the damage.
-    job = models.ForeignKey(Job, models.PROTECT, related_name="repairs")
-    lock_id = models.CharField(max_length=100, blank=True)
-    has_rescued_state = models.BooleanField()
-    # Where portal-held state stood when the repair was asked for.
-    lineage = models.CharField(max_length=200, blank=True)
-    serial = models.PositiveBigIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return f"{self.get_operation_display()} after run {self.job.run_id}"
-
-    @property
-    def subject(self) -> tuple[object, ...]:
-        """Two repairs with the same subject would do the same thing."""
-        return (
-            self.operation,
-            self.job_id,
-            self.lock_id,
-            self.has_rescued_state,
-            self.lineage,
-            self.serial,
-        )
-
-    @property
-    def digest(self) -> str:
-        return keys.sha256(keys.canonical_json([self.format, self.run_id, *self.subject]))
-
-    @property
-    def explanation(self) -> str:
-        """What approvers are asked to agree to."""
-        run = f"run {self.job.run_id}"
-        release = " Its state lock is released." if self.lock_id else ""
-        if self.operation == self.Operation.RESTORE_RESCUED:
-            return (
-                f"The backend refused the last state of {run}, and the portal rescued it. It "
-                f"becomes the stack's state, as a new version after serial {self.serial}.{release}"
-            )
-        if self.operation == self.Operation.SET_ASIDE_RESCUED:
-            return (
-                f"The state rescued from {run} cannot be restored: it is damaged, or would undo "
-                f"what a later run saved. The stack keeps serial {self.serial}. Approve only after "
-                f"someone has exported it on the server, with `iacportal state rescued "
-                f"{self.job.run_id}`, and noted the resources that must be imported.{release}"
-            )
-        if self.has_rescued_state:
-            return (
-                f"The stack's own backend refused the last state of {run}, and the portal rescued "
-                f"it. Approve only after someone has exported it on the server, with `iacportal "
-                f"state rescued {self.job.run_id}`, and pushed it to that backend."
-            )
-        if self.operation == self.Operation.RELEASE_LOCK:
-            return (
-                f"The worker of {run} is gone and still holds the state lock. Approve only if its "
-                "engine is no longer running, and you have checked at your provider for "
-                "resources that it made but did not save. Once released, it cannot write state."
-            )
-        return (
-            f"The engine of {run} did not end in an orderly way, so the state may lack resources "
-            "that it made. Approve only after you have checked at your provider."
-        )
-
-
 class StateOperation(models.Model):
-    """What a state run was asked to do, what its rehearsal found, and what it wrote."""
+    """What a state run or a repair is to do, what any rehearsal found, and what it wrote."""
 
     class Kind(models.TextChoices):
         IMPORT = "import", "Import a resource"
@@ -96,12 +22,19 @@ class StateOperation(models.Model):
         ADOPT_REMOTE = "adopt_remote", "Adopt the remote backend's state"
         FORCE_UNLOCK = "force_unlock", "Force-unlock"
 
+    class Repair(models.TextChoices):
+        """The portal chooses these. None is rehearsed, so they need neither git nor an engine."""
+
+        RELEASE_LOCK = "release_lock", "Release the lock"
+        RESTORE_RESCUED = "restore_rescued", "Restore the rescued state"
+        SET_ASIDE_RESCUED = "set_aside_rescued", "Set the rescued state aside"
+        CONFIRM_STATE = "confirm_state", "Confirm the state"
+
     ADOPTIONS = (Kind.ADOPT_FILE, Kind.ADOPT_REMOTE)
-    MAY_BE_EMERGENCIES = (Kind.PUSH_RESCUED, Kind.FORCE_UNLOCK)
 
     format = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
     run = models.OneToOneField(Run, models.CASCADE, related_name="state_operation")
-    kind = models.CharField(max_length=20, choices=Kind)
+    kind = models.CharField(max_length=20, choices=[*Kind.choices, *Repair.choices])
 
     # Addresses, or providers: `mv` and `replace-provider` have both, and `import` a destination.
     source = models.TextField(blank=True)
@@ -111,11 +44,12 @@ class StateOperation(models.Model):
     # It may be a password. Show only `shown_import_id`.
     import_id = EncryptedTextField(blank=True)
     version = models.ForeignKey(StateVersion, models.PROTECT, null=True, related_name="+")
-    # The apply whose state was rescued.
+    # The apply that it recovers from.
     job = models.ForeignKey(Job, models.PROTECT, null=True, related_name="+")
+    has_rescued_state = models.BooleanField(default=False)
     lock_id = models.CharField(max_length=200, blank=True)
 
-    # From the rehearsal, scrubbed.
+    # From the rehearsal, scrubbed. A repair has only `lineage` and `serial_before`.
     # [{"address", "change": added | removed | moved | changed, "detail"}]
     affected = models.JSONField(default=list)
     shown_import_id = models.TextField(blank=True)
@@ -138,23 +72,77 @@ class StateOperation(models.Model):
     written = models.ForeignKey(StateVersion, models.PROTECT, null=True, related_name="+")
 
     def __str__(self) -> str:
-        return self.get_kind_display()
+        after = f" after run {self.job.run_id}" if self.is_repair and self.job else ""
+        return f"{self.get_kind_display()}{after}"
+
+    @property
+    def is_repair(self) -> bool:
+        return self.kind in self.Repair
 
     @property
     def writes_state(self) -> bool:
-        return self.kind != self.Kind.FORCE_UNLOCK
+        """Whether it writes a state that was rehearsed."""
+        return not (self.is_repair or self.kind == self.Kind.FORCE_UNLOCK)
+
+    @property
+    def is_pushable(self) -> bool:
+        """For a repair: whether a rehearsed push of the rescued state could do instead."""
+        return self.has_rescued_state and self.kind != self.Repair.SET_ASIDE_RESCUED
 
     @property
     def subject(self) -> list[object]:
         """All that was asked for, and all that approvers are told of its result."""
+        if self.is_repair:
+            found = [self.has_rescued_state, self.lineage, self.serial_before]
+            return [self.format, self.run_id, self.kind, self.job_id, self.lock_id, *found]
         asked = [self.kind, self.source, self.destination, self.addresses, self.import_id]
         named = [self.version_id, self.job_id, self.lock_id]
         return [self.format, self.run_id, *asked, *named, self.affected]
 
     @property
+    def digest(self) -> str:
+        """A repair has no manifest, so people approve this."""
+        return keys.sha256(keys.canonical_json(self.subject))
+
+    @property
     def explanation(self) -> str:
         """What approvers are asked to agree to."""
+        if self.is_repair and self.job:
+            return self._repair_sentence(self.job.run_id)
         return f"{self._sentence()} {self.caution}".strip()
+
+    def _repair_sentence(self, run: int) -> str:
+        release = " Its state lock is released." if self.lock_id else ""
+        export = f"exported it on the server, with `iacportal state rescued {run}`"
+        if self.kind == self.Repair.RESTORE_RESCUED:
+            return (
+                f"The backend refused the last state of run {run}, and the portal rescued it. It "
+                f"becomes the stack's state, as a new version after serial {self.serial_before}."
+                f"{release}"
+            )
+        if self.kind == self.Repair.SET_ASIDE_RESCUED:
+            return (
+                f"The state rescued from run {run} cannot be restored: it is damaged, or would "
+                f"undo what a later run saved. The stack keeps serial {self.serial_before}. "
+                f"Approve only after someone has {export}, and noted the resources that must be "
+                f"imported.{release}"
+            )
+        if self.has_rescued_state:
+            return (
+                f"The stack's own backend refused the last state of run {run}, and the portal "
+                f"rescued it. Approve only after someone has {export}, and pushed it to that "
+                "backend."
+            )
+        if self.kind == self.Repair.RELEASE_LOCK:
+            return (
+                f"The worker of run {run} is gone and still holds the state lock. Approve only if "
+                "its engine is no longer running, and you have checked at your provider for "
+                "resources that it made but did not save. Once released, it cannot write state."
+            )
+        return (
+            f"The engine of run {run} did not end in an orderly way, so the state may lack "
+            "resources that it made. Approve only after you have checked at your provider."
+        )
 
     def _sentence(self) -> str:
         untouched = "Nothing changes at the provider."

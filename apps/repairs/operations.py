@@ -1,4 +1,4 @@
-"""Asking for an operation on state. Each is a run: rehearsed, approved, and only then written."""
+"""Asking for an operation on state. Each is a run, and nothing is written until it is approved."""
 
 from collections.abc import Callable, Sequence
 
@@ -11,9 +11,10 @@ from apps.core.errors import Conflict, Invalid
 from apps.repairs.models import OperationState, StateOperation
 from apps.repairs.preconditions import has_own_backend, require_possible, rescued_job
 from apps.runs.jobs import job_enqueue
+from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.services import run_open
-from apps.runs.transitions import run_record
+from apps.runs.transitions import run_record, run_transition
 from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
 from apps.stacks.services.stacks import stack_lock_as
@@ -32,7 +33,7 @@ MAX_LOCK_ID_LENGTH = 200
 
 
 def operation_of(run: Run) -> StateOperation | None:
-    return StateOperation.objects.filter(run=run).first()
+    return run.state_operation if run.traits.is_rehearsed else None
 
 
 def import_request(*, actor: Actor, stack: Stack, address: str, import_id: str, reason: str) -> Run:
@@ -42,13 +43,13 @@ def import_request(*, actor: Actor, stack: Stack, address: str, import_id: str, 
         destination=_clean(surgery.clean_import_address, address, "address"),
         import_id=_identifier(import_id, "import_id", "object's ID", MAX_IMPORT_ID_LENGTH),
     )
-    return _request(actor, stack, operation, reason)
+    return operation_request(actor, stack, operation, reason)
 
 
 def move_request(*, actor: Actor, stack: Stack, source: str, destination: str, reason: str) -> Run:
     _require_operator(actor, stack)
     operation = _from_to(Kind.MOVE, surgery.clean_address, source, destination)
-    return _request(actor, stack, operation, reason)
+    return operation_request(actor, stack, operation, reason)
 
 
 def remove_request(*, actor: Actor, stack: Stack, addresses: Sequence[str], reason: str) -> Run:
@@ -57,7 +58,9 @@ def remove_request(*, actor: Actor, stack: Stack, addresses: Sequence[str], reas
     if not 0 < len(given) <= MAX_ADDRESSES:
         raise Invalid(f"Name between 1 and {MAX_ADDRESSES} addresses.", field="addresses")
     cleaned = [_clean(surgery.clean_address, address, "addresses") for address in given]
-    return _request(actor, stack, StateOperation(kind=Kind.REMOVE, addresses=cleaned), reason)
+    return operation_request(
+        actor, stack, StateOperation(kind=Kind.REMOVE, addresses=cleaned), reason
+    )
 
 
 def replace_provider_request(
@@ -65,7 +68,7 @@ def replace_provider_request(
 ) -> Run:
     _require_operator(actor, stack)
     operation = _from_to(Kind.REPLACE_PROVIDER, surgery.clean_provider, source, destination)
-    return _request(actor, stack, operation, reason)
+    return operation_request(actor, stack, operation, reason)
 
 
 def restore_request(*, actor: Actor, stack: Stack, version_id: int, reason: str) -> Run:
@@ -76,7 +79,9 @@ def restore_request(*, actor: Actor, stack: Stack, version_id: int, reason: str)
             raise Conflict(f"Serial {held.serial} is the current state. Choose an earlier one.")
         if version.lineage != held.lineage:
             raise Conflict("That version has another lineage than the state.", code="lineage")
-    return _request(actor, stack, StateOperation(kind=Kind.RESTORE, version=version), reason)
+    return operation_request(
+        actor, stack, StateOperation(kind=Kind.RESTORE, version=version), reason
+    )
 
 
 def push_rescued_request(
@@ -86,7 +91,7 @@ def push_rescued_request(
     if (job := rescued_job(stack)) is None:
         raise Conflict(f"{stack} has no rescued state that is waiting to be pushed.")
     operation = StateOperation(kind=Kind.PUSH_RESCUED, job=job)
-    return _request(actor, stack, operation, reason, emergency=emergency)
+    return operation_request(actor, stack, operation, reason, emergency=emergency)
 
 
 def adopt_file_request(*, actor: Actor, stack: Stack, content: bytes, reason: str) -> Run:
@@ -95,13 +100,13 @@ def adopt_file_request(*, actor: Actor, stack: Stack, content: bytes, reason: st
     upload.seal(_adoptable(content))
     with transaction.atomic():
         upload.operation = StateOperation(kind=Kind.ADOPT_FILE)
-        run = _request(actor, stack, upload.operation, reason)
+        run = operation_request(actor, stack, upload.operation, reason)
         upload.save()
     return run
 
 
 def adopt_remote_request(*, actor: Actor, stack: Stack, reason: str) -> Run:
-    return _request(actor, stack, StateOperation(kind=Kind.ADOPT_REMOTE), reason)
+    return operation_request(actor, stack, StateOperation(kind=Kind.ADOPT_REMOTE), reason)
 
 
 def force_unlock_request(
@@ -110,21 +115,27 @@ def force_unlock_request(
     _require_operator(actor, stack)
     lock_id = _identifier(lock_id, "lock_id", "lock's ID", MAX_LOCK_ID_LENGTH)
     operation = StateOperation(kind=Kind.FORCE_UNLOCK, lock_id=lock_id)
-    return _request(actor, stack, operation, reason, emergency=emergency)
+    return operation_request(actor, stack, operation, reason, emergency=emergency)
 
 
 @transaction.atomic
-def _request(
+def operation_request(
     actor: Actor, stack: Stack, operation: StateOperation, reason: str, *, emergency: bool = False
 ) -> Run:
     stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
     if not reason.strip():
         raise Invalid("Say why this is needed, for the approvers.", field="reason")
-    run = Run(stack=stack, kind=Run.Kind.STATE, reason=reason.strip(), is_emergency=emergency)
+    kind = Run.Kind.REPAIR if operation.is_repair else Run.Kind.STATE
+    run = Run(stack=stack, kind=kind, reason=reason.strip(), is_emergency=emergency)
     run_open(actor=actor, run=run)
     operation.run = run
     require_possible(operation, stack, in_portal=not has_own_backend(stack))
     operation.save()
+    if operation.is_repair and operation.job:
+        run.digest, run.state_address = operation.digest, operation.job.run.state_address
+        run.save(update_fields=["digest", "state_address"])
+        run_transition(actor=actor, run=run, to=Status.NEEDS_APPROVAL)
+        return run
     # Never the import ID, which may be a password.
     named = ("kind", "source", "destination", "addresses", "version_id", "lock_id")
     details = {name: value for name in named if (value := getattr(operation, name))}

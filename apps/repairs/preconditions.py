@@ -7,6 +7,7 @@ from apps.repairs.models import StateOperation
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.states.locks import lock_of
+from apps.states.models import StateVersion
 from apps.states.recovery import unrecovered_jobs
 from apps.states.versions import held_version, versions_of
 from iacportal.tf.formats.state import parse_state
@@ -15,7 +16,7 @@ Kind = StateOperation.Kind
 
 
 def last_state_address(stack: Stack) -> str:
-    """Where the stack's state was when a run of its branch last looked; empty if none has."""
+    """Where the stack's state was when a run of its branch last found it; empty if none has."""
     runs = stack.runs.exclude(kind=Run.Kind.PREVIEW).exclude(state_address="")
     return runs.values_list("state_address", flat=True).first() or ""
 
@@ -38,6 +39,12 @@ def rescued_job(stack: Stack) -> Job | None:
     return unrecovered_jobs(stack).filter(rescued_state__isnull=False).first()
 
 
+def version_after(job: Job) -> StateVersion | None:
+    """A rescue can arrive after people have released the job's lock and applied other plans."""
+    since = versions_of(job.stack).filter(is_snapshot=False, created_at__gte=job.apply_started_at)
+    return since.exclude(run=job.run_id).first()
+
+
 def require_possible(operation: StateOperation, stack: Stack, *, in_portal: bool) -> None:
     if operation.kind in operation.ADOPTIONS:
         _require_adoptable(operation, stack, in_portal=in_portal)
@@ -45,7 +52,7 @@ def require_possible(operation: StateOperation, stack: Stack, *, in_portal: bool
         _require_abandoned_lock(operation, stack)
     elif operation.kind == Kind.FORCE_UNLOCK:
         _require_no_running_job(operation, stack)
-    elif operation.job:
+    elif operation.kind == Kind.PUSH_RESCUED and operation.job:
         _require_pushable(operation.job, stack)
 
 
@@ -94,8 +101,7 @@ def _require_no_running_job(operation: StateOperation, stack: Stack) -> None:
 def _require_pushable(job: Job, stack: Stack) -> None:
     if not unrecovered_jobs(stack).filter(pk=job.pk).exists():
         raise Conflict(f"The state of run {job.run_id} has been recovered already.")
-    since = versions_of(stack).filter(is_snapshot=False, created_at__gte=job.apply_started_at)
-    if later := since.exclude(run=job.run_id).first():
+    if later := version_after(job):
         raise Conflict(
             f"The state rescued from run {job.run_id} would undo serial {later.serial}, which was "
             "saved later. Set it aside from the stack's page."

@@ -84,6 +84,10 @@ class Run(models.Model):
         return kinds.TRAITS[self.kind]
 
     @property
+    def repair(self) -> object:
+        return self.state_operation
+
+    @property
     def noun(self) -> str:
         return self.traits.noun
 

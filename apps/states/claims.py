@@ -22,7 +22,7 @@ def state_claim(
     """
     stack, own = run.stack, _claim_of(run, location)
     # A preview runs unreviewed code, which could point at any state.
-    if run.kind != Run.Kind.PREVIEW:
+    if not run.traits.is_untrusted:
         own.save()
     # The digests are empty until a stack's first job after the upgrade that brought them.
     alike = Q(name_digest=own.name_digest) | Q(name_digest="", address=own.address)
@@ -33,14 +33,14 @@ def state_claim(
             continue
         if not other.stack.archived_at:
             claims.append(other)
-        elif run.kind != Run.Kind.PREVIEW:
+        elif not run.traits.is_untrusted:
             other.delete()  # If that stack is restored, it comes second.
     first = min(claims, key=_rank) if len(claims) > 1 else own
     return None if first is own else first.stack
 
 
 def state_claim_drop(run: Run) -> None:
-    if run.kind != Run.Kind.PREVIEW:
+    if not run.traits.is_untrusted:
         StateClaim.objects.filter(stack=run.stack).delete()
 
 

@@ -36,7 +36,7 @@ class Tally:
 
 def tally_of(run: Run) -> Tally | None:
     """None until a plan's apply has started and ended."""
-    if run.kind != Run.Kind.PLAN or run.is_working:
+    if not run.traits.applies_plan or run.ended_at is None:
         return None
     if (job := run.jobs.exclude(apply_started_at=None).first()) is None:
         return None

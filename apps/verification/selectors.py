@@ -40,4 +40,4 @@ def last_probe_results(stack: Stack) -> list[ProbeResult]:
 
 
 def _has_verdict(run: Run) -> bool:
-    return run.kind == Run.Kind.PLAN and run.status == Status.APPLIED
+    return run.traits.applies_plan and run.status == Status.APPLIED

@@ -27,7 +27,8 @@ from apps.core.errors import PortalError
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.jobs.apply import conclude
 from apps.pipelines.worker.execution import end_canceled, end_failed
-from apps.repairs.services import repair_perform, repair_request
+from apps.repairs.performing import operation_perform
+from apps.repairs.services import repair_request
 from apps.runs import lifecycle
 from apps.runs import services as runs
 from apps.runs.jobs import apply_exit_record, job_claim, jobs_abandon_silent
@@ -255,7 +256,9 @@ class Lifecycle(RuleBasedStateMachine):
         run, is_repair = job.run, job.run.kind == "repair"
         reasons = self.reasons_to_refuse(run)
         try:
-            passed = repair_perform(job) if is_repair else apply_start(job)
+            passed = (
+                operation_perform(job, job.run.state_operation) if is_repair else apply_start(job)
+            )
         except Refused as refusal:
             assert reasons or is_repair, "The gate refused a run that may go ahead"
             apply_refuse(job, refusal)
@@ -267,7 +270,7 @@ class Lifecycle(RuleBasedStateMachine):
         assert (reasons, job.state) == ([], "running")
         self.started.append(run.pk)
         if is_repair:
-            self.unaccounted_for.remove(run.repair.job_id)
+            self.unaccounted_for.remove(run.state_operation.job_id)
             self.seen["repaired"] += 1
         else:
             self.unaccounted_for.add(job.pk)

@@ -18,7 +18,8 @@ from apps.plans.models import SealedPlan
 from apps.receipts import services
 from apps.receipts.models import Receipt
 from apps.receipts.services import receipt_fetch, receipts_catch_up
-from apps.repairs.services import repair_perform, repair_request
+from apps.repairs.performing import operation_perform
+from apps.repairs.services import repair_request
 from apps.runs.jobs import apply_exit_record
 from apps.states.versions import snapshot_store, version_append, version_prepare
 from iacportal import signed
@@ -123,7 +124,7 @@ def test_an_emergency_repair_has_a_receipt_whose_digest_can_be_recomputed(cast, 
     abandoned(applying(cast, stack))
     run = repair_request(actor=cast.requester.actor, stack=stack, reason="Checked", emergency=True)
     job = queued(cast, run, [cast.approver1])
-    assert repair_perform(job)
+    assert operation_perform(job, job.run.state_operation)
     said = said_of(abandoned(job))
     assert (said["kind"], said["operation"], said["emergency"]) == ("repair", "confirm_state", True)
     assert hashlib.sha256(said["manifest"].encode()).hexdigest() == said["digest"] == run.digest

@@ -6,8 +6,9 @@ from apps.approvals.services import apply_request, run_approve
 from apps.approvals.starting import Refused, apply_refuse
 from apps.core.actor import SERVER_SHELL
 from apps.core.errors import Conflict, Forbidden, Invalid
-from apps.repairs.models import Repair
-from apps.repairs.services import repair_needed, repair_perform, repair_request
+from apps.repairs.models import StateOperation
+from apps.repairs.performing import operation_perform
+from apps.repairs.services import repair_needed, repair_request
 from apps.runs.jobs import job_abandon
 from apps.states.locks import lock_of
 from apps.states.recovery import rescued_state_export, state_rescue
@@ -15,7 +16,7 @@ from apps.states.versions import held_version, versions_of
 from tests.support.runs import applying, claim
 from tests.support.states import BackendClient, output, state_file
 
-Operation = Repair.Operation
+Operation = StateOperation.Repair
 RESCUED = {"left": output("behind")}
 
 
@@ -42,9 +43,9 @@ def approved_repair(cast, stack):
 
 def repair(cast, stack):
     job = approved_repair(cast, stack)
-    assert repair_perform(job)
+    assert operation_perform(job, job.run.state_operation)
     job_abandon(job=job)
-    return job.run.repair
+    return job.run.state_operation
 
 
 def test_a_healthy_stack_or_a_running_apply_needs_no_repair(cast, stack):
@@ -68,7 +69,7 @@ def test_a_repair_needs_an_operator_a_reason_and_the_quorum(cast, stack, dead):
 
 
 def test_a_released_lock_ends_the_dead_jobs_token(cast, stack, dead):
-    assert repair(cast, stack).operation == Operation.RELEASE_LOCK
+    assert repair(cast, stack).kind == Operation.RELEASE_LOCK
     assert (lock_of(stack), repair_needed(stack)) == (None, None)
     assert dead.engine.write(state_file()).status_code == 401
 
@@ -77,7 +78,7 @@ def test_a_lock_is_not_released_if_its_holder_has_written_since(cast, stack, dea
     job = approved_repair(cast, stack)
     dead.engine.write(state_file())
     with pytest.raises(Refused, match="has changed since"):
-        repair_perform(job)
+        operation_perform(job, job.run.state_operation)
     assert lock_of(stack).job == dead
 
 
@@ -85,7 +86,7 @@ def test_a_lock_is_not_released_if_its_holder_has_written_since(cast, stack, dea
 def test_rescued_state_becomes_a_new_version(cast, stack, dead, lineage):
     dead.engine.write(state_file(3))
     state_rescue(job=dead, content=state_file(2, lineage, outputs=RESCUED))
-    assert repair(cast, stack).operation == Operation.RESTORE_RESCUED
+    assert repair(cast, stack).kind == Operation.RESTORE_RESCUED
     assert [(v.serial, v.lineage) for v in versions_of(stack)] == [(4, "first"), (3, "first")]
     assert json.loads(held_version(stack).read())["outputs"] == RESCUED
     assert (lock_of(stack), repair_needed(stack)) == (None, None)
@@ -102,7 +103,7 @@ def test_a_late_rescue_never_replaces_what_a_later_apply_saved(cast, stack, dead
 
     rescued = state_file(1, "", outputs=RESCUED)
     state_rescue(job=dead, content=rescued)
-    assert repair(cast, stack).operation == Operation.SET_ASIDE_RESCUED
+    assert repair(cast, stack).kind == Operation.SET_ASIDE_RESCUED
     assert held_version(stack).read() == state_file(1)
     assert rescued_state_export(actor=SERVER_SHELL, run_id=dead.run_id) == rescued
     assert repair_needed(stack) is None
@@ -114,7 +115,7 @@ def test_rescued_state_that_cannot_be_restored_does_not_block_for_good(cast, sta
     state_rescue(job=dead, content=content)
     job = approved_repair(cast, stack)
     with pytest.raises(Refused, match="cannot be restored") as refusal:
-        repair_perform(job)
+        operation_perform(job, job.run.state_operation)
     apply_refuse(job, refusal.value)
     assert lock_of(stack).job == dead
 

@@ -63,7 +63,7 @@ def test_the_printed_state_stands_in_for_a_damaged_file(leave, errored):
 def test_a_state_that_does_not_parse_is_not_rescued_but_blocks(leave, stack, stdout, errored):
     job = leave(made("one", "id-1") + stdout, errored=errored, exit_code=1)
     assert rescued_state_of(job) is None
-    assert repair_needed(stack).operation == "confirm_state"
+    assert repair_needed(stack).kind == "confirm_state"
     assert diagnosis_of(job.run).progress.unsaved == ["a.one"]
 
 

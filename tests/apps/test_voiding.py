@@ -74,7 +74,7 @@ def test_an_apply_in_flight_loses_its_token_and_lock_and_blocks_its_stack(cast, 
     lock_acquire(job=job, lock_id="held")
     void()
     assert (job_of_token(token), lock_of(stack)) == (None, None)
-    assert repair_needed(stack).operation == "confirm_state"
+    assert repair_needed(stack).kind == "confirm_state"
     with pytest.raises(Conflict):
         queued(cast, waiting(cast, stack))
 

@@ -16,7 +16,7 @@ from apps.inventory.services import inventory_replace
 from apps.plans.manifest import Manifest, SealedOperation, StateRevision
 from apps.repairs.models import StateOperation
 from apps.repairs.operations import move_request
-from apps.repairs.performing import held_state_write
+from apps.repairs.performing import operation_perform
 from apps.runs.checks import check_finish, check_request
 from apps.runs.jobs import job_abandon, job_end
 from apps.runs.lifecycle import Status
@@ -227,7 +227,7 @@ def test_no_step_of_an_operation_reads_like_a_plan(cast, stack, rehearsed):
         run_approve(actor=approver.actor, run=run, digest=run.digest)
     assert "Write the state in prod" in page()
     job = claim(apply_request(actor=cast.requester.actor, run=run, digest=run.digest))
-    assert held_state_write(job, StateOperation.objects.get(), state_with("b", serial=3))
+    assert operation_perform(job, StateOperation.objects.get(), state_with("b", serial=3))
     job_end(job, Job.State.SUCCEEDED)
     run_transition(actor=WORKER, run=Run.objects.get(pk=run.pk), to=Status.APPLIED)
     assert "What was written" in page()
@@ -301,7 +301,7 @@ def test_a_repair_that_releases_a_lock_needs_its_id(operator, stack, holder):
     assert "I looked" in words(refused, 422)
     assert stack.runs.count() == 1
     operator.post("/stacks/web/repair/", {"reason": "I looked", "lock_id": " 7d1c-held "})
-    assert stack.runs.first().repair.lock_id == "7d1c-held"
+    assert stack.runs.first().state_operation.lock_id == "7d1c-held"
 
 
 def test_a_rescued_state_leads_to_the_rehearsed_push(operator, stack, holder):

@@ -176,7 +176,7 @@ def test_a_stack_that_needs_recovery_leads_to_a_repair(cast, stack):
     repair = stack.runs.first()
     text = read(cast.approver1, run_page)
     assert "This repair needs your approval" in text
-    assert repair.repair.explanation in text
+    assert repair.state_operation.explanation in text
     assert f"Open the repair, run {repair.pk}" in words(client.get("/stacks/web/"))
 
 

@@ -12,6 +12,6 @@ register.simple_tag(batches_of)
 @register.simple_tag
 def plans_waiting_with(access: Access, run: Run) -> int:
     """How many other plans of this run's commit are waiting too."""
-    if run.kind != Run.Kind.PLAN or not run.is_waiting:
+    if not (run.traits.applies_plan and run.is_waiting):
         return 0
     return plans_of_commit(access, run).filter(status__in=WAITING).exclude(pk=run.pk).count()

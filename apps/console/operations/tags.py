@@ -9,7 +9,7 @@ from apps.approvals import gate
 from apps.console.operations.forms import FORMS
 from apps.console.operations.lock import lock_status
 from apps.console.shared.badge_styles import BadgeStyle
-from apps.repairs.models import Repair, StateOperation
+from apps.repairs.models import StateOperation
 from apps.repairs.preconditions import has_own_backend, rescued_job
 from apps.runs import lifecycle
 from apps.runs.models import Run
@@ -20,9 +20,7 @@ Kind = StateOperation.Kind
 
 register = template.Library()
 register.simple_tag(lock_status)
-register.simple_tag(rescued_job)
 
-_MOST_SUGGESTIONS = 1000
 _ADDRESSES_SHOWN = 100
 # Gravest first, so that a long list never hides a loss behind additions.
 _CHANGES = {
@@ -68,12 +66,7 @@ def form_address(operation: StateOperation) -> str:
 
 @register.filter
 def label_for(rule: gate.Rule, run: Run) -> str:
-    return _GATE_LABELS.get(rule.key, rule.label) if run.kind == Run.Kind.STATE else rule.label
-
-
-@register.simple_tag
-def act_of(run: Run) -> str:
-    return "the operation" if run.kind == Run.Kind.STATE else "the apply"
+    return _GATE_LABELS.get(rule.key, rule.label) if run.traits.is_rehearsed else rule.label
 
 
 @register.simple_tag
@@ -88,17 +81,6 @@ def operations_offered(stack: Stack) -> list[dict[str, str]]:
         {"title": form.kind.label, "route": form.route, "icon": form.icon, "summary": form.summary}
         for form in map(FORMS.__getitem__, kinds)
     ]
-
-
-@register.simple_tag
-def suggestions(stack: Stack, column: str) -> list[str]:
-    values = stack.resources.exclude(mode="data").order_by(column).values_list(column, flat=True)
-    return list(values.distinct()[:_MOST_SUGGESTIONS])
-
-
-@register.simple_tag
-def is_pushable(repair: Repair) -> bool:
-    return repair.has_rescued_state and repair.operation != Repair.Operation.SET_ASIDE_RESCUED
 
 
 @register.simple_tag

@@ -6,12 +6,18 @@ from django.views.decorators.http import require_http_methods
 
 from apps.accounts.models import Role
 from apps.console.operations.forms import AdoptFileForm, OperationForm, RestoreForm, too_large
+from apps.console.operations.lock import lock_status
 from apps.console.shared.action_forms import KeepInMemory
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Invalid
+from apps.repairs.models import StateOperation
+from apps.repairs.preconditions import rescued_job
 from apps.stacks.models import Stack
 from apps.states.history import version_get
 
+Kind = StateOperation.Kind
+
+_MOST_SUGGESTIONS = 1000
 _BYTES_AROUND_THE_FILE = 16384
 # What a link may fill in. Never a lock's ID, which has to be typed.
 _FROM_LINKS = ("address", "addresses", "source", "destination")
@@ -77,5 +83,16 @@ def _page(
     version_id: int | None = None,
 ) -> HttpResponse:
     version = None if version_id is None else version_get(stack, version_id)
-    context = {"stack": stack, "form": form, "version": version}
+    context = {"stack": stack, "form": form, "version": version, **_subject(stack, form.kind)}
     return render(request, "operations/form.html", context, status=status)
+
+
+def _subject(stack: Stack, kind: Kind) -> dict[str, object]:
+    """What the form shows of the thing that it acts on, or suggests for it."""
+    if kind == Kind.PUSH_RESCUED:
+        return {"job": rescued_job(stack)}
+    if kind == Kind.FORCE_UNLOCK:
+        return {"status": lock_status(stack)}
+    column = "provider" if kind == Kind.REPLACE_PROVIDER else "address"
+    values = stack.resources.exclude(mode="data").order_by(column).values_list(column, flat=True)
+    return {"suggestions": values.distinct()[:_MOST_SUGGESTIONS]}

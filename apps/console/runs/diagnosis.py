@@ -78,7 +78,7 @@ def diagnosis_of(run: Run) -> Diagnosis | None:
     elif diagnosis.cause == "lock_held":
         diagnosis = replace(diagnosis, steps=[diagnosis.steps[0], _FORCE_UNLOCK])
     diagnosis = replace(diagnosis, evidence=_without_advice(diagnosis))
-    if run.kind == Run.Kind.STATE:
+    if run.traits.is_rehearsed:
         return _for_operation(diagnosis, is_stale=run.status == Status.STALE)
     return diagnosis
 

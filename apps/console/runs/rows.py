@@ -46,7 +46,7 @@ def _row(run: Run, quorum: Quorum | None, verdict: BadgeStyle | None) -> dict[st
         "verdict": verdict,
         "approvals": quorum.tally if quorum else "",
         # An operation's counts are those of a plan that is never applied.
-        "counts": "" if run.kind == Run.Kind.STATE else badges.count_badges(run.summary),
+        "counts": "" if run.traits.is_rehearsed else badges.count_badges(run.summary),
         "requester": run.requester_name,
         "time": badges.time_badge(run.created_at),
     }

@@ -73,15 +73,6 @@ _HEALTH = {
     "pass": BadgeStyle("success", "circle-check", "The doctor found nothing wrong"),
 }
 
-_KIND_ICONS = {
-    "preview": "eye",
-    "repair": "wrench",
-    "doctor": "stethoscope",
-    "drift": "activity",
-    "state": "database",
-    "drill": "life-buoy",
-}
-
 _LEVELS = {
     "block": BadgeStyle("danger", "ban", "Blocks"),
     "review": BadgeStyle("warning", "triangle-alert", "Review"),
@@ -119,10 +110,6 @@ def check_style(status: str) -> BadgeStyle:
 
 def health_style(status: str) -> BadgeStyle:
     return _HEALTH[status]
-
-
-def kind_icon(kind: str) -> str:
-    return _KIND_ICONS[kind]
 
 
 def level_style(level: str) -> BadgeStyle:

@@ -1,4 +1,4 @@
-"""The small marks that fill a list. A page has hundreds, too many for a component each."""
+"""The small badges that fill a list. A page has hundreds, too many for a component each."""
 
 from datetime import datetime
 from functools import cache
@@ -27,7 +27,7 @@ def icon(name: str) -> SafeString:
 
 @cache
 def pill(style: badge_styles.BadgeStyle) -> SafeString:
-    """Only for the fixed looks, since each is kept for good."""
+    """Only for the fixed styles, since each is kept for good."""
     return format_html(
         '<span class="pill tone-{}">{}{}</span>', style.tone, icon(style.icon), style.word
     )
@@ -51,12 +51,8 @@ def status_badge(status: str) -> SafeString:
 def kind_badges(run: Run) -> SafeString:
     """Nothing for an ordinary plan."""
     found = [_EMERGENCY] if run.is_emergency else []
-    if run.kind != Run.Kind.PLAN:
-        found.append(
-            badge_styles.BadgeStyle(
-                "neutral", badge_styles.kind_icon(run.kind), run.noun.capitalize()
-            )
-        )
+    if not run.traits.applies_plan:
+        found.append(badge_styles.BadgeStyle("neutral", run.traits.icon, run.noun.capitalize()))
     if run.mode in _MODES:
         found.append(_MODES[run.mode])
     return SafeString(" ".join(map(pill, found)))
