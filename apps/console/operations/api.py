@@ -8,8 +8,9 @@ from ninja import Field, Router, Schema, Status
 from apps.accounts.models import Role
 from apps.console.operations.forms import too_large
 from apps.console.operations.lock import lock_status
+from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, RAW_BODY, Body, RunOut
+from apps.console.shared.api.schemas import ERRORS, RAW_BODY, Body
 from apps.core.errors import Conflict, Invalid
 from apps.repairs import operations
 from apps.repairs.models import StateOperation

@@ -8,18 +8,18 @@ from django.urls import reverse
 from apps.approvals import gate
 from apps.console.operations.forms import FORMS
 from apps.console.operations.lock import lock_status
+from apps.console.operations.panels import operations_offered
 from apps.console.shared.badge_styles import BadgeStyle
 from apps.repairs.models import StateOperation
-from apps.repairs.preconditions import has_own_backend, rescued_job
 from apps.runs import lifecycle
 from apps.runs.models import Run
 from apps.stacks.models import Stack
-from apps.states.versions import held_version
 
 Kind = StateOperation.Kind
 
 register = template.Library()
 register.simple_tag(lock_status)
+register.simple_tag(operations_offered)
 
 _ADDRESSES_SHOWN = 100
 # Gravest first, so that a long list never hides a loss behind additions.
@@ -67,20 +67,6 @@ def form_address(operation: StateOperation) -> str:
 @register.filter
 def label_for(rule: gate.Rule, run: Run) -> str:
     return _GATE_LABELS.get(rule.key, rule.label) if run.traits.is_rehearsed else rule.label
-
-
-@register.simple_tag
-def operations_offered(stack: Stack) -> list[dict[str, str]]:
-    kinds = [Kind.PUSH_RESCUED] if rescued_job(stack) else []
-    kinds += [Kind.IMPORT, Kind.MOVE, Kind.REMOVE, Kind.REPLACE_PROVIDER]
-    if has_own_backend(stack):
-        kinds.append(Kind.ADOPT_REMOTE)
-    elif held_version(stack) is None or not stack.resources.exists():
-        kinds += [Kind.ADOPT_FILE, Kind.ADOPT_REMOTE]
-    return [
-        {"title": form.kind.label, "route": form.route, "icon": form.icon, "summary": form.summary}
-        for form in map(FORMS.__getitem__, kinds)
-    ]
 
 
 @register.simple_tag

@@ -1,11 +1,13 @@
 """Each repair becomes a state operation with the same values, so its digest stays the same."""
 
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.migrations.state import StateApps
 
 SAME = ("format", "run_id", "job_id", "lock_id", "has_rescued_state", "lineage")
 
 
-def into_operations(apps, schema_editor):
+def into_operations(apps: StateApps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     operation = apps.get_model("repairs.StateOperation")
     rows = apps.get_model("repairs.Repair").objects.values(
         *SAME, kind=models.F("operation"), serial_before=models.F("serial")

@@ -1,0 +1,1 @@
+"""API calls for runs: asking, deciding and reading."""

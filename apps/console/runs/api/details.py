@@ -9,10 +9,12 @@ from ninja import Field, Query, Router, Schema
 
 from apps.approvals import gate
 from apps.approvals.services import run_refresh
+from apps.console.review.api.changes import FindingOut
+from apps.console.runs.api.schemas import DecisionOut
 from apps.console.runs.panel import RunPanel
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, DecisionOut, FindingOut
+from apps.console.shared.api.schemas import ERRORS
 from apps.core.errors import Conflict
 from apps.plans.models import Finding
 from apps.plans.selectors import sealed_plan_of

@@ -5,21 +5,18 @@ from apps.accounts.models import Role
 from apps.accounts.permissions import require_scope_allows
 from apps.approvals import services as approvals
 from apps.approvals.emergencies import emergency_review
-from apps.console.review.api.changes import review_json
-from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import (
-    ERRORS,
+from apps.console.review.api.changes import ChangesOut, ChangesQuery, review_json
+from apps.console.runs.api.schemas import (
     ApprovalIn,
-    ChangesOut,
-    ChangesQuery,
     DigestIn,
     NoteIn,
     ReasonIn,
     RepairIn,
     RunIn,
     RunOut,
-    replying,
 )
+from apps.console.shared.api.auth import ApiRequest
+from apps.console.shared.api.schemas import ERRORS, replying
 from apps.core.errors import Invalid
 from apps.repairs.services import repair_request_as_typed
 from apps.runs import services as runs
