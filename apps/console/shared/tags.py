@@ -5,7 +5,6 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from apps.console.review.lines import diff_lines
 from apps.console.runs.rows import run_rows
 from apps.console.shared import badge_styles, badges
 from apps.console.shared.badges import ago, icon
@@ -28,7 +27,6 @@ register.filter(badge_styles.health_style)
 register.filter(badge_styles.level_style)
 register.filter(badge_styles.since_style)
 register.filter(badge_styles.rule_title)
-register.filter(diff_lines)
 register.filter(run_rows)
 register.filter(examination_of)
 register.filter("ago", ago, expects_localtime=True)
@@ -57,11 +55,6 @@ def duration(seconds: float) -> str:
 def percent(share: float) -> str:
     """Rounding never hides the one failure, or the one success."""
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
-
-
-@register.filter
-def authors(commits: list[dict[str, str]]) -> list[str]:
-    return list(dict.fromkeys(commit["author_name"] for commit in commits))
 
 
 @register.filter

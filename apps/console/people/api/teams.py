@@ -6,9 +6,10 @@ from ninja import Field, Query, Router, Schema, Status
 from apps.accounts.models import Team, User
 from apps.accounts.permissions import require_portal_admin
 from apps.accounts.services import team_save
+from apps.console.people.api.users import changing_people
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch, Trimmed
-from apps.console.shared.api.lookups import administered, changing_people, found, users_named
+from apps.console.shared.api.lookups import administered, found, users_named
 from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import ERRORS, Body
 

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from django.conf import settings
@@ -10,11 +12,16 @@ from ninja import Field, Query, Router, Schema, Status
 from apps.accounts.models import Opening, Role, User
 from apps.accounts.passwords import password_token_create
 from apps.accounts.permissions import require_portal_admin
-from apps.accounts.services import global_grant_create, user_create, user_update
+from apps.accounts.services import (
+    global_grant_create,
+    keeping_an_administrator,
+    user_create,
+    user_update,
+)
 from apps.approvals import confirming
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch, Trimmed
-from apps.console.shared.api.lookups import administered, changing_people
+from apps.console.shared.api.lookups import M, administered, found, locked
 from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import ERRORS, Body
 
@@ -82,6 +89,14 @@ class UnconfirmedUserOut(Schema):
     email: str
     last_login: datetime | None
     openings: list[OpeningOut] = Field(description="Who has had a way in. They cannot confirm it")
+
+
+@contextmanager
+def changing_people(request: ApiRequest, model: type[M], pk: int) -> Iterator[M]:
+    """Locks a user or team after the administrators' roles, in the order that the services do."""
+    require_portal_admin(request.auth.actor)
+    with transaction.atomic(), keeping_an_administrator():
+        yield found(locked(model), pk=pk)
 
 
 @router.get("/users", response={200: list[UserOut], **ERRORS})

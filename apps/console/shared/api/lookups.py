@@ -1,15 +1,11 @@
 """Finding what a call names. In the path, a missing thing is a 404; in the body, a 422."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TypeVar
 
-from django.db import transaction
 from django.db.models import Model, QuerySet
 
 from apps.accounts.models import Role, Team, User
 from apps.accounts.permissions import require_portal_admin
-from apps.accounts.services import keeping_an_administrator
 from apps.console.shared.api.auth import ApiRequest
 from apps.core.errors import Invalid, NotFound
 from apps.stacks.models import Environment, Stack
@@ -33,14 +29,6 @@ def administered(request: ApiRequest, rows: QuerySet[M], **key: int | str) -> M:
 def locked(model: type[M]) -> QuerySet[M]:
     """A PATCH saves what it read, which must not undo a change made in between."""
     return QuerySet(model).select_for_update(no_key=True)
-
-
-@contextmanager
-def changing_people(request: ApiRequest, model: type[M], pk: int) -> Iterator[M]:
-    """Locks a user or team after the administrators' roles, in the order that the services do."""
-    require_portal_admin(request.auth.actor)
-    with transaction.atomic(), keeping_an_administrator():
-        yield found(locked(model), pk=pk)
 
 
 def administered_stack(request: ApiRequest, slug: str) -> Stack:
