@@ -11,9 +11,10 @@ from apps.console.drift.incidents import incident_to_change, owner_named
 from apps.console.drift.schedules import Timetable, environment_named, timetable_of
 from apps.console.drift.search import incidents_matching
 from apps.console.drift.triage import triage_as
+from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import CountedPageOut, CountedPaging
-from apps.console.shared.api.schemas import ERRORS, Body, RunOut
+from apps.console.shared.api.schemas import ERRORS, Body
 from apps.drift import selectors, services
 from apps.drift.models import IgnoreRule, Incident, Triage
 from apps.runs.models import Run

@@ -14,6 +14,8 @@ from apps.drift.selectors import result_of
 from apps.drills.selectors import drill_of
 from apps.plans.selectors import generated_config_of
 from apps.receipts.models import Receipt
+from apps.repairs.models import StateOperation
+from apps.repairs.unsaved import import_blocks, unsaved_by
 from apps.runs.lifecycle import WAITING
 from apps.runs.models import Run
 from apps.runs.selectors import runs_visible
@@ -39,6 +41,9 @@ class Related:
         self.tally = partial(tally_of, run)
         self.verification = partial(report_of, run)
 
+    def left_unsaved(self) -> dict[str, object]:
+        return left_unsaved(self._run.state_operation)
+
     def incidents(self) -> list[Incident]:
         """Those that this check was the last to see."""
         run = self._run
@@ -47,7 +52,7 @@ class Related:
     def plans_waiting_with(self) -> int:
         """How many other plans of this run's commit are waiting too."""
         run = self._run
-        if run.kind != Run.Kind.PLAN or not run.is_waiting:
+        if not (run.traits.applies_plan and run.is_waiting):
             return 0
         others = plans_of_commit(self._access, run).exclude(pk=run.pk)
         return others.filter(status__in=WAITING).count()
@@ -77,3 +82,8 @@ class Related:
         if rule_of(self._run.stack.environment).needs_second_factor:
             query["second_factor"] = "1"
         return reverse("account-confirm", query=query)
+
+
+def left_unsaved(repair: StateOperation) -> dict[str, object]:
+    unsaved = unsaved_by(repair.job) if repair.job else []
+    return {"unsaved": unsaved, "snippet": import_blocks(unsaved)}

@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.accounts.models import Role
+from apps.console.operations.panels import recovery_of
 from apps.console.runs.columns import RUN_COLUMNS
 from apps.console.shared.filters import FilterForm
 from apps.console.shared.paging import paged
@@ -19,13 +20,12 @@ from apps.doctor.selectors import latest_examination
 from apps.drift.selectors import summary_of
 from apps.governance.metrics import stack_metrics
 from apps.policies.freezes import freeze_now
-from apps.repairs.services import open_repair_run, repair_needed, repair_request_as_typed
+from apps.repairs.services import repair_request_as_typed
 from apps.runs.models import Run
 from apps.runs.services import plan_request
 from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
 from apps.states.locks import lock_of
-from apps.states.recovery import unrecovered_jobs
 from apps.states.versions import versions_of
 
 _RECENT_RUNS = 6
@@ -122,8 +122,6 @@ def _overview(
     request: ConsoleRequest, stack: Stack, repair_form: RepairForm, status: int = 200
 ) -> HttpResponse:
     addresses = stack.runs.exclude(state_address="").values_list("state_address", flat=True)
-    lock = lock_of(stack)
-    repair = repair_needed(stack) if lock or unrecovered_jobs(stack).exists() else None
     version = versions_of(stack).first()
     may_plan = not stack.archived_at and request.access.can(Role.OPERATOR, stack)
     context = {
@@ -135,11 +133,10 @@ def _overview(
         "state_address": addresses.first(),
         "version": version,
         "drift": summary_of(stack),
-        "lock": lock,
+        "lock": lock_of(stack),
         **_neighbours(request.access, stack),
         "freeze": freeze_now(stack),
-        "repair": repair,
-        "repair_run": open_repair_run(stack) if repair else None,
+        **recovery_of(stack),
         "repair_form": repair_form,
     }
     return render(request, "stacks/overview.html", context, status=status)

@@ -5,8 +5,9 @@ import msgspec
 from django.db.models import QuerySet
 from ninja import Field, Query, Router, Schema, Status
 
+from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, Body, RunOut
+from apps.console.shared.api.schemas import ERRORS, Body
 from apps.console.shared.paging import Stored
 from apps.core.errors import Conflict
 from apps.drills.models import Drill

@@ -8,6 +8,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
+from apps.console.operations.lock import lock_status
+from apps.console.operations.panels import operations_offered
 from apps.console.shared.paging import Pager, paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
@@ -42,6 +44,8 @@ def history(request: ConsoleRequest, slug: str) -> HttpResponseBase:
         "stack": stack,
         "pager": paged(history_of(stack), request.GET, _VERSIONS_PER_PAGE),
         "newest": versions_of(stack).first(),
+        "status": lock_status(stack),
+        "offered": operations_offered(stack),
         "drills": drills_of(stack)[:_RECENT_DRILLS],
     }
     return render(request, "state/history.html", context)

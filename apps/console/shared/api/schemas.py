@@ -1,22 +1,10 @@
 from collections.abc import Collection
-from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-from ninja import Field, Schema
+from ninja import Schema
 from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 
-from apps.approvals.models import EmergencyReview
-from apps.approvals.rejections import Rejection, earlier_rejections
-from apps.console.review.api.changes import ChangesOut as ChangesOut
-from apps.console.review.api.changes import ChangesQuery as ChangesQuery
-from apps.console.review.api.changes import FindingOut as FindingOut
-from apps.console.runs.api.rejections import EarlierRejectionOut
-from apps.console.runs.diagnosis import diagnosis_of
 from apps.core.errors import Invalid
-from apps.runs.lifecycle import Status
-from apps.runs.models import Run
-from apps.verification.selectors import verification_of
-from iacportal.tf.diagnosis import Diagnosis
 
 
 class Error(Schema):
@@ -57,122 +45,3 @@ class Body(Schema):
 
     def given(self) -> dict[str, Any]:
         return dict(self)
-
-
-class RunIn(Body):
-    kind: Literal["plan", "doctor", "drift"] = "plan"
-    mode: Run.Mode = Run.Mode.NORMAL
-    replace: list[str] = []
-    ref: str = Field("", description="Any ref but the tracked branch makes a preview")
-    reason: str = ""
-    emergency: bool = Field(False, description="Takes one approver, and passes a freeze")
-    targets: list[str] = Field([], description="Only in an emergency")
-    generate_config: bool = Field(False, description="For `import` blocks. It makes a preview")
-
-
-class DecisionOut(Schema):
-    user: str = Field(alias="user_name")
-    approves: bool
-    digest: str
-    acknowledged: list[str]
-    reason: str
-    created_at: datetime
-    withdrawn_at: datetime | None
-
-
-class ApplyProgressOut(Schema):
-    done: list[str]
-    failed: list[str]
-    cut_short: list[str]
-    not_started: list[str]
-
-
-class DiagnosisOut(Schema):
-    cause: str = Field(description="A stable ID, such as `lock_held`; `unknown` if none fits")
-    title: str
-    explanation: str
-    steps: list[str]
-    evidence: str = Field(description="The portal's own message, unless `diagnostics` show why")
-    snippet: str = Field(description="HCL to paste, such as `import` blocks; often empty")
-    progress: ApplyProgressOut | None = Field(description="For an apply that did not finish")
-
-
-class EmergencyReviewOut(Schema):
-    user: str = Field(alias="user_name")
-    note: str
-    created_at: datetime
-
-
-class RunOut(Schema):
-    id: int
-    stack: str = Field(alias="stack.slug")
-    environment: str = Field(alias="stack.environment.slug")
-    kind: Run.Kind
-    mode: Run.Mode
-    status: Status
-    emergency: bool = Field(alias="is_emergency")
-    emergency_review: EmergencyReviewOut | None = None
-    targets: list[str]
-    requester: str = Field(alias="requester_name")
-    reason: str
-    ref: str = Field(description="Empty unless it previews another ref than the tracked branch")
-    commit: str
-    digest: str | None
-    summary: dict[str, int] | None
-    findings: list[FindingOut]
-    decisions: list[DecisionOut]
-    earlier_rejections: list[EarlierRejectionOut] = Field(
-        description="Of the same change, while this run waits"
-    )
-    error: str | None
-    diagnostics: list[dict[str, Any]]
-    diagnosis: DiagnosisOut | None
-    verification: Literal["verified", "unverified", "failed"] | None
-    created_at: datetime
-    ended_at: datetime | None
-
-    @staticmethod
-    def resolve_emergency_review(run: Run) -> EmergencyReview | None:
-        return getattr(run, "emergency_review", None) if run.is_emergency else None
-
-    @staticmethod
-    def resolve_earlier_rejections(run: Run) -> list[Rejection]:
-        return earlier_rejections(run)
-
-    @staticmethod
-    def resolve_digest(run: Run) -> str | None:
-        return run.digest or None
-
-    @staticmethod
-    def resolve_error(run: Run) -> str | None:
-        return run.error or None
-
-    @staticmethod
-    def resolve_diagnosis(run: Run) -> Diagnosis | None:
-        return diagnosis_of(run)
-
-    @staticmethod
-    def resolve_verification(run: Run) -> str | None:
-        return verification_of(run)
-
-
-class DigestIn(Body):
-    digest: str
-
-
-class ApprovalIn(DigestIn):
-    acknowledge: list[str] = []
-    reason: str = ""
-
-
-class ReasonIn(Body):
-    reason: str
-
-
-class RepairIn(ReasonIn):
-    lock_id: str = Field("", description="Needed if the repair releases a lock")
-    emergency: bool = False
-
-
-class NoteIn(Body):
-    note: str
