@@ -8,9 +8,9 @@ from django.apps import apps
 
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.inventory.services import inventory_replace
-from apps.pipelines.remasking import flagged_stacks_remask
 from apps.pipelines.steps.masking import JobMasking
 from apps.pipelines.steps.root import RootModule
+from apps.remasking.flagging import flagged_stacks_remask
 from apps.runs.models import Run
 from apps.stacks.effective import effective_variables
 from apps.stacks.masking import memory_of

@@ -12,9 +12,9 @@ from django.db import close_old_connections
 
 from apps.githosts import loops as githosts
 from apps.notifications import loops as notifications
-from apps.pipelines import remasking
 from apps.pipelines.scheduler import downstream
 from apps.pipelines.worker.git_events import pushes
+from apps.remasking import flagging as remasking
 from apps.retention import loops as retention
 
 logger = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from django.db import transaction
 from django.db.models import Max
 
 from apps.inventory.services import inventory_remask
-from apps.pipelines.remasking.rewriting import reports_rewrite, run_rewrite
 from apps.plans.bundles import BundleError, bundle_unpack
 from apps.plans.models import SealedPlan
+from apps.remasking.rewriting import reports_rewrite, run_rewrite
 from apps.runs.models import Job
 from apps.stacks.effective import effective_variables
 from apps.stacks.masking import (
@@ -99,7 +99,7 @@ def _traced(stack: Stack, deadline: float) -> tuple[Memory, dict[str, Places], b
         tracer.record_in(one := Memory())
         found.absorb(one, with_outputs=is_current)
         by_commit[commit] = tracer.program.places
-    return found, by_commit, len(by_commit) >= newest.count()
+    return found, by_commit, len(by_commit) >= plans.filter(pk__in=newest).count()
 
 
 def _tracer(plan: SealedPlan, origins: Places, secrets: list[str]) -> Tracer | None:

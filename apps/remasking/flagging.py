@@ -57,7 +57,7 @@ def _flagged(owner: Stack | VariableSet) -> list[Stack]:
 
 def _remask(stacks: list[Stack], deadline: float) -> None:
     # Only now, since every process loads this module as it starts.
-    from apps.pipelines.remasking.history import history_remask
+    from apps.remasking.history import history_remask
 
     for stack in stacks:
         if time.monotonic() > deadline:
