@@ -1,38 +1,20 @@
-"""The short-lived credentials of one phase of a run. Only a worker calls this."""
+"""Making the short-lived credentials of one phase of a run. Only a worker calls this."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.core.errors import PortalError
 from apps.credentials import aws, issuer
+from apps.credentials.grants import Grant, WrongAccount
 from apps.credentials.models import CloudIdentity, RunIdentity
 from apps.runs.models import Job, Run
 from apps.stacks.effective import variables_for
 from apps.stacks.models import Variable
 from apps.stacks.services.variables import temporary_secrets_remember
 
-TOKEN_FILE_VARIABLE = "IACPORTAL_IDENTITY_TOKEN_FILE"
-
 # It is exchanged at once, and never enters the sandbox.
 _EXCHANGE_LIFETIME = timedelta(minutes=5)
-
-
-class WrongAccount(PortalError):
-    code = "wrong_account"
-
-
-@dataclass(frozen=True)
-class Grant:
-    caller: aws.Caller | None = None
-    token: str = field(default="", repr=False)
-
-    @property
-    def secrets(self) -> list[str]:
-        keys = self.caller.keys.values() if self.caller else ()
-        return list(filter(None, (*keys, self.token)))
 
 
 class Grantor:
@@ -50,7 +32,7 @@ class Grantor:
         if identity.token_audience:
             token = self._token(phase, identity.token_audience, self._lifetime)
         grant = Grant(caller, token)
-        if run.kind in (Run.Kind.PLAN, Run.Kind.STATE):
+        if run.traits.has_bundle:
             # They can end up in the state, and so in a later diff, while they still work.
             temporary_secrets_remember(run.stack, grant.secrets, timezone.now() + self._lifetime)
         return grant
@@ -108,4 +90,4 @@ class Grantor:
         return f"iacportal-run-{self._run.pk}-{self._named(phase)}"
 
     def _named(self, phase: str) -> str:
-        return issuer.PREVIEW if self._run.kind == Run.Kind.PREVIEW else str(phase)
+        return issuer.PREVIEW if self._run.traits.is_untrusted else str(phase)

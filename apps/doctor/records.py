@@ -7,7 +7,7 @@ from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.states.locks import lock_of
 from apps.states.versions import versions_of
-from iacportal.tf.doctor.facts import BackendFact, LastRun, Lock, SeenState, Unknown
+from iacportal.tf.doctor.facts import BackendFact, LastRun, Lock, SeenState
 from iacportal.tf.formats.events import Diagnostic
 from iacportal.tf.formats.state import State
 
@@ -36,10 +36,9 @@ def portal_lock(stack: Stack) -> Lock:
     )
 
 
-def last_seen(stack: Stack) -> SeenState | Unknown:
-    if version := versions_of(stack).first():
-        return SeenState(version.lineage, version.serial)
-    return Unknown("no plan or apply in the portal has seen a state yet")
+def last_seen(stack: Stack) -> SeenState | None:
+    version = versions_of(stack).first()
+    return SeenState(version.lineage, version.serial) if version else None
 
 
 def writer_of(stack: Stack, state: State) -> Run | None:

@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from apps.audit.services import event_record
 from apps.core.actor import WORKER, Actor
+from apps.core.text import storable
 from apps.drift.models import Incident
 from apps.drift.selectors import rules_in_force
-from apps.plans.storing import storable
 from apps.runs.models import Run
 from iacportal.tf.review.drift_check import EVIDENCE_FORMAT, Evidence
 

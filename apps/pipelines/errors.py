@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Literal
 
 from apps.core.errors import PortalError
 from iacportal.git import GitError
@@ -6,6 +7,9 @@ from iacportal.sandbox import SandboxError, WorkdirError
 from iacportal.tf.errors import TfError
 from iacportal.tf.formats.events import Diagnostic
 from iacportal.tools import ToolError
+
+# The keys of the gate's checks that a job makes.
+GateCheck = Literal["bundle", "engine", "evidence", "rehearsal", "code", "account", "state", "lock"]
 
 
 class JobCanceled(Exception):
@@ -16,6 +20,12 @@ class JobFailed(Exception):
     def __init__(self, message: str, diagnostics: Sequence[Diagnostic] = ()) -> None:
         super().__init__(message)
         self.diagnostics = diagnostics
+
+
+class GateFailed(Exception):
+    def __init__(self, check: GateCheck, problem: str, *, was_checked: bool = True) -> None:
+        super().__init__(problem)
+        self.check, self.was_checked = check, was_checked
 
 
 # Their messages are written for users, and name a cause and a fix.

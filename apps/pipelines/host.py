@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from apps.stacks.models import Repository
 from iacportal import git, tools
 from iacportal.sandbox import Mount, Sandbox, SandboxError
 from iacportal.sandbox.sandbox import OPT_OUT
@@ -42,12 +41,9 @@ def provider_store() -> tools.ProviderStore:
 
 
 def remote(
-    repository: Repository,
-    *,
-    other_hosts: Sequence[git.HostAccess] = (),
-    canceled: Callable[[], bool] = lambda: False,
+    url: str, access: Sequence[git.HostAccess], *, canceled: Callable[[], bool] = lambda: False
 ) -> git.Remote:
-    """`other_hosts` is for submodules. On the repository's host, its own credential wins."""
+    """Of several credentials for one host, the last wins."""
     config = git.GitConfig(
         cache_dir=settings.GIT_CACHE_DIR,
         local_roots=settings.LOCAL_REPOSITORIES,
@@ -55,8 +51,8 @@ def remote(
         no_proxy=settings.NO_PROXY,
         ca_bundle=settings.CA_BUNDLE,
     )
-    access = {each.host: each for each in (*other_hosts, *repository.access)}
-    return git.Remote(repository.url, config=config, access=[*access.values()], canceled=canceled)
+    by_host = {each.host: each for each in access}
+    return git.Remote(url, config=config, access=[*by_host.values()], canceled=canceled)
 
 
 def _bubblewrap() -> Path:

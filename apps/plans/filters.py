@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, fields
 from django.db.models import Q
 
 from apps.core.errors import Invalid
+from apps.core.text import storable
 from apps.plans.models import Change
-from apps.plans.storing import storable
 
 ROOT_MODULE = "root"
 _MAX_SEARCH_LENGTH = 500

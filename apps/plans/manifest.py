@@ -8,6 +8,9 @@ from iacportal.tf.formats.toolchain import Toolchain
 
 FORMAT_VERSION = 1
 
+PLAN_AGAIN = "Plan again."
+ASK_AGAIN = "Ask for the operation again."
+
 
 class Backend(msgspec.Struct, frozen=True):
     in_portal: bool
@@ -75,3 +78,13 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     def encode(self) -> str:
         return msgspec.json.encode(self, order="deterministic").decode()
+
+
+def state_problem(
+    planned: StateRevision, current: StateRevision, *, again: str = PLAN_AGAIN
+) -> str:
+    if planned == current:
+        return ""
+    if planned.lineage and planned.lineage != current.lineage:
+        return f"The state has been replaced by one with another lineage. {again}"
+    return f"The state moved from serial {planned.serial} to {current.serial}. {again}"

@@ -8,6 +8,7 @@ import msgspec
 from django.db import connection
 
 from apps.core import keys
+from apps.core.text import storable
 from apps.plans.models import Change, Finding, Reviewed, Upload
 from iacportal.tf.review import plan_review as reviews
 
@@ -56,11 +57,6 @@ def change_rewrite(row: Change, change: reviews.Change) -> None:
     row.shown_hash, row.search_text = _shown_hash(change), _search_text(change)
     row.diff_json = msgspec.json.encode(change).decode()
     row.save(update_fields=["address", "module", "shown_hash", "search_text", "diff_json"])
-
-
-def storable(text: str) -> str:
-    """PostgreSQL refuses NUL."""
-    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _copy_in(changes: list[Change]) -> None:

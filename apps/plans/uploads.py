@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.core.errors import Invalid, NotFound
+from apps.core.text import storable
 from apps.plans.models import Upload
-from apps.plans.storing import change_rows, finding_rows, rows_store, storable
+from apps.plans.storing import change_rows, finding_rows, rows_store
 from iacportal.tf.errors import TfError
 from iacportal.tf.formats.plan import parse_plan
 from iacportal.tf.review.plan_review import review_plan

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from apps.plans.storing import storable
+from apps.core.text import storable
 from apps.verification.report import Convergence, Unsettled
 from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.formats.plan import Plan, ResourceChange

@@ -12,7 +12,8 @@ from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.credentials import aws, issuer
-from apps.credentials.granting import Grantor, WrongAccount
+from apps.credentials.granting import Grantor
+from apps.credentials.grants import WrongAccount
 from apps.credentials.identities import identity_update
 from apps.credentials.models import IssuerKey
 from apps.fleet.readiness.controls import credentials

@@ -10,9 +10,10 @@ from apps.core.actor import SERVER_SHELL as SHELL
 from apps.inventory.services import inventory_replace
 from apps.pipelines.steps.masking import JobMasking
 from apps.pipelines.steps.root import RootModule
+from apps.pipelines.worker.database import DatabasePortal
+from apps.pipelines.worker.reporter import Reporter
 from apps.remasking.flagging import flagged_stacks_remask
 from apps.runs.models import Run
-from apps.stacks.effective import effective_variables
 from apps.stacks.masking import memory_of
 from apps.stacks.models import MaskingRecord
 from apps.stacks.services.variable_sets import variable_set_create
@@ -139,8 +140,9 @@ def test_what_a_running_job_stores_is_masked_once_it_has_ended(cast, stack, mark
 def masking_in(job, folder):
     (root := folder / job.stack.path).mkdir(parents=True, exist_ok=True)
     (root / "main.tf").write_text('resource "thing" "a" { x = base64gzip(var.pw) }')
-    masking = JobMasking(job, Scrubber(), effective_variables(job.stack))
-    masking.follow(RootModule(Workdir(folder), job.stack))
+    portal = DatabasePortal(job, Reporter(job))
+    masking = JobMasking(portal.spec, portal, Scrubber())
+    masking.follow(RootModule(Workdir(folder), portal.spec.stack))
     return masking
 
 

@@ -6,7 +6,7 @@ from apps.approvals.services import apply_request
 from apps.approvals.starting import Refused, apply_refuse
 from apps.console.runs.diagnosis import diagnosis_of
 from apps.core.actor import WORKER
-from apps.plans.manifest import StateRevision
+from apps.plans.manifest import StateRevision, state_problem
 from apps.runs.jobs import job_abandon, job_end
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -110,12 +110,12 @@ def test_a_plan_canceled_before_its_apply_needs_no_diagnosis(cast, stack):
     [
         (
             gate.STATE,
-            gate.state_problem(StateRevision("a", 1), StateRevision("a", 2)),
+            state_problem(StateRevision("a", 1), StateRevision("a", 2)),
             "stale_plan",
         ),
         (
             gate.STATE,
-            gate.state_problem(StateRevision("a", 1), StateRevision("b", 1)),
+            state_problem(StateRevision("a", 1), StateRevision("b", 1)),
             "lineage_mismatch",
         ),
         (gate.INPUTS, gate.superseded_by(Run(pk=7)), "plan_outdated"),

@@ -10,7 +10,7 @@ from apps.console.review.diff import Diff
 from apps.console.review.findings import SHOWN_AT_FIRST
 from apps.console.shared.paging import Pager, paged
 from apps.console.shared.requests import ConsoleRequest
-from apps.plans.storing import storable
+from apps.core.text import storable
 from apps.plans.uploads import upload_get
 from apps.runs.selectors import run_get
 

@@ -10,7 +10,7 @@ from django.db.models.functions import Upper
 
 from apps.core.fields import EncryptedTextField
 from apps.credentials.aws import DISPLACED_BY_A_ROLE
-from apps.credentials.granting import TOKEN_FILE_VARIABLE
+from apps.credentials.grants import TOKEN_FILE_VARIABLE
 from apps.credentials.models import CloudIdentity
 from apps.stacks.effective import ENVIRONMENT_KINDS, PHASES, EffectiveVariables
 from apps.stacks.models import Stack, Variable

@@ -6,92 +6,88 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 
-from apps.doctor import records
-from apps.doctor.services import report_store
-from apps.pipelines import host
+from apps.core.errors import PortalError
 from apps.pipelines.errors import EXPLAINED
-from apps.pipelines.steps import read_back, review
+from apps.pipelines.portal import Examined
+from apps.pipelines.spec import DoctorTask
+from apps.pipelines.steps import review
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import StackEngine
-from apps.pipelines.steps.identity_facts import IdentityTrial
-from apps.pipelines.steps.initialise import choose_engine, fetch_root
+from apps.pipelines.steps.initialise import fetch_code
+from apps.pipelines.steps.planning import learn_stored_secrets
 from apps.pipelines.steps.root import PORTAL_FILES, RootModule
 from apps.pipelines.steps.state_facts import gather_from_init, gather_from_portal
-from apps.policies.policy import policy_of
-from apps.runs.checks import check_finish
-from apps.stacks.effective import variables_for
-from apps.stacks.models import Variable
-from apps.verification.selectors import last_probe_results
 from iacportal import tools
 from iacportal.sandbox import SandboxError
 from iacportal.tf.doctor import Facts, examine, outputs
-from iacportal.tf.doctor.facts import EngineFact, Probe, Unknown
+from iacportal.tf.doctor.facts import EngineFact, Unknown
 from iacportal.tf.doctor.folder import Folder
 from iacportal.tf.doctor.report import Check, Evidence, Report
-from iacportal.tf.engine.lint import RULE as LINT_RULE
 from iacportal.tf.errors import TfError
 from iacportal.tf.masking.secrets import config_secrets
 from iacportal.tf.masking.spellings import printable
 from iacportal.tools.lockfile import LOCK_FILE
 
 _LOOKUP_SECONDS = 10
+_identity = partial(Check, "configuration.cloud-identity", "configuration", "Cloud credentials")
 
 
-def doctor(context: JobContext) -> Callable[[], None]:
-    """Do the work, and return what commits its result."""
-    visit = _Visit(context)
+def doctor(job: JobContext, task: DoctorTask) -> Examined:
+    visit = _Visit(job, task)
     visit.gather()
-    with context.step("Examine"):
+    with job.step("Examine"):
         report = visit.report()
-        context.log(f"{report.count('fail')} failed, {report.count('warn')} to look at.")
-    store = partial(report_store, report=report, backend=visit.facts.backend)
-    return partial(check_finish, context.job, store)
+        job.log(f"{report.count('fail')} failed, {report.count('warn')} to look at.")
+    return Examined(report, visit.facts.backend)
 
 
 class _Visit:
-    def __init__(self, context: JobContext) -> None:
-        stack, workdir = context.stack, context.folder.workdir.path
-        self.context = context
+    def __init__(self, job: JobContext, task: DoctorTask) -> None:
+        stack, workdir = job.stack, job.folder.workdir.path
+        self.job, self.task = job, task
         self.obstacles: list[str] = []
         self.has_code = False
-        self.trial = IdentityTrial() if context.identity.is_configured else None
-        self.variables = variables_for(context.variables, context.job.phase)
+        self.identity = _identity(
+            "skipped", "Not checked, because the engine could not be started."
+        )
+        self.variables = job.spec.variables["plan"]
         self.facts = Facts(
             folder=Folder(workdir / stack.path, boundary=workdir),
-            backend=records.portal_backend(stack) if records.state_was_in_portal(stack) else None,
+            backend=task.portal_backend if task.state_was_in_portal else None,
             workspace=stack.workspace,
-            last_seen=records.last_seen(stack),
-            last_plan=records.last_plan(stack),
-            last_apply=records.last_apply(stack),
-            probes=[Probe(p.name, p.passed, p.detail) for p in last_probe_results(stack)],
+            last_seen=task.last_seen
+            or Unknown("no plan or apply in the portal has seen a state yet"),
+            last_plan=task.last_plan,
+            last_apply=task.last_apply,
+            probes=task.probes,
             variables_set=set(self._variable_names()),
             var_files=stack.var_files,
             generated_files=PORTAL_FILES,
         )
 
     def gather(self) -> None:
-        context, facts = self.context, self.facts
+        job, facts = self.job, self.facts
         with suppress(TfError):
-            read_back.learn_stored_secrets(context)
+            learn_stored_secrets(job)
         binary = self._find_engine()
         root = None
-        with self._noting_obstacles("the repository could not be read"), context.step("Check out"):
-            root = self._check_out()
+        with self._noting_obstacles("the repository could not be read"), job.step("Check out"):
+            root = self._check_out(binary)
         if root:
             with self._noting_obstacles("the portal cannot run this stack as it is"):
                 self._run_tools(root, binary)
-        gather_from_portal(context, facts)
+        gather_from_portal(job, facts, self.task.portal_lock)
 
     def report(self) -> Report:
-        report = examine(self.facts, self.context.scrubber)
+        report = examine(self.facts, self.job.scrubber)
         if not self.has_code:
             report.checks = [self._without_code(check) for check in report.checks]
             report.inventory.backend = self.facts.backend.type if self.facts.backend else ""
         groups = [check.group for check in report.checks]
         first = groups.index("configuration")
         report.checks.insert(first, self._runnable())
-        if self.trial:
-            report.checks.insert(first + 1, self.trial.check)
+        if self.task.identity:
+            report.checks.insert(first + 1, self.identity)
         return report
 
     def _without_code(self, check: Check) -> Check:
@@ -115,7 +111,7 @@ class _Visit:
 
     def _find_engine(self) -> tools.Engine | None:
         try:
-            binary = choose_engine(self.context.run)
+            binary = tools.find_engine(self.job.stack.engine, self.job.stack.engine_version)
         except tools.ToolError as error:
             self.facts.engine_fix = str(error)
             return None
@@ -126,42 +122,52 @@ class _Visit:
         )
         return binary
 
-    def _check_out(self) -> RootModule:
-        context, remote = self.context, self.context.remote()
-        root, _ = fetch_root(context, remote)
-        files = remote.files(context.run.commit)
-        self.facts.tracked = [
-            posixpath.relpath(f"/{file}", f"/{root.stack.path}") for file in files
-        ]
-        return root
+    def _check_out(self, binary: tools.Engine | None) -> RootModule:
+        checkout, base = fetch_code(self.job, binary), f"/{self.job.stack.path}"
+        files = self.job.remote.files(checkout.commit)
+        self.facts.tracked = [posixpath.relpath(f"/{file}", base) for file in files]
+        return checkout.root
 
     def _run_tools(self, root: RootModule, binary: tools.Engine | None) -> None:
-        context, facts = self.context, self.facts
+        job, facts = self.job, self.facts
         root.require_configuration()
         self.has_code = True
-        context.scrubber.add(config_secrets(root.module))
-        facts.backend = records.portal_backend(root.stack) if root.keeps_state_in_portal else None
+        job.scrubber.add(config_secrets(root.module))
+        facts.backend = self.task.portal_backend if root.keeps_state_in_portal else None
         facts.lock_file = root.read(LOCK_FILE) or b""
-        host.sandbox().check()
+        job.sandbox.check()
         facts.has_program = self._program_finder()
-        engine = StackEngine(context, root, binary) if binary else None
-        with context.step("Lint"):
+        engine = StackEngine(job, root, binary) if binary else None
+        with job.step("Lint"):
             self._lint(engine)
         root.require_plannable()
         if engine:
-            if self.trial:
-                self.trial.run(engine)
-            gather_from_init(engine, facts)
+            if self.task.identity:
+                self._try_identity(engine)
+            gather_from_init(job, engine, facts)
         else:
             root.point_at_portal_if_due()
             self._leave_unchecked("the engine is not installed")
 
+    def _try_identity(self, engine: StackEngine) -> None:
+        """Give the engine a plan's credentials. Raises what would stop a plan."""
+        try:
+            engine.take_cloud_identity("plan")
+            self.job.portal.foresee_apply()
+        except PortalError as error:
+            said = [Evidence(printable(self.job.scrubber.text(error.detail)))]
+            fix = "Correct the stack's cloud identity, or the trust that the cloud gives it."
+            summary = "A job does not get the credentials it should."
+            self.identity = _identity("fail", summary, said, fix)
+            raise
+        evidence = [Evidence(text) for text in self.job.portal.identities()]
+        self.identity = _identity("pass", self.task.identity, evidence)
+
     def _lint(self, engine: StackEngine | None) -> None:
-        policy = policy_of(self.context.stack)
-        if policy.is_off(LINT_RULE):
-            self.facts.tflint = Unknown("the stack's policy switches tflint off")
+        if self.task.lints:
+            self.facts.tflint = outputs.lint_step(review.lint(self.job))
         else:
-            self.facts.tflint = outputs.lint_step(review.lint(self.context, policy))
+            self.facts.tflint = Unknown("the stack's policy switches tflint off")
         if engine:
             result = engine.run_bare("fmt", "-check", "-no-color")
             self.facts.fmt = outputs.fmt_step(
@@ -169,8 +175,8 @@ class _Visit:
             )
 
     def _program_finder(self) -> Callable[[str], bool]:
-        folder, sandbox, numbers = self.context.folder, host.sandbox(), itertools.count()
-        own = (each for each in self.variables if each.kind == Variable.Kind.ENV)
+        folder, sandbox, numbers = self.job.folder, self.job.sandbox, itertools.count()
+        own = (each for each in self.variables if each.kind == "env")
         env = {each.name: each.value for each in own if each.name == "PATH"}
 
         @cache
@@ -191,9 +197,9 @@ class _Visit:
 
     def _variable_names(self) -> Iterator[str]:
         for variable in self.variables:
-            if variable.kind == Variable.Kind.TERRAFORM:
+            if variable.kind == "terraform":
                 yield variable.name
-            elif variable.kind != Variable.Kind.BACKEND and variable.name.startswith("TF_VAR_"):
+            elif variable.kind != "backend" and variable.name.startswith("TF_VAR_"):
                 yield variable.name.removeprefix("TF_VAR_")
 
     @contextmanager
@@ -201,8 +207,8 @@ class _Visit:
         try:
             yield
         except EXPLAINED as error:
-            self.obstacles.append(printable(self.context.scrubber.text(str(error))))
-            self.context.log(self.obstacles[-1])
+            self.obstacles.append(printable(self.job.scrubber.text(str(error))))
+            self.job.log(self.obstacles[-1])
             self._leave_unchecked(reason)
 
     def _leave_unchecked(self, reason: str) -> None:

@@ -1,55 +1,27 @@
 """A state operation's first job: try it on a private copy, and seal the result for approval."""
 
 import json
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
 from functools import partial
 
 import msgspec
-from django.db import transaction
-from django.utils import timezone
 
-from apps.approvals.fingerprints import fingerprints_of
-from apps.approvals.starting import worker_checks_at_plan
-from apps.core.actor import WORKER
-from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
-from apps.pipelines.steps import output, own_lock, private_state, watch
-from apps.pipelines.steps import review as reviewing
+from apps.core.text import storable
+from apps.pipelines.errors import EXPLAINED, JobFailed
+from apps.pipelines.portal import Rehearsal, RehearsalNotes, Rehearsed
+from apps.pipelines.spec import Operation, RehearsalTask
+from apps.pipelines.steps import own_lock, review, seal
 from apps.pipelines.steps.context import JobContext
-from apps.pipelines.steps.continuity import Continuity
-from apps.pipelines.steps.engine import StackEngine, foresee_apply
+from apps.pipelines.steps.engine import StackEngine, plan_flags, revision_in
 from apps.pipelines.steps.initialise import check_out, open_backend
-from apps.pipelines.steps.plan_command import plan_flags, run_plan
+from apps.pipelines.steps.planning import replaced_state_findings, run_plan
 from apps.pipelines.steps.private_state import PrivateState
-from apps.pipelines.steps.state_edits import edited_state, rescue_caution, revision_in
-from apps.plans.bundles import Bundle, bundle_delete, bundle_store
-from apps.plans.manifest import Backend, Manifest, SealedOperation
-from apps.plans.services import plan_seal, review_store
-from apps.plans.storing import storable
-from apps.policies.policy import Policy, policy_of
-from apps.repairs import performing
-from apps.repairs.models import OperationState, StateOperation
-from apps.repairs.preconditions import require_possible
-from apps.runs.jobs import job_end, job_lock
-from apps.runs.lifecycle import Status
-from apps.runs.models import Job
-from apps.runs.selectors import last_applied
-from apps.runs.transitions import run_transition
-from apps.stacks.effective import rotating_names
-from apps.stacks.models import Variable
-from apps.states.comparing import neighbouring_secrets
-from apps.states.reads import read_record
-from apps.states.versions import held_version, version_prepare
-from iacportal.tf.formats.events import Diagnostic
+from apps.pipelines.steps.state_edits import edited_state, rescue_caution
+from apps.plans.manifest import Backend
 from iacportal.tf.formats.state import parse_state
-from iacportal.tf.masking.secrets import HIDDEN, Scrubber, shown_state_secrets, state_secrets
+from iacportal.tf.masking.secrets import HIDDEN, shown_state_secrets, state_secrets
 from iacportal.tf.masking.state_masks import certain_secrets
-from iacportal.tf.policy.findings import Finding
-from iacportal.tf.review.plan_review import Review
 from iacportal.tf.states import surgery
-
-Kind = StateOperation.Kind
 
 _SETTINGS_TO_CLEAR = (
     "Afterwards plans refuse to run until an administrator has cleared the stack's workspace and "
@@ -57,77 +29,39 @@ _SETTINGS_TO_CLEAR = (
 )
 
 
-@dataclass
-class Rehearsal:
-    # What the stack's backend holds now, and what the operation will write.
-    found: bytes = b""
-    content: bytes = b""
-    # The plan that would follow.
-    review: Review | None = None
-    diagnostics: list[Diagnostic] = field(default_factory=list)
+def rehearse(job: JobContext, task: RehearsalTask) -> Rehearsed:
+    with job.step("Check out"):
+        engine, checkout = check_out(job)
+    with job.step("Open the backend"):
+        backend = _open(job, engine, task.operation)
+        aws = None if backend.in_portal else job.portal.foresee_apply()
+        # Before any of the configuration's code runs: the write uses this copy of the workdir.
+        bundle_sha256 = job.portal.store_bundle(job.folder.workdir.path, job.folder.scratch)
+    if task.operation.writes_state:
+        rehearsal = _rehearse_write(job, engine, task, backend)
+    else:
+        rehearsal = _rehearse_unlock(job, engine, task.operation, backend)
+    manifest = seal.manifest_of(
+        job,
+        engine,
+        task.basis,
+        watched=seal.watch(job, engine, checkout.commit, since=checkout.commit),
+        backend=backend,
+        state=revision_in(rehearsal.found),
+        bundle_sha256=bundle_sha256,
+        aws=aws,
+    )
+    return Rehearsed(rehearsal, manifest)
 
 
-def rehearse(context: JobContext) -> Callable[[], None]:
-    run, stack, operation = context.run, context.stack, context.run.state_operation
-    policy = policy_of(stack)
-    fingerprints = fingerprints_of(stack, context.variables, policy)
-    remote = context.remote()
-    with context.step("Check out"):
-        engine, _ = check_out(context, remote)
-    with ExitStack() as unless_sealed:
-        with context.step("Open the backend"):
-            backend = _open(engine, operation)
-            aws = None if backend.in_portal else foresee_apply(context)
-            # Before any of the configuration's code runs: the write uses this copy of the workdir.
-            workdir, scratch = engine.root.workdir.path, context.folder.scratch
-            bundle = bundle_store(run=run, workdir=workdir, scratch=scratch)
-            unless_sealed.callback(bundle_delete, bundle)
-        if operation.writes_state:
-            rehearsal = _rehearse_write(engine, operation, backend, policy)
-        else:
-            rehearsal = _rehearse_unlock(engine, operation, backend)
-        watched = watch.watch(engine, remote, since=run.commit)
-        manifest = Manifest(
-            run=run.pk,
-            stack=stack.slug,
-            planned_at=timezone.now(),
-            commit=run.commit,
-            path=stack.path,
-            engine=engine.engine.name,
-            engine_version=engine.engine.version,
-            flags=[],
-            emergency=run.is_emergency,
-            backend=backend,
-            state=revision_in(rehearsal.found),
-            fingerprints=fingerprints,
-            rotating_variables=rotating_names(context.variables),
-            watched=watched.ids,
-            watch_roots=watched.roots,
-            ephemeral_variables=[],
-            bundle_sha256=bundle.sha256,
-            aws=aws,
-            operation=SealedOperation(
-                kind=operation.kind,
-                found=performing.contents_fingerprint(rehearsal.found),
-                result=performing.result_fingerprint(operation, rehearsal.content),
-                recovers=performing.jobs_recovered_by(operation),
-                only_unlocks=not operation.writes_state,
-                leaves_backend=operation.kind == Kind.ADOPT_REMOTE,
-            ),
-        )
-        unless_sealed.pop_all()
-    return partial(_conclude, context.job, operation, rehearsal, manifest, bundle)
-
-
-def _open(engine: StackEngine, operation: StateOperation) -> Backend:
-    root = engine.root
-    if operation.kind == Kind.ADOPT_REMOTE:
-        if not root.module.backends:
+def _open(job: JobContext, engine: StackEngine, operation: Operation) -> Backend:
+    if operation.kind == "adopt_remote":
+        if not engine.root.module.backends:
             raise JobFailed("The configuration declares no backend. Upload a state file instead.")
-        root.uses_declared_backend = True
-    backend = open_backend(engine, despite_providers=operation.kind == Kind.REPLACE_PROVIDER)
-    require_possible(operation, engine.context.stack, in_portal=backend.in_portal)
-    if not (backend.locks or operation.kind == Kind.ADOPT_REMOTE):
+        engine.root.uses_declared_backend = True
+    backend = open_backend(job, engine, despite_providers=operation.kind == "replace_provider")
+    job.portal.require_possible(in_portal=backend.in_portal)
+    if not (backend.locks or operation.kind == "adopt_remote"):
         raise JobFailed(
             f"The {backend.type} backend does not lock its state as it is configured. "
             "Turn locking on (for S3, `use_lockfile = true`) and ask again."
@@ -135,159 +69,105 @@ def _open(engine: StackEngine, operation: StateOperation) -> Backend:
     return backend
 
 
-def _rehearse_unlock(engine: StackEngine, operation: StateOperation, backend: Backend) -> Rehearsal:
-    context = engine.context
+def _rehearse_unlock(
+    job: JobContext, engine: StackEngine, operation: Operation, backend: Backend
+) -> Rehearsal:
     if backend.in_portal:
         return Rehearsal()
-    with context.step("Find the lock's holder"):
+    with job.step("Find the lock's holder"):
         lock = own_lock.lock_now(engine, backend)
         if problem := own_lock.lock_problem(lock, backend, operation.lock_id):
             raise JobFailed(problem)
     since = f" on {lock.since:%d %b %Y, %H:%M %Z}" if lock.since else ""
-    if lock.holder:
-        operation.caution = _shown(context.scrubber, f"{lock.holder[:200]} took it{since}.")
-    return Rehearsal()
+    caution = _shown(job, f"{lock.holder[:200]} took it{since}.") if lock.holder else ""
+    return Rehearsal(notes={"caution": caution})
 
 
 def _rehearse_write(
-    engine: StackEngine, operation: StateOperation, backend: Backend, policy: Policy
+    job: JobContext, engine: StackEngine, task: RehearsalTask, backend: Backend
 ) -> Rehearsal:
-    context, stack = engine.context, engine.context.stack
-    moves_in = operation.kind == Kind.ADOPT_REMOTE
-    with context.step("Rehearse on a private copy"):
-        found = _held_state(context) if backend.in_portal else engine.pull_state()
-        before = _held_state(context) if moves_in else found
+    operation, notes = task.operation, RehearsalNotes()
+    moves_in = operation.kind == "adopt_remote"
+    with job.step("Rehearse on a private copy"):
+        held = partial(job.portal.read_state, "held", audit=True)
+        found = held() if backend.in_portal else engine.pull_state()
+        before = held() if moves_in else found
         if found:
-            context.scrubber.add(state_secrets(parse_state(found)))
-        if operation.job:
-            operation.caution = rescue_caution(operation, before)
-        if moves_in and _has_backend_settings(context):
-            operation.caution = _SETTINGS_TO_CLEAR
-        copy = PrivateState(engine, "default" if moves_in else stack.workspace)
-        rehearsal = Rehearsal(found, edited_state(engine, copy, operation, found, before))
-        # So that what the portal could not store is refused before anyone approves it.
-        version = version_prepare(run=context.run, content=rehearsal.content)
-    operation.lineage, operation.serial_after = version.lineage, version.serial
-    operation.serial_before = mark.serial if (mark := revision_in(before)).lineage else None
+            job.scrubber.add(state_secrets(parse_state(found)))
+        if task.rescue:
+            notes["caution"] = rescue_caution(job, task.rescue, backend, before)
+        if moves_in and _has_backend_settings(job):
+            notes["caution"] = _SETTINGS_TO_CLEAR
+        copy = PrivateState(job, engine, "default" if moves_in else job.stack.workspace)
+        content = edited_state(job, engine, task, copy, backend=backend, found=found, before=before)
+    rehearsal = Rehearsal(found, content, notes)
+    notes["serial_before"] = prior.serial if (prior := revision_in(before)).lineage else None
     # The old ones too: a copy of a secret can outlast the resource that marked it.
     old = certain_secrets(parse_state(found)) if found else set()
-    if operation.version:
-        old |= neighbouring_secrets(operation.version)
-    secrets = [*state_secrets(parse_state(rehearsal.content)), *old]
-    context.scrubber.add(secrets)
-    marks_are_known = False
+    secrets = [*state_secrets(parse_state(content)), *(old | task.old_secrets)]
+    job.scrubber.add(secrets)
+    shown_id = ""
     try:
-        with context.step("Plan what would follow"):
+        with job.step("Plan what would follow"):
             copy.install_providers()
-            with suppress(JobFailed):  # The plan says better why a state does not fit the code.
-                secrets += _marked_by_providers(engine)
-                marks_are_known = True
-            _hide_import_id(context.scrubber, operation, secrets, marks_are_known=marks_are_known)
-            _plan(engine, policy, rehearsal, _state_findings(context, operation, backend, found))
+            shown_id = _learn_secrets(job, engine, operation.import_id, secrets)
+            findings = []
+            # These edit the state that was found. The others replace it.
+            if operation.kind in ("import", "mv", "rm", "replace_provider"):
+                continuity = job.portal.continuity(backend, revision_in(found))
+                findings = replaced_state_findings(continuity)
+            result, said = run_plan(job, engine, plan_flags(job.run), in_portal=False)
+            rehearsal.review = review.judge(job, engine, task.basis, findings).review
+            rehearsal.diagnostics = job.release(result, said)
     except EXPLAINED as error:
-        context.raise_if_stopped()
-        operation.plan_error = _shown(context.scrubber, str(error))
+        job.raise_if_stopped()
+        notes["plan_error"] = _shown(job, str(error))
         rehearsal.diagnostics = list(error.diagnostics) if isinstance(error, JobFailed) else []
-        context.log(operation.plan_error)
-    operation.secrets_json = json.dumps(secrets)
-    _describe(context.scrubber, operation, before, rehearsal.content)
+        job.log(notes["plan_error"])
+    notes["secrets_json"] = json.dumps(secrets)
+    notes.update(_described(job, operation, shown_id, before, content))
     return rehearsal
 
 
-def _held_state(context: JobContext) -> bytes:
-    version = held_version(context.stack)
-    read_record(context.job, context.stack, version)
-    return version.read() if version else b""
+def _has_backend_settings(job: JobContext) -> bool:
+    own = [each for each in job.spec.variables["plan"] if not each.is_shared]
+    has_variables = any(each.kind == "backend" for each in own)
+    return has_variables or bool(job.stack.backend_files) or job.stack.workspace != "default"
 
 
-def _has_backend_settings(context: JobContext) -> bool:
-    stack = context.stack
-    has_variables = any(
-        each.kind == Variable.Kind.BACKEND and not each.is_shared for each in context.variables
-    )
-    return has_variables or bool(stack.backend_files) or stack.workspace != "default"
+def _learn_secrets(job: JobContext, engine: StackEngine, import_id: str, secrets: list[str]) -> str:
+    """Add what providers mark to `secrets`. Returns the import's ID, if it is surely not one."""
+    with suppress(JobFailed):  # The plan says better why a state does not fit the code.
+        shown = engine.run("show", "-json", "-no-color", *engine.early_var_args())
+        marked = shown_state_secrets(engine.output_of(shown, "read the private copy"))
+        job.scrubber.add(marked)
+        secrets += marked
+        if import_id not in secrets:
+            return import_id
+    if import_id:
+        job.scrubber.inject([import_id])
+        secrets.append(import_id)
+    return ""
 
 
-def _marked_by_providers(engine: StackEngine) -> list[str]:
-    shown = engine.run("show", "-json", "-no-color", *engine.early_var_args())
-    secrets = shown_state_secrets(engine.output_of(shown, "read the private copy"))
-    engine.context.scrubber.add(secrets)
-    return secrets
-
-
-def _hide_import_id(
-    scrubber: Scrubber, operation: StateOperation, secrets: list[str], *, marks_are_known: bool
-) -> None:
-    if not operation.import_id:
-        return
-    if operation.import_id in secrets or not marks_are_known:
-        scrubber.inject([operation.import_id])
-        secrets.append(operation.import_id)
-    else:
-        operation.shown_import_id = operation.import_id
-
-
-def _state_findings(
-    context: JobContext, operation: StateOperation, backend: Backend, found: bytes
-) -> list[Finding]:
-    """For an edit of the state that was found. The other operations replace that state."""
-    if operation.kind not in (Kind.IMPORT, Kind.MOVE, Kind.REMOVE, Kind.REPLACE_PROVIDER):
-        return []
-    return Continuity(context.stack, backend, revision_in(found)).findings
-
-
-def _plan(
-    engine: StackEngine, policy: Policy, rehearsal: Rehearsal, findings: list[Finding]
-) -> None:
-    context = engine.context
-    result, said = run_plan(engine, plan_flags(context.run), private_state.BACKEND)
-    rehearsal.review = reviewing.judge(engine, policy, findings, last_applied(context.stack)).review
-    rehearsal.diagnostics = output.release(context, result, said)
-
-
-def _describe(scrubber: Scrubber, operation: StateOperation, before: bytes, after: bytes) -> None:
+def _described(
+    job: JobContext, operation: Operation, shown_id: str, before: bytes, after: bytes
+) -> RehearsalNotes:
     """Last, when the scrubber knows all that the plan has taught it."""
-    move = (operation.source, operation.destination) if operation.kind == Kind.MOVE else None
-    operation.affected = [
-        {name: _shown(scrubber, text) for name, text in msgspec.structs.asdict(effect).items()}
+    move = (operation.source, operation.destination) if operation.kind == "mv" else None
+    affected = [
+        {name: _shown(job, text) for name, text in msgspec.structs.asdict(effect).items()}
         for effect in surgery.effects_between(before, after, move=move)
     ]
-    if operation.kind == Kind.IMPORT:
-        operation.shown_import_id = _shown(scrubber, operation.shown_import_id) or HIDDEN
-        operation.suggestion = surgery.import_block(
-            operation.destination, operation.shown_import_id
-        )
+    if operation.kind == "import":
+        shown_id = _shown(job, shown_id) or HIDDEN
+        suggestion = surgery.import_block(operation.destination, shown_id)
     elif move:
-        operation.suggestion = surgery.moved_block(*move)
+        suggestion = surgery.moved_block(*move)
     else:
-        operation.suggestion = surgery.removed_blocks(operation.addresses)
+        suggestion = surgery.removed_blocks(operation.addresses)
+    return {"affected": affected, "shown_import_id": shown_id, "suggestion": suggestion}
 
 
-def _shown(scrubber: Scrubber, text: str) -> str:
-    return storable(scrubber.text(text))
-
-
-def _conclude(
-    job: Job, operation: StateOperation, rehearsal: Rehearsal, manifest: Manifest, bundle: Bundle
-) -> None:
-    purpose = OperationState.Purpose.REHEARSED
-    sealed = OperationState(stack=job.stack, operation=operation, purpose=purpose)
-    sealed.seal(rehearsal.content)
-    with transaction.atomic():
-        job = job_lock(job)
-        run = job.run
-        if job.state == Job.State.SUCCEEDED:
-            return
-        if job.state != Job.State.RUNNING or job.cancel_requested_at:
-            bundle_delete(bundle)
-            raise JobCanceled
-        operation.save()
-        sealed.save()
-        if rehearsal.review:
-            review_store(run=run, review=rehearsal.review)
-        run.diagnostics = msgspec.to_builtins(rehearsal.diagnostics)
-        run.save(update_fields=["diagnostics"])
-        plan_seal(run=run, manifest=manifest, bundle=bundle, commits=[])
-        worker_checks_at_plan(run, evidence_problems=[])
-        job_end(job, Job.State.SUCCEEDED)
-        run_transition(actor=WORKER, run=run, to=Status.NEEDS_APPROVAL)
+def _shown(job: JobContext, text: str) -> str:
+    return storable(job.scrubber.text(text))

@@ -1,25 +1,15 @@
 """A state operation's second job: the gate, then the approved content and nothing else."""
 
-import json
-from collections.abc import Callable
 from functools import partial
 
-from apps.approvals import gate
-from apps.core.actor import WORKER
-from apps.inventory.services import inventory_replace
-from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
-from apps.pipelines.jobs import apply
-from apps.pipelines.steps import gate as gating
-from apps.pipelines.steps import own_lock, read_back
-from apps.pipelines.steps.context import JobContext
-from apps.pipelines.steps.engine import StackEngine
-from apps.pipelines.steps.state_edits import complaint, revision_in
-from apps.pipelines.worker.reporter import persistently
-from apps.plans.manifest import Manifest, StateRevision
-from apps.repairs import performing
-from apps.repairs.models import OperationState, StateOperation
-from apps.runs.jobs import apply_exit_record
-from apps.states.versions import snapshot_keep
+from apps.pipelines.errors import EXPLAINED, JobFailed
+from apps.pipelines.portal import Applied
+from apps.pipelines.spec import Operation, OperationTask, RepairTask
+from apps.pipelines.steps import gate, own_lock
+from apps.pipelines.steps.context import JobContext, wait_out
+from apps.pipelines.steps.engine import StackEngine, revision_in
+from apps.pipelines.steps.state_edits import complaint
+from apps.plans.manifest import ASK_AGAIN, Backend, Manifest, StateRevision, state_problem
 from iacportal.tf.formats.state import parse_state, state_header, with_header
 from iacportal.tf.states import surgery
 
@@ -31,68 +21,70 @@ _UNCERTAIN = (
 )
 
 
-def perform(context: JobContext) -> Callable[[], None]:
-    operation = context.run.state_operation
-    with context.step("Pass the gate"):
-        engine, content, found = _open_and_check(context, operation)
-    manifest = context.run.sealed_plan.manifest
-    in_portal = manifest.backend.in_portal
-    with context.step(str(operation)):
-        if in_portal and not operation.writes_state:
-            _unless_called_off(performing.held_lock_release(context.job, operation))
-        elif not operation.writes_state:
-            _unlock(engine, operation, manifest)
-        elif in_portal or operation.kind in operation.ADOPTIONS:
-            _unless_called_off(performing.held_state_write(context.job, operation, content))
-        else:
-            _push(engine, operation, content, found)
-    if operation.written:
-        with context.step("Take stock"):
-            context.log(f"The state is at serial {operation.written.serial}.")
-            context.scrubber.add(json.loads(operation.secrets_json))
-            state = parse_state(operation.written.read())
-            inventory_replace(stack=context.stack, state=state, scrubber=context.scrubber)
-    return partial(apply.conclude, context.job, [])
-
-
-def _open_and_check(
-    context: JobContext, operation: StateOperation
-) -> tuple[StackEngine, bytes, bytes]:
-    """An engine, the approved content, and what an own backend holds now."""
-    manifest, binary = gating.open_bundle(context)
-    sealed, backend = manifest.operation, manifest.backend
-    assert sealed is not None
-    with gating.checking(context, gate.REHEARSAL) as problems:
-        content = performing.stored_state(operation, OperationState.Purpose.REHEARSED)
-        if performing.result_fingerprint(operation, content) != sealed.result:
-            problems.append("What is stored is not what was approved. Tell an administrator.")
-        engine = gating.engine_on_bundle(context, binary)
+def perform(job: JobContext, task: OperationTask) -> Applied:
+    operation, found = task.operation, b""
+    with job.step("Pass the gate"):
+        manifest, binary = gate.open_bundle(job)
+        backend = manifest.backend
+        with gate.checking(job, "rehearsal") as problems:
+            content = job.portal.read_state("rehearsed")
+            if not job.portal.is_as_rehearsed("result", content):
+                problems.append("What is stored is not what was approved. Tell an administrator.")
+            engine = gate.engine_on_bundle(job, binary)
+            if not backend.in_portal:
+                engine.restore_providers()
+        gate.check_code(job, manifest)
         if not backend.in_portal:
-            engine.restore_providers()
-    gating.check_code(context, manifest)
-    if backend.in_portal:
-        return engine, content, b""
-    gating.take_apply_identity(engine, manifest)
-    engine.connect_state(in_portal=False, backend_type=backend.type)
-    if not operation.writes_state:
-        with gating.checking(context, gate.LOCK) as problems:
-            lock = own_lock.lock_now(engine, backend)
-            problem = own_lock.lock_problem(lock, backend, operation.lock_id)
-            problems.append(context.scrubber.text(problem))
-        return engine, content, b""
-    with gating.checking(context, gate.STATE) as problems:
-        found = _pull_once_unlocked(engine)
-        if problem := gate.state_problem(manifest.state, revision_in(found), again=gate.ASK_AGAIN):
+            gate.connect_for_apply(job, engine, manifest)
+            if operation.writes_state:
+                found = _check_state(job, engine, manifest)
+            else:
+                _check_lock(job, engine, backend, operation.lock_id)
+    with job.step(task.title):
+        if backend.in_portal or operation.adopts:
+            job.portal.perform_operation(content)
+        elif operation.writes_state:
+            content = _push(job, engine, operation, content, found)
+        else:
+            _unlock(job, engine, operation, backend)
+    if operation.writes_state:
+        with job.step("Take stock"):
+            state = parse_state(content)
+            job.log(f"The state is at serial {state.serial}.")
+            job.scrubber.add(task.secrets)
+            job.portal.store_inventory(state, job.scrubber)
+    return Applied()
+
+
+def repair(job: JobContext, task: RepairTask) -> Applied:
+    """An operation that needs neither code nor engine, and so has had no rehearsal."""
+    with job.step("Pass the gate and repair"):
+        job.portal.perform_operation()
+        job.log(task.title)
+    return Applied()
+
+
+def _check_lock(job: JobContext, engine: StackEngine, backend: Backend, lock_id: str) -> None:
+    with gate.checking(job, "lock") as problems:
+        problem = own_lock.lock_problem(own_lock.lock_now(engine, backend), backend, lock_id)
+        problems.append(job.scrubber.text(problem))
+
+
+def _check_state(job: JobContext, engine: StackEngine, manifest: Manifest) -> bytes:
+    """Returns what the stack's own backend holds now."""
+    with gate.checking(job, "state") as problems:
+        found = _pull_once_unlocked(job, engine)
+        if problem := state_problem(manifest.state, revision_in(found), again=ASK_AGAIN):
             problems.append(problem)
-        elif performing.contents_fingerprint(found) != sealed.found:
-            problems.append(f"The state was overwritten under the same serial. {gate.ASK_AGAIN}")
-        problems.append(gating.shared_state_problem(engine))
-    return engine, content, found
+        elif not job.portal.is_as_rehearsed("found", found):
+            problems.append(f"The state was overwritten under the same serial. {ASK_AGAIN}")
+        problems.append(engine.claim_state(engine.root.backend()))
+    return found
 
 
-def _pull_once_unlocked(engine: StackEngine) -> bytes:
+def _pull_once_unlocked(job: JobContext, engine: StackEngine) -> bytes:
     """Wait for any writer now, so that what it writes is compared and the push need not wait."""
-    wait = f"-lock-timeout={engine.context.stack.lock_timeout_seconds}s"
+    wait = f"-lock-timeout={job.stack.lock_timeout_seconds}s"
     # A dry run takes the lock and lets it go, and starts no provider.
     args = ["state", "rm", "-dry-run", "-no-color", wait, *engine.early_var_args(), _NO_RESOURCE]
     waited = engine.run(*args)
@@ -103,64 +95,57 @@ def _pull_once_unlocked(engine: StackEngine) -> bytes:
     return found
 
 
-def _push(engine: StackEngine, operation: StateOperation, content: bytes, found: bytes) -> None:
+def _push(
+    job: JobContext, engine: StackEngine, operation: Operation, content: bytes, found: bytes
+) -> bytes:
     """Until it is known what the backend holds, no exit is recorded, and that blocks the stack."""
-    context, job, prior = engine.context, engine.context.job, revision_in(found)
-    if prior != StateRevision():
-        operation.backup = snapshot_keep(run=context.run, content=found)
-        operation.save(update_fields=["backup"])
+    prior = revision_in(found)
     # The engine compares serials under the lock. With just one more than was found, it refuses
     # if anybody has written since.
     content = with_header(content, serial=prior.serial + 1, lineage=state_header(content).lineage)
     engine.root.workdir.write(engine.root.path(_PUSHED_FILE), content)
-    _unless_called_off(performing.operation_start(job, operation))
-    context.limit_time(context.stack.apply_timeout_seconds)
+    job.portal.start_operation(backup=b"" if prior == StateRevision() else found)
+    job.limit_time(job.stack.apply_timeout_seconds)
     # Whoever has taken the lock since the comparison is about to write.
     no_wait = "-lock-timeout=0s"
     args = ["state", "push", "-no-color", no_wait, *engine.early_var_args(), _PUSHED_FILE]
-    result = engine.run(*args, watch=partial(context.follow, writes_state=True))
+    result = engine.run(*args, watch=partial(job.follow, writes_state=True))
     try:
-        now = engine.pull_state(watch=read_back.wait_out)
-        mark, holds = revision_in(now), surgery.contents_of(now)
+        now = engine.pull_state(watch=wait_out)
+        reached, holds = revision_in(now), surgery.contents_of(now)
     except EXPLAINED as error:
         raise JobFailed(f"The push could not be verified. {error} {_UNCERTAIN}") from None
-    is_same_line = mark.lineage == prior.lineage or not prior.lineage
-    if holds == surgery.contents_of(content) and is_same_line and mark.serial > prior.serial:
-        written = persistently(partial(snapshot_keep, run=context.run, content=now))
-        persistently(partial(performing.operation_done, job, operation, written))
-    elif result.exit_code == 1:
-        persistently(partial(apply_exit_record, actor=WORKER, job=job, exit_code=1))
-        if mark != prior:
-            raise JobFailed(
-                f"Someone else wrote the state just before the push, and it is at serial "
-                f"{mark.serial}. Their write is untouched. {gate.ASK_AGAIN}"
-            )
-        said = complaint(engine, result, operation)
-        raise JobFailed(
-            f"The backend did not take the state, and is at serial {mark.serial}. {said}"
-        )
-    else:
+    is_same_line = reached.lineage == prior.lineage or not prior.lineage
+    if holds == surgery.contents_of(content) and is_same_line and reached.serial > prior.serial:
+        job.portal.finish_operation(written=now)
+        return now
+    if result.exit_code != 1:
         raise JobFailed(f"After the push, the backend holds other content. {_UNCERTAIN}")
+    job.portal.store_exit(1)
+    if reached != prior:
+        raise JobFailed(
+            f"Someone else wrote the state just before the push, and it is at serial "
+            f"{reached.serial}. Their write is untouched. {ASK_AGAIN}"
+        )
+    said = complaint(job, result, operation)
+    raise JobFailed(
+        f"The backend did not take the state, and is at serial {reached.serial}. {said}"
+    )
 
 
-def _unlock(engine: StackEngine, operation: StateOperation, manifest: Manifest) -> None:
-    job, lock_id = engine.context.job, operation.lock_id
-    _unless_called_off(performing.operation_start(job, operation))
+def _unlock(job: JobContext, engine: StackEngine, operation: Operation, backend: Backend) -> None:
+    lock_id = operation.lock_id
+    job.portal.start_operation()
     try:
         args = ["force-unlock", "-no-color", "-force", *engine.early_var_args(), "--", lock_id]
-        result = engine.run(*args, watch=read_back.wait_out)
+        result = engine.run(*args, watch=wait_out)
         if result.exit_code != 0:
-            raise JobFailed(f"The lock was not released. {complaint(engine, result, operation)}")
-        lock = own_lock.lock_now(engine, manifest.backend, watch=read_back.wait_out)
+            raise JobFailed(f"The lock was not released. {complaint(job, result, operation)}")
+        lock = own_lock.lock_now(engine, backend, watch=wait_out)
         if lock.held and lock.id == lock_id:
             raise JobFailed("The backend still holds the lock. Release it at the backend itself.")
     except EXPLAINED:
         # No state was written, so the stack needs no recovery.
-        persistently(partial(apply_exit_record, actor=WORKER, job=job, exit_code=1))
+        job.portal.store_exit(1)
         raise
-    persistently(partial(performing.operation_done, job, operation, None))
-
-
-def _unless_called_off(started: bool) -> None:
-    if not started:
-        raise JobCanceled
+    job.portal.finish_operation()

@@ -1,32 +1,36 @@
 """The engine as one stack runs it: with that stack's variables, credentials and backend."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from django.conf import settings
 
 from apps.credentials.aws import DISPLACED_BY_A_ROLE
-from apps.credentials.granting import TOKEN_FILE_VARIABLE
+from apps.credentials.grants import TOKEN_FILE_VARIABLE
 from apps.pipelines import host
-from apps.pipelines.errors import JobFailed
+from apps.pipelines.errors import EXPLAINED, JobFailed
+from apps.pipelines.spec import Phase, RunSpec, Variable, VariableKind
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.root import PLAN_FILE, RootModule
-from apps.plans.manifest import AwsCaller, StateRevision
-from apps.runs.models import Job
-from apps.stacks.effective import variables_for
-from apps.stacks.models import Variable
-from apps.states.tokens import job_token_create
+from apps.plans.manifest import StateRevision
 from iacportal import git
 from iacportal.sandbox import Mount, remove_tree
 from iacportal.tf.engine.session import EngineSession, Result, Watch
 from iacportal.tf.formats.plan import Plan, parse_engine_plan
-from iacportal.tf.formats.state import State
+from iacportal.tf.formats.state import State, parse_state
 from iacportal.tf.language import varfiles
-from iacportal.tf.masking.secrets import config_secrets
+from iacportal.tf.language.backends import InitialisedBackend
+from iacportal.tf.language.state_location import state_location
+from iacportal.tf.masking.secrets import config_secrets, state_secrets
 from iacportal.tools import Engine
 
-Kind = Variable.Kind
+HAS_CHANGES = 2
+# Where no later command takes it for part of the configuration.
+GENERATED_FILE = ".terraform/generated.tf"
 
+_MODE_FLAGS = {"destroy": ["-destroy"], "refresh_only": ["-refresh-only"]}
 _RETRY_WAIT_SECONDS = 2
 # An apply must outlast five minutes without its backend. A plan can simply be made again.
 _RETRIES = {"plan": 5, "apply": 160}
@@ -35,37 +39,36 @@ _VAULT_TOKEN_VARIABLE = "TERRAFORM_VAULT_AUTH_JWT"
 
 
 class StackEngine:
-    def __init__(self, context: JobContext, root: RootModule, engine: Engine) -> None:
-        self.context = context
-        self.root = root
-        self.engine = engine
-        self._sandbox = host.sandbox()
+    """Every engine command of a job is put together and started here."""
+
+    def __init__(self, job: JobContext, root: RootModule, binary: Engine) -> None:
+        self._job, self.root, self.binary = job, root, binary
         self.env: dict[str, str] = {}
         self._state_env: dict[str, str] = {}
-        self._take_credentials(context.job.phase)
+        self._take_credentials(job.spec.phase)
         self._session = EngineSession(
-            engine=engine,
-            sandbox=self._sandbox,
+            engine=binary,
+            sandbox=job.sandbox,
             store=host.provider_store(),
             workdir=root.workdir,
-            root=context.stack.path,
-            scratch=context.folder.scratch,
+            root=job.stack.path,
+            scratch=job.folder.scratch,
             env={},
             mounts=[],
-            watch=context.watch,
-            keep_fds=[context.folder.lock_fd],
+            watch=job.watch,
+            keep_fds=[job.folder.lock_fd],
         )
         declared = root.module.variables
         self._portal_values = [
             # As with `-var`, text given to a list, map or object variable is read as HCL.
             varfiles.Assignment(v.name, v.value, v.hcl or _is_complex(root, v.name))
-            for v in self._of_kind(Kind.TERRAFORM)
+            for v in self._of_kind("terraform")
             # A set serves many stacks, and the engine warns of each value that it has no use for.
             if not v.is_shared or v.name in declared or root.module.unreadable
         ]
         self.values = root.assignments() | {each.name: each for each in self._portal_values}
-        context.scrubber.insist(config_secrets(root.module))
-        context.scrubber.inject(
+        job.scrubber.insist(config_secrets(root.module))
+        job.scrubber.inject(
             each.value
             for name, each in self.values.items()
             if name in declared and (declared[name].sensitive or declared[name].ephemeral)
@@ -73,12 +76,12 @@ class StackEngine:
 
     def connect_state(self, *, in_portal: bool, backend_type: str) -> None:
         """Give the engine the job's token, if it has any use for it."""
-        stack = self.context.stack
+        stack = self._job.stack
         # A stack's own http backend would be sent these variables, token and all.
-        if not in_portal and (backend_type == "http" or not stack.upstreams.exists()):
+        if not in_portal and (backend_type == "http" or not stack.has_upstreams):
             return
-        token = job_token_create(self.context.job)
-        self.context.scrubber.inject([token])
+        token = self._job.portal.state_token()
+        self._job.scrubber.inject([token])
         self._state_env = {
             "TF_HTTP_USERNAME": "job",
             "TF_HTTP_PASSWORD": token,
@@ -87,15 +90,15 @@ class StackEngine:
         if in_portal:
             names = ("TF_HTTP_ADDRESS", "TF_HTTP_LOCK_ADDRESS", "TF_HTTP_UNLOCK_ADDRESS")
             self._state_env |= dict.fromkeys(names, f"{settings.STATE_URL}/state/{stack.slug}")
-        self._add_state_env(self.context.job.phase)
+        self._add_state_env(self._job.spec.phase)
 
-    def take_cloud_identity(self, phase: str) -> None:
+    def take_cloud_identity(self, phase: Phase) -> None:
         """Add the phase's temporary AWS keys and its token file, if the stack has either."""
-        context = self.context
-        grant = context.grantor.grant(phase)
-        context.scrubber.inject(grant.secrets)
+        job = self._job
+        grant = job.portal.grant(phase)
+        job.scrubber.inject(grant.secrets)
         if caller := grant.caller:
-            context.log(f"AWS: account {caller.account}, as {caller.arn}")
+            job.log(f"AWS: account {caller.account}, as {caller.arn}")
             if caller.keys:
                 kept = {name: v for name, v in self.env.items() if name not in DISPLACED_BY_A_ROLE}
                 self.env = {**kept, **caller.keys}
@@ -106,19 +109,24 @@ class StackEngine:
     def drop_to_plan_credentials(self) -> None:
         """From here on, an apply's job gives the engine only what a plan would get."""
         remove_tree(self._inputs.source)
-        self._take_credentials(Job.Phase.PLAN)
+        self._take_credentials("plan")
         if self._state_env:
-            self._add_state_env(Job.Phase.PLAN)
-        self.take_cloud_identity(Job.Phase.PLAN)
+            self._add_state_env("plan")
+        self.take_cloud_identity("plan")
 
     def var_args(self) -> list[str]:
         """The portal's variables come last, so they beat the repository's."""
-        files = [f"-var-file={name}" for name in self.context.stack.var_files]
+        files = [f"-var-file={name}" for name in self._job.stack.var_files]
         return [*files, *self.file_arg("-var-file", "portal.tfvars", self._portal_values)]
 
     def early_var_args(self) -> list[str]:
         """OpenTofu lets variables into backends and module sources, so most commands need them."""
-        return self.var_args() if self.engine.name == "tofu" else []
+        return self.var_args() if self.binary.name == "tofu" else []
+
+    def plan_args(self, flags: list[str]) -> list[str]:
+        wait = f"-lock-timeout={self._job.stack.lock_timeout_seconds}s"
+        fixed = ["plan", "-json", "-input=false", "-detailed-exitcode", f"-out={PLAN_FILE}", wait]
+        return [*fixed, *flags, *self.var_args()]
 
     def file_arg(self, flag: str, name: str, values: Sequence[varfiles.Assignment]) -> list[str]:
         """Values go by file: an argument would show in the process list."""
@@ -129,7 +137,7 @@ class StackEngine:
     def init(self, *, in_portal: bool, with_backend: bool = True) -> Result:
         backend_values = [
             varfiles.Assignment(v.name, v.value, v.hcl)
-            for v in self._of_kind(Kind.BACKEND)
+            for v in self._of_kind("backend")
             if not (in_portal and v.is_shared)
         ]
         if in_portal and backend_values:
@@ -138,13 +146,15 @@ class StackEngine:
                 "them, or declare the backend that they are for in the configuration."
             )
         backend_args = [
-            *(f"-backend-config={name}" for name in self.context.stack.backend_files),
+            *(f"-backend-config={name}" for name in self._job.stack.backend_files),
             *self.file_arg("-backend-config", "portal.tfbackend", backend_values),
         ]
         args = [*self.var_args(), *(backend_args if with_backend else ["-backend=false"])]
         keys = self._private_mount("module-keys")
         git_env = git.access_environment(
-            self.context.module_access, folder=keys.source, seen_as=self._sandbox.path_of(keys)
+            self._job.spec.source.module_access,
+            folder=keys.source,
+            seen_as=self._job.sandbox.path_of(keys),
         )
         env = {**self.env, **git_env, **self._registry_tokens()}
         return self._session.init(args, env=env, mounts=[self._inputs, keys])
@@ -163,7 +173,7 @@ class StackEngine:
 
     def output_of(self, result: Result, doing: str) -> bytes:
         if result.exit_code != 0:
-            said = self.context.scrubber.text(result.stderr.read_text(errors="replace"))
+            said = self._job.scrubber.text(result.stderr.read_text(errors="replace"))
             summary = next((line for line in said.splitlines() if "Error" in line), said[:300])
             raise JobFailed(f"The engine could not {doing}. {summary.strip('│ ')[:500]}")
         return result.stdout.read_bytes()
@@ -174,43 +184,63 @@ class StackEngine:
 
     def follow_code(self) -> None:
         """Once modules are installed, and before the engine prints anything about resources."""
-        self.context.masking.follow(self.root)
+        self._job.masking.follow(self.root)
 
     def read_plan(self, shown: bytes | None = None) -> Plan:
         """With masks on what comes from secret variables. The scrubber learns its secrets."""
         self.follow_code()
         plan = parse_engine_plan(shown or self.show_plan())
-        self.context.masking.mark_plan(plan)
+        self._job.masking.mark_plan(plan)
         return plan
+
+    def learn_from_failed_plan(self) -> None:
+        """It often still writes its file, and only that marks what it has read."""
+        with suppress(*EXPLAINED):
+            self.read_plan()
 
     def pull_state(self, *, watch: Watch | None = None) -> bytes:
         pulled = self.run("state", "pull", "-no-color", *self.early_var_args(), watch=watch)
         return self.output_of(pulled, "read the state").strip()
 
-    def _take_credentials(self, phase: str) -> None:
-        self._variables = variables_for(self.context.variables, phase)
+    def claim_state(self, backend: InitialisedBackend) -> str:
+        """Why the stack's own backend is another's, or nothing. Select the workspace first."""
+        location = state_location(backend, self.env, self._job.stack.workspace)
+        lineage = cache(lambda: revision_in(self.pull_state()).lineage)
+        return self._job.portal.claim_state(location, lineage)
+
+    def take_stock(self, *, in_portal: bool, watch: Watch | None = None) -> None:
+        """Have the state's inventory stored, and a snapshot if the backend is the stack's own."""
+        portal = self._job.portal
+        content = portal.read_state("held") if in_portal else self.pull_state(watch=watch)
+        state = parse_state(content) if content else None
+        if state and revision_of(state) != StateRevision():
+            self._job.scrubber.add(state_secrets(state))
+            portal.store_inventory(state, self._job.scrubber, b"" if in_portal else content)
+
+    def _take_credentials(self, phase: Phase) -> None:
+        self._variables = self._job.spec.variables[phase]
         # Outside the workdir, so that none of it is sealed into the bundle.
         self._inputs = self._private_mount("inputs")
-        self.env = {v.name: v.value for v in self._of_kind(Kind.ENV)} | {
-            v.name: self._write_input(f"file-{v.name}", v.value) for v in self._of_kind(Kind.FILE)
+        self.env = {v.name: v.value for v in self._of_kind("env")} | {
+            v.name: self._write_input(f"file-{v.name}", v.value) for v in self._of_kind("file")
         }
 
-    def _add_state_env(self, phase: str) -> None:
+    def _add_state_env(self, phase: Phase) -> None:
         self.env = {name: v for name, v in self.env.items() if not name.startswith("TF_HTTP_")}
         self.env |= {**self._state_env, "TF_HTTP_RETRY_MAX": str(_RETRIES[phase])}
 
     def _registry_tokens(self) -> Mapping[str, str]:
         return {
             f"TF_TOKEN_{access.host.replace('-', '__').replace('.', '_')}": access.token
-            for access in self.context.module_access
+            for access in self._job.spec.source.module_access
             if access.token
         }
 
-    def _of_kind(self, kind: Variable.Kind) -> Iterable[Variable]:
+    def _of_kind(self, kind: VariableKind) -> Iterable[Variable]:
         return (variable for variable in self._variables if variable.kind == kind)
 
     def _private_mount(self, name: str) -> Mount:
-        folder: Path = self.context.folder.path / name
+        folder: Path = self._job.folder.path / name
         folder.mkdir(mode=0o700, exist_ok=True)
         return Mount(folder, f"/iacportal/{name}")
 
@@ -218,7 +248,7 @@ class StackEngine:
         path = self._inputs.source / name
         path.touch(mode=0o600)
         path.write_bytes(text.encode())
-        return f"{self._sandbox.path_of(self._inputs)}/{name}"
+        return f"{self._job.sandbox.path_of(self._inputs)}/{name}"
 
 
 def revision_of(state: State | None) -> StateRevision:
@@ -228,10 +258,15 @@ def revision_of(state: State | None) -> StateRevision:
     return StateRevision(state.lineage, state.serial)
 
 
-def foresee_apply(context: JobContext) -> AwsCaller | None:
-    """For the manifest. Raises if the apply would act in another account than the expected one."""
-    caller = context.grantor.foresee_apply()
-    return AwsCaller(caller.account, caller.arn) if caller else None
+def revision_in(state: bytes) -> StateRevision:
+    return revision_of(parse_state(state) if state else None)
+
+
+def plan_flags(run: RunSpec) -> list[str]:
+    replace = [f"-replace={address}" for address in run.replace]
+    targets = [f"-target={address}" for address in run.targets]
+    generate = [f"-generate-config-out={GENERATED_FILE}"] if run.generates_config else []
+    return ["-refresh=true", *_MODE_FLAGS.get(run.mode, []), *replace, *targets, *generate]
 
 
 def _is_complex(root: RootModule, name: str) -> bool:

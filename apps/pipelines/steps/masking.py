@@ -1,16 +1,16 @@
-"""A job's part in hiding what its stack's code computes from secret variables."""
+"""A job's part in hiding what its stack's code computes from secret variables.
 
-from collections.abc import Iterable
+It also explains the outputs that the portal keeps from a dependent stack for that reason.
+"""
+
+import re
 
 from django.utils.functional import cached_property
+from msgspec import structs
 
-from apps.pipelines.steps import withholding
+from apps.pipelines.portal import Portal
+from apps.pipelines.spec import Secrets, Spec
 from apps.pipelines.steps.root import RootModule
-from apps.pipelines.worker.reporter import persistently
-from apps.runs.models import Job, Run
-from apps.stacks.effective import EffectiveVariables
-from apps.stacks.masking import applied_secrets, memory_changing, memory_of, secret_origins
-from apps.stacks.models import MaskingRecord
 from iacportal.tf.formats.documents import SHOWN_STATE, read_document
 from iacportal.tf.formats.events import Event
 from iacportal.tf.formats.plan import Plan, ShownState
@@ -24,24 +24,32 @@ from iacportal.tf.masking.masks import has_mark
 from iacportal.tf.masking.secrets import Scrubber, learn_plan, plan_secrets
 from iacportal.tf.policy.findings import Finding
 
+_MISSING = ("Unsupported attribute", "Invalid index", "Invalid function argument")
+_MISSING_NAME = re.compile(r'(?:attribute named|has no attribute) "([\w-]+)"')
+# `outputs.name`, `outputs["name"]` and `lookup(….outputs, "name", …)`.
+_READ_NAME = re.compile(r'\boutputs(?:\.|\[\\?"|,\s*\\?")([\w-]+)')
+
+
+def teach(scrubber: Scrubber, secrets: Secrets) -> None:
+    scrubber.inject(secrets.values)
+    scrubber.add(secrets.memory.values, without=secrets.memory.plain)
+    scrubber.inject(secrets.git)
+
 
 class JobMasking:
     _root: RootModule
 
-    def __init__(self, job: Job, scrubber: Scrubber, variables: EffectiveVariables) -> None:
-        self._job, self._scrubber = job, scrubber
-        self._variables = variables.in_force
-        self._secrets = [*variables.secrets, *applied_secrets(job.stack)]
-        self._memory = memory_of(job.stack)
+    def __init__(self, spec: Spec, portal: Portal, scrubber: Scrubber) -> None:
+        self._spec, self._portal, self._scrubber = spec, portal, scrubber
+        self._has_secrets = bool(spec.secrets.values or spec.secrets.memory.values)
         self._tracer: Tracer | None = None
-        scrubber.inject(self._secrets)
-        scrubber.add(self._memory.values, without=self._memory.plain)
+        teach(scrubber, spec.secrets)
 
     def follow(self, root: RootModule) -> None:
         """Most of the work is spared a stack that has no secret, until a plan marks something."""
         self._root = root
         has_marks = any(each.sensitive for each in root.module.variables.values())
-        if self._secrets or self._memory.values or has_marks:
+        if self._has_secrets or has_marks:
             self._start_tracer()
 
     def mark_plan(self, plan: Plan) -> None:
@@ -51,49 +59,67 @@ class JobMasking:
         if self._tracer is None:
             learn_plan(self._scrubber, plan)
             return
-        self._tracer.mark_plan(plan, is_applied=self._job.phase == Job.Phase.APPLY)
-        persistently(self._remember)
+        self._tracer.mark_plan(plan, is_applied=self._spec.phase == "apply")
+        self._portal.store_masking(self._tracer.record_in)
 
     def learn_applied(self, shown_state: bytes) -> None:
-        if self._tracer and (self._secrets or self._memory.values):
-            self._tracer.learn_shown_state(
-                read_document(shown_state, ShownState, SHOWN_STATE).values
-            )
-        persistently(self._remember)
+        if self._tracer is None:
+            return
+        if self._has_secrets:
+            values = read_document(shown_state, ShownState, SHOWN_STATE).values
+            self._tracer.learn_shown_state(values)
+        self._portal.store_masking(self._tracer.record_in)
 
-    def screened(self, events: Iterable[Event]) -> list[Event]:
-        events = withholding.explained(self._job.stack, list(events))
+    def screened(self, events: list[Event]) -> list[Event]:
+        # To the engine, a withheld output is one that does not exist.
+        withheld = self._portal.withheld_outputs() if any(map(_missing, events)) else set()
+        events = [_explained(event, withheld) for event in events] if withheld else events
         return list(screened(events, self._tracer) if self._tracer else events)
 
     def findings(self) -> list[Finding]:
-        stack = self._job.stack
-        return withholding.findings(stack, self._code) if stack.upstreams.exists() else []
+        """With `try` or `lookup`, the plan goes on with a fallback and the engine says nothing."""
+        files = self._code.files if self._spec.stack.has_upstreams else ()
+        read = {name for file in files for name in _READ_NAME.findall(file.text)}
+        return [
+            Finding("output-withheld", "notice", "", f"{_why(name)} This plan was made without it.")
+            for name in sorted(read & self._portal.withheld_outputs() if read else ())
+        ]
 
     @cached_property
     def _code(self) -> Code:
-        return Code(self._root.workdir, self._job.stack.path, self._job.stack.engine)
+        return Code(self._root.workdir, self._spec.stack.path, self._spec.stack.engine)
 
     def _start_tracer(self) -> None:
         if self._tracer:
             return
+        secrets = self._spec.secrets
         # A var file is code too, unless the portal has a value that beats it.
-        given = {each.name for each in self._variables}
         origins = {
             name: leaf(literals=literal_texts(each.value) if each.hcl else [each.value])
             for name, each in self._root.assignments().items()
-            if name not in given
+            if name not in secrets.variable_names
         }
-        origins |= secret_origins(self._variables)
-        self._tracer = Tracer(self._code, origins, self._secrets, self._memory, self._scrubber)
+        origins |= secrets.origins
+        self._tracer = Tracer(self._code, origins, secrets.values, secrets.memory, self._scrubber)
 
-    def _remember(self) -> None:
-        # The others run unreviewed code, or plan against a copy of the state.
-        if self._tracer and self._job.run.kind in (Run.Kind.PLAN, Run.Kind.DRIFT):
-            with memory_changing(self._job.stack) as memory:
-                known = dict(memory.places)
-                self._tracer.record_in(memory)
-                if self._memory.awaits_code:
-                    memory.awaits_code = False
-                    if memory.places != known:
-                        # Runs whose bundles are gone had no code to be judged by until now.
-                        MaskingRecord.objects.filter(stack=self._job.stack).update(is_behind=True)
+
+def _explained(event: Event, withheld: set[str]) -> Event:
+    if not (event.diagnostic and (found := _missing(event) & withheld)):
+        return event
+    summary, detail = "Output withheld by the portal", _why(min(found))
+    said = structs.replace(event.diagnostic, summary=summary, detail=detail)
+    return structs.replace(event, diagnostic=said)
+
+
+def _missing(event: Event) -> set[str]:
+    said = event.diagnostic
+    if said is None or said.summary not in _MISSING:
+        return set()
+    return set(_MISSING_NAME.findall(said.detail) or _READ_NAME.findall(said.snippet))
+
+
+def _why(name: str) -> str:
+    return (
+        f'The output "{name}" of an upstream stack is withheld, because it is sensitive, holds a '
+        "secret, or is computed from one."
+    )

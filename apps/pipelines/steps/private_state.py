@@ -1,38 +1,22 @@
 """A copy of a state in the job's workdir, which the engine uses in place of the live backend."""
 
 from apps.pipelines.errors import JobFailed
-from apps.pipelines.steps import output
+from apps.pipelines.steps.context import JobContext, failure
 from apps.pipelines.steps.engine import StackEngine
 from apps.pipelines.steps.root import BACKEND_RECORD, PORTAL_FILES
-from apps.plans.manifest import Backend
 from iacportal.tf.engine.session import Result
-from iacportal.tf.language.backends import initialised_backend
-
-# For `run_plan`.
-BACKEND = Backend(in_portal=False, type="local", address="a private copy", locks=True)
 
 _LOCAL_BACKEND = b'terraform {\n  backend "local" {}\n}\n'
 _SELECTED_WORKSPACE = ".terraform/environment"
 
 
-def use_private_copy(engine: StackEngine, content: bytes) -> Backend:
-    """From here on the engine reads and writes only a copy of `content`, and is ready to plan.
-
-    Call it after `check_out`. The live backend need not have been initialised.
-    """
-    copy = PrivateState(engine, engine.context.stack.workspace)
-    copy.write(content)
-    copy.install_providers()
-    return BACKEND
-
-
 class PrivateState:
     """Making one turns the engine away from the live backend for the rest of the job."""
 
-    def __init__(self, engine: StackEngine, workspace: str) -> None:
+    def __init__(self, job: JobContext, engine: StackEngine, workspace: str) -> None:
         if "TF_WORKSPACE" in engine.env:
             raise JobFailed("Delete the variable TF_WORKSPACE, and set the stack's workspace.")
-        self._engine = engine
+        self._job, self._engine = job, engine
         self._has_providers = False
         root = engine.root
         folder = "" if workspace == "default" else f"terraform.tfstate.d/{workspace}/"
@@ -41,14 +25,14 @@ class PrivateState:
             root.remove(name)
         plain, override = PORTAL_FILES
         root.workdir.write(root.path(override if root.module.backends else plain), _LOCAL_BACKEND)
-        if "TF_HTTP_PASSWORD" not in engine.env and engine.context.stack.upstreams.exists():
+        if "TF_HTTP_PASSWORD" not in engine.env and job.stack.has_upstreams:
             declared = "" if root.keeps_state_in_portal else root.module.backends[-1].type
             engine.connect_state(in_portal=False, backend_type=declared)
         self.install_providers()
         self._require_success(
             engine.run("init", "-json", "-input=false", "-get=false", *engine.var_args())
         )
-        actual = initialised_backend(root.read(BACKEND_RECORD) or b"{}")
+        actual = root.backend()
         if actual.type != "local" or any(actual.config.values()):
             raise JobFailed(
                 "An override file sets a backend, so the portal cannot work on a private copy of "
@@ -76,5 +60,5 @@ class PrivateState:
 
     def _require_success(self, result: Result) -> None:
         if result.exit_code != 0:
-            said = output.release(self._engine.context, result, output.events_of(result))
-            raise output.failure("Setting up a private copy of the state", result, said)
+            said = self._job.release(result)
+            raise failure("Setting up a private copy of the state", result, said)

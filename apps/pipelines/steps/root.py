@@ -8,11 +8,12 @@ import msgspec
 from django.utils.functional import cached_property
 
 from apps.pipelines.errors import JobFailed
-from apps.stacks.models import Stack
+from apps.pipelines.spec import StackSpec
 from iacportal.sandbox import Workdir
 from iacportal.tf.errors import TfError
 from iacportal.tf.formats.state import State, parse_state, plan_file_state
 from iacportal.tf.language import config, varfiles
+from iacportal.tf.language.backends import InitialisedBackend, initialised_backend
 
 BACKEND_RECORD = ".terraform/terraform.tfstate"
 PLAN_FILE = ".terraform/iacportal.tfplan"
@@ -34,7 +35,7 @@ class _InstalledModules(msgspec.Struct, rename="pascal"):
 
 
 class RootModule:
-    def __init__(self, workdir: Workdir, stack: Stack) -> None:
+    def __init__(self, workdir: Workdir, stack: StackSpec) -> None:
         self.workdir = workdir
         self.stack = stack
         # Whatever the stack's settings say: to read the state that is to be adopted.
@@ -63,8 +64,12 @@ class RootModule:
 
     @property
     def keeps_state_in_portal(self) -> bool:
-        is_told_to = self.stack.state_mode == Stack.StateMode.PORTAL
+        is_told_to = self.stack.state_mode == "portal"
         return not self.module.backends or (is_told_to and not self.uses_declared_backend)
+
+    def backend(self) -> InitialisedBackend:
+        """The one that `init` has set up."""
+        return initialised_backend(self.read(BACKEND_RECORD) or b"{}")
 
     def require_configuration(self) -> None:
         stack = self.stack
@@ -76,7 +81,7 @@ class RootModule:
         if not config.config_names(self.names, stack.engine):
             raise JobFailed(
                 f"The folder {stack.path} has no configuration files that "
-                f"{stack.get_engine_display()} reads. Correct the stack's path or engine."
+                f"{stack.engine_label} reads. Correct the stack's path or engine."
             )
 
     def require_plannable(self) -> None:

@@ -2,16 +2,12 @@
 
 import uuid
 
-from django.db.models import Max
-
 from apps.pipelines.errors import JobFailed
-from apps.pipelines.steps.engine import StackEngine, revision_of
+from apps.pipelines.spec import Operation, RehearsalTask, Rescue
+from apps.pipelines.steps.context import JobContext
+from apps.pipelines.steps.engine import StackEngine, revision_in
 from apps.pipelines.steps.private_state import PrivateState
-from apps.plans.manifest import StateRevision
-from apps.plans.selectors import sealed_plan_of
-from apps.repairs.models import OperationState, StateOperation
-from apps.repairs.performing import stored_state
-from apps.states.versions import versions_of
+from apps.plans.manifest import Backend
 from iacportal.tf.engine.session import Result
 from iacportal.tf.formats.state import parse_state, with_header
 from iacportal.tf.masking.secrets import HIDDEN, state_secrets
@@ -19,52 +15,60 @@ from iacportal.tf.states import surgery
 from iacportal.tools.lockfile import LOCK_FILE, parse_locks
 from iacportal.tools.seeds import REGISTRY_HOSTS
 
-Kind = StateOperation.Kind
-
 _BUILT_IN = "terraform.io/builtin/terraform"
 
 
 def edited_state(
-    engine: StackEngine, copy: PrivateState, operation: StateOperation, found: bytes, before: bytes
+    job: JobContext,
+    engine: StackEngine,
+    task: RehearsalTask,
+    copy: PrivateState,
+    *,
+    backend: Backend,
+    found: bytes,
+    before: bytes,
 ) -> bytes:
     """`found` is in the backend that the job opened; `before` is what the write will replace."""
+    operation = task.operation
     # While the copy is empty, `init` has locked only what the code asks for.
     declared = list(parse_locks(engine.root.read(LOCK_FILE) or b""))
-    start = _starting_state(operation, found)
+    start = job.portal.read_state("source") if task.has_source else found
+    needs_content = not task.has_source and operation.kind != "import"
+    if needs_content and (not found or parse_state(found).is_empty):
+        raise JobFailed(f"The state at {backend.address} is empty.")
     if start:
-        engine.context.scrubber.add(state_secrets(parse_state(start)))
-        start = _following(operation, start, before)
+        job.scrubber.add(state_secrets(parse_state(start)))
+        start = _following(task, backend, start, before)
     copy.write(start)
-    if operation.kind == Kind.IMPORT:
+    if operation.kind == "import":
         copy.install_providers()
     if command := _command(engine, operation):
         result = engine.run(*command)
         if result.exit_code != 0:
-            engine.context.scrubber.inject(filter(None, [operation.import_id]))
-            raise JobFailed(f"The rehearsal failed. {complaint(engine, result, operation)}")
+            job.scrubber.inject(filter(None, [operation.import_id]))
+            raise JobFailed(f"The rehearsal failed. {complaint(job, result, operation)}")
     after = copy.read()
     unchanged = surgery.contents_of(after) == surgery.contents_of(before)
-    if not after or (unchanged and operation.kind != Kind.PUSH_RESCUED):
+    if not after or (unchanged and operation.kind != "push_rescued"):
         raise JobFailed(_nothing_to_do(operation))
-    if operation.kind in (Kind.REPLACE_PROVIDER, Kind.ADOPT_FILE):
+    if operation.kind in ("replace_provider", "adopt_file"):
         _require_known_providers(after, [*declared, *_providers_in(found)])
-    if operation.kind == Kind.REPLACE_PROVIDER:
+    if operation.kind == "replace_provider":
         copy.install_providers()
-    return _following(operation, after, before)
+    return _following(task, backend, after, before)
 
 
-def rescue_caution(operation: StateOperation, before: bytes) -> str:
+def rescue_caution(job: JobContext, rescue: Rescue, backend: Backend, before: bytes) -> str:
     """An own backend does not say who wrote a version, so only serials can tell."""
-    assert operation.job is not None
-    plan, current = sealed_plan_of(operation.job.run), revision_in(before)
-    if plan is None or plan.manifest.backend.address != operation.run.state_address:
+    plan, current = rescue.manifest, revision_in(before)
+    if plan is None or plan.backend.address != backend.address:
         raise JobFailed(
-            f"The state of run {operation.job.run_id} was meant for another backend than the "
+            f"The state of run {rescue.run_id} was meant for another backend than the "
             "stack has now. Put the backend's settings back, and ask again."
         )
-    if plan.manifest.backend.in_portal or current == plan.manifest.state:
+    if plan.backend.in_portal or current == plan.state:
         return ""
-    rescued = operation.job.rescued_state.read()
+    rescued = job.portal.read_state("source")
     is_there = surgery.contents_of(rescued) == surgery.contents_of(before)
     if current.serial >= parse_state(rescued).serial and not is_there:
         raise JobFailed(
@@ -73,71 +77,52 @@ def rescue_caution(operation: StateOperation, before: bytes) -> str:
             "imported, then ask for the repair on the stack's page."
         )
     return (
-        f"The backend went from serial {plan.manifest.state.serial} to {current.serial} during or "
+        f"The backend went from serial {plan.state.serial} to {current.serial} during or "
         "after that apply. Check that the addresses affected undo nobody else's work."
     )
 
 
-def revision_in(state: bytes) -> StateRevision:
-    return revision_of(parse_state(state) if state else None)
-
-
-def complaint(engine: StackEngine, result: Result, operation: StateOperation) -> str:
+def complaint(job: JobContext, result: Result, operation: Operation) -> str:
     """What a command without `-json` said, less the indented lines, which quote the code."""
-    scrubber = engine.context.scrubber
-    lines = scrubber.text(result.stderr.read_text(errors="replace")).splitlines()
+    lines = job.scrubber.text(result.stderr.read_text(errors="replace")).splitlines()
     said = " ".join(word for line in lines if not line.startswith(" ") for word in line.split())
     if operation.import_id:
         said = said.replace(" ".join(operation.import_id.split()), HIDDEN)
-    return scrubber.text(said)[:800] or f"The engine exited with code {result.exit_code}."
+    return job.scrubber.text(said)[:800] or f"The engine exited with code {result.exit_code}."
 
 
-def _starting_state(operation: StateOperation, found: bytes) -> bytes:
-    if operation.version:
-        return operation.version.read()
-    if operation.job:
-        return operation.job.rescued_state.read()
-    if operation.kind == Kind.ADOPT_FILE:
-        return stored_state(operation, OperationState.Purpose.UPLOADED)
-    if operation.kind != Kind.IMPORT and (not found or parse_state(found).is_empty):
-        raise JobFailed(f"The state at {operation.run.state_address} is empty.")
-    return found
-
-
-def _following(operation: StateOperation, content: bytes, before: bytes) -> bytes:
+def _following(task: RehearsalTask, backend: Backend, content: bytes, before: bytes) -> bytes:
     """The content under the lineage and serial that it needs to follow `before`."""
     state, prior = parse_state(content), revision_in(before)
     # An adopted state joins the lineage of the emptied one that it follows.
-    may_differ = operation.kind in operation.ADOPTIONS or not (prior.lineage and state.lineage)
+    may_differ = task.operation.adopts or not (prior.lineage and state.lineage)
     if state.lineage != prior.lineage and not may_differ:
         raise JobFailed(
             f"That state has the lineage {state.lineage}, and the stack's has {prior.lineage}, "
             "so it is no version of it."
         )
     lineage = prior.lineage or state.lineage or str(uuid.uuid4())
-    in_portal = operation.run.state_address.startswith("portal://")
-    if not (in_portal or operation.kind in operation.ADOPTIONS):
+    if not (backend.in_portal or task.operation.adopts):
         # A higher one would let the push overwrite somebody else's write.
         return with_header(content, serial=prior.serial + 1, lineage=lineage)
-    history = versions_of(operation.run.stack).filter(lineage=lineage)
-    highest = max(prior.serial, history.aggregate(top=Max("serial", default=0))["top"])
+    highest = max(prior.serial, task.highest_serials.get(lineage, 0))
     serial = highest + 1 if prior.lineage else max(highest + 1, state.serial)
     return with_header(content, serial=serial, lineage=lineage)
 
 
-def _command(engine: StackEngine, operation: StateOperation) -> list[str]:
+def _command(engine: StackEngine, operation: Operation) -> list[str]:
     flags = ["-no-color", *engine.early_var_args(), "--"]
     source, destination = operation.source, operation.destination
     match operation.kind:
-        case Kind.IMPORT:
+        case "import":
             flags = ["-no-color", "-input=false", *engine.var_args(), "--"]
             return ["import", *flags, destination, operation.import_id]
-        case Kind.MOVE:
+        case "mv":
             return ["state", "mv", *flags, source, destination]
-        case Kind.REMOVE:
+        case "rm":
             _require_known(operation.addresses, engine)
             return ["state", "rm", *flags, *operation.addresses]
-        case Kind.REPLACE_PROVIDER:
+        case "replace_provider":
             return ["state", "replace-provider", "-auto-approve", *flags, source, destination]
     return []
 
@@ -172,7 +157,7 @@ def _without_registry(provider: str) -> str:
     return name if host in REGISTRY_HOSTS.values() else provider.lower()
 
 
-def _nothing_to_do(operation: StateOperation) -> str:
-    if operation.kind == Kind.REPLACE_PROVIDER:
+def _nothing_to_do(operation: Operation) -> str:
+    if operation.kind == "replace_provider":
         return f"No resource in the state uses the provider {operation.source}."
     return "It would leave the state as it is, so there is nothing to approve."

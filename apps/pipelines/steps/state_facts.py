@@ -4,15 +4,11 @@ import re
 
 from msgspec.structs import replace
 
-from apps.doctor import records
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import StackEngine
-from apps.pipelines.steps.initialise import Init, run_init, state_address_record
+from apps.pipelines.steps.initialise import Init, run_init, store_address
 from apps.pipelines.steps.own_lock import PLANS_REMOTELY, TRY_THE_LOCK
 from apps.pipelines.steps.root import BACKEND_RECORD
-from apps.pipelines.steps.state_claim import claim_own_backend
-from apps.states.reads import read_record
-from apps.states.versions import held_version
 from iacportal.tf.doctor import Facts, outputs
 from iacportal.tf.doctor.facts import BackendFact, Lock, NoState, Step, Unknown, UnreadableState
 from iacportal.tf.engine.session import Result
@@ -25,36 +21,33 @@ _NO_WORKSPACE = re.compile(r"Workspace \S+ doesn't exist")
 _OUR_DOING = "Incomplete lock file information"
 
 
-def gather_from_init(engine: StackEngine, facts: Facts) -> None:
-    context = engine.context
-    with context.step("Initialise"):
-        init = run_init(engine)
+def gather_from_init(job: JobContext, engine: StackEngine, facts: Facts) -> None:
+    with job.step("Initialise"):
+        init = run_init(job, engine)
         facts.init = _step_of(init.result)
         if not facts.init.ok:
             facts.validate = facts.reachable = facts.lock = facts.state = Unknown("`init` failed")
             if not _initialises_without_backend(engine, init):
                 return
             _note_no_state(facts, facts.init)
-    with context.step("Validate"):
+    with job.step("Validate"):
         result = engine.run("validate", "-json", "-no-color", *engine.early_var_args())
         facts.validate = outputs.validate_step(*_printed(result))
     if facts.init.ok:
-        with context.step("Read the state"):
-            _read_backend(engine, init, facts)
+        with job.step("Read the state"):
+            _read_backend(job, engine, init, facts)
 
 
-def gather_from_portal(context: JobContext, facts: Facts) -> None:
+def gather_from_portal(job: JobContext, facts: Facts, lock: Lock) -> None:
     """What the portal keeps can be examined even if no engine got as far as asking for it."""
     if facts.backend and facts.backend.managed:
-        version = held_version(context.stack)
-        read_record(context.job, context.stack, version)
-        facts.lock = records.portal_lock(context.stack)
-        facts.state = outputs.state_fact(version.read()) if version else NoState()
+        content = job.portal.read_state("held", audit=True)
+        facts.lock, facts.state = lock, outputs.state_fact(content) if content else NoState()
     if isinstance(facts.state, State):
-        context.scrubber.add(state_secrets(facts.state))
-        if writer := records.writer_of(context.stack, facts.state):
-            facts.state_writer = writer.engine
-            facts.state.engine_version = writer.engine_version
+        job.scrubber.add(state_secrets(facts.state))
+        if writer := job.portal.writer_of(facts.state):
+            facts.state_writer = writer.name
+            facts.state.engine_version = writer.version
 
 
 def _initialises_without_backend(engine: StackEngine, init: Init) -> bool:
@@ -63,8 +56,8 @@ def _initialises_without_backend(engine: StackEngine, init: Init) -> bool:
     return engine.init(in_portal=init.in_portal, with_backend=False).exit_code == 0
 
 
-def _read_backend(engine: StackEngine, init: Init, facts: Facts) -> None:
-    address = state_address_record(engine, init)
+def _read_backend(job: JobContext, engine: StackEngine, init: Init, facts: Facts) -> None:
+    address = store_address(job, engine, None if init.in_portal else init.backend)
     if init.in_portal:
         facts.reachable, facts.shared_state = facts.init, ""
         return
@@ -80,7 +73,7 @@ def _read_backend(engine: StackEngine, init: Init, facts: Facts) -> None:
     if not facts.reachable.ok:
         _note_no_state(facts, facts.reachable)
         return
-    facts.shared_state = claim_own_backend(engine, init.backend)
+    facts.shared_state = engine.claim_state(init.backend)
     if facts.shared_state:
         facts.state = facts.lock = Unknown("the state is another stack's")
         return

@@ -14,6 +14,7 @@ from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
 from django.utils import timezone
 
+from apps.pipelines.portal import JobProgress, Stop
 from apps.runs.models import Job, LogChunk
 from apps.runs.queue import lease_length
 
@@ -32,10 +33,7 @@ _thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="reporter")
 
 class Reporter:
     def __init__(self, job: Job) -> None:
-        self.cancel_requested = False
-        self.only_gives_way = False
-        self.kill_requested = False
-        self.lease_lost = False
+        self.stop = Stop()
         self._job = Job.objects.filter(pk=job.pk)
         self._run_id = job.run_id
         self._lines: list[str] = []
@@ -58,8 +56,8 @@ class Reporter:
         stamp = f"{timezone.localtime():%H:%M:%S}"
         self._lines.extend([f"{stamp}  {line}\n".replace("\0", "") for line in lines])
 
-    def update(self, **columns: object) -> None:
-        self._columns = {**self._columns, **columns}
+    def report(self, progress: JobProgress) -> None:
+        self._columns = {**self._columns, **progress}
 
     def flush(self) -> None:
         with self._flushing:
@@ -103,10 +101,13 @@ class Reporter:
         state, canceled, gives_way, killed = self._job.values_list(
             "state", "cancel_requested_at", "gives_way", "kill_requested_at"
         ).get()
-        self.lease_lost = state != Job.State.RUNNING
-        self.only_gives_way = gives_way and canceled is None and not self.lease_lost
-        self.cancel_requested = canceled is not None or gives_way
-        self.kill_requested = killed is not None
+        lease_lost = state != Job.State.RUNNING
+        self.stop = Stop(
+            cancel_requested=canceled is not None or gives_way,
+            only_gives_way=gives_way and canceled is None and not lease_lost,
+            kill_requested=killed is not None,
+            lease_lost=lease_lost,
+        )
 
 
 def _heartbeat_seconds() -> float:

@@ -26,7 +26,7 @@ def scan_execute(scan_id: int) -> None:
     assert folder is not None
     try:
         with folder:
-            remote = host.remote(scan.repository)
+            remote = host.remote(scan.repository.url, scan.repository.access)
             commit = remote.fetch(f"refs/heads/{scan.branch}")
             remote.checkout(commit.id, folder.workdir.path)
             roots = find_root_modules(_configuration_folders(folder.workdir))

@@ -67,7 +67,7 @@ class SeenState(Struct, frozen=True):
 class LastRun(Struct, frozen=True):
     outcome: Literal["none", "ok", "warn", "failed"]  # "none": there has not been one.
     summary: str = ""  # One sentence, such as "Run 12 found no changes."
-    diagnostics: Sequence[Diagnostic] = ()
+    diagnostics: Sequence[Diagnostic] = []
     fix: str = ""
 
 

@@ -21,6 +21,8 @@ from iacportal.tf.masking.spellings import printable
 
 MAX_SHOWN_LENGTH = 4000
 MAX_DETAIL_LENGTH = 20_000
+# The engine saves its state before it exits with one of these. Any other is a crash or a kill.
+ORDERLY_EXIT_CODES = (0, 1)
 
 # For each action: while it runs, and once it is done.
 _VERBS = {

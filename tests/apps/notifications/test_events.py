@@ -15,7 +15,8 @@ from apps.notifications.channels import channel_create, route_add
 from apps.notifications.models import Delivery, Notice
 from apps.notifications.outbox import outbox_fill
 from apps.notifications.preferences import preferences_set
-from apps.pipelines.jobs.apply import conclude
+from apps.pipelines.portal import Applied
+from apps.pipelines.worker.endings import end_applied
 from apps.runs.jobs import apply_exit_record, job_abandon
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create, stack_update
@@ -59,7 +60,7 @@ def test_each_step_of_a_change_reaches_those_whom_it_concerns(cast, stack, team,
     job = claim(apply_request(actor=cast.requester.actor, run=run, digest=run.digest))
     apply_start(job)
     apply_exit_record(actor=WORKER, job=job, exit_code=0)
-    conclude(job, [], Report(Convergence(count=2)))
+    end_applied(job, Applied([], Report(Convergence(count=2))))
     deliver()
     deliver()
     assert mailbox.take() == {
@@ -140,7 +141,7 @@ def test_an_emergency_is_told_when_requested_and_when_it_awaits_review(
     job = claim(apply_request(actor=cast.requester.actor, run=run, digest=run.digest))
     apply_start(job)
     apply_exit_record(actor=WORKER, job=job, exit_code=0)
-    conclude(job, [])
+    end_applied(job, Applied())
     deliver()
     assert heard(endpoint) == [("emergency", "requested"), ("emergency", "awaits_review")]
     assert mailbox.take()["Emergency requested"] == ["admin", "approver1", "approver2", "viewer"]

@@ -1,6 +1,7 @@
 """Which stacks a change between two commits affects, read from git without running anything."""
 
-from apps.pipelines.steps.watch import watched_paths
+from apps.pipelines.steps.seal import watched_paths
+from apps.pipelines.worker.specs import stack_spec, variable_specs
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import Stack
 from iacportal import git
@@ -28,7 +29,8 @@ class Comparer:
         if old.watch([stack.path]) != new.watch([stack.path]):
             return True
         # Reading `after` is enough: to drop an input, a change must touch one that stays.
-        paths = watched_paths(self._files, after, stack, effective_variables(stack).in_force)
+        variables = variable_specs(effective_variables(stack), "plan")
+        paths = watched_paths(self._files, after, stack_spec(stack), variables)
         return old.watch(paths) != new.watch(paths)
 
     def is_gone(self, commit: str) -> bool:

@@ -75,7 +75,8 @@ class _Poll:
     def __init__(self, check: Check, problems: list[str]) -> None:
         self.connection = connection = check.connection
         self.problems = problems
-        self.remote = host.remote(connection.repository, canceled=check.is_called_off)
+        repository = connection.repository
+        self.remote = host.remote(repository.url, repository.access, canceled=check.is_called_off)
         self.comparer = Comparer(self.remote)
         self.stacks = connection.repository.stacks.filter(archived_at=None)
         self._heads: dict[str, str] = {}
