@@ -121,4 +121,4 @@ def _entries(changes: QuerySet[Change]) -> defaultdict[int, list[_Entry]]:
 
 
 def _identities(entries: list[_Entry]) -> set[tuple[str, ...]]:
-    return {mark for entry in entries for mark in entry.identities}
+    return {each for entry in entries for each in entry.identities}
