@@ -8,7 +8,7 @@ from django.utils import timezone
 from apps.approvals.fingerprints import fingerprints_of, inputs_changed_since
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.errors import Conflict
-from apps.plans.manifest import Manifest, StateRevision
+from apps.plans.manifest import ASK_AGAIN, PLAN_AGAIN, Manifest, StateRevision, state_problem
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
 from apps.policies.freezes import freeze_now
@@ -45,9 +45,6 @@ FINDINGS = Rule("findings", "No finding blocks it, and the backend locks", Statu
 READY = Rule("ready", "The stack has no unrecovered state or abandoned lock", Status.APPROVED)
 FREEZE = Rule("freeze", "No freeze is in force, or it is an emergency", Status.APPROVED)
 UNUSED = Rule("unused", "It has never been started", Status.FAILED)
-
-PLAN_AGAIN = "Plan again."
-ASK_AGAIN = "Ask for the operation again."
 
 
 @dataclass(frozen=True)
@@ -115,16 +112,6 @@ def inputs_problem(manifest: Manifest, current: dict[str, str]) -> str:
     changed = inputs_changed_since(manifest, current)
     what, again = ("rehearsal", ASK_AGAIN) if manifest.operation else ("plan", PLAN_AGAIN)
     return f"Since this {what}, {' and '.join(changed)} changed. {again}" if changed else ""
-
-
-def state_problem(
-    planned: StateRevision, current: StateRevision, *, again: str = PLAN_AGAIN
-) -> str:
-    if planned == current:
-        return ""
-    if planned.lineage and planned.lineage != current.lineage:
-        return f"The state has been replaced by one with another lineage. {again}"
-    return f"The state moved from serial {planned.serial} to {current.serial}. {again}"
 
 
 def _again(run: Run) -> str:

@@ -94,9 +94,6 @@ def operation_perform(job: Job, operation: StateOperation, content: bytes = b"")
     return True
 
 
-held_state_write = held_lock_release = operation_perform
-
-
 @transaction.atomic
 def operation_done(job: Job, operation: StateOperation, written: StateVersion | None) -> None:
     job = job_lock(job)

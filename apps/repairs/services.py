@@ -79,12 +79,6 @@ def repair_request_as_typed(
     return run
 
 
-def repair_perform(job: Job) -> bool:
-    from apps.repairs.performing import operation_perform
-
-    return operation_perform(job, job.run.state_operation)
-
-
 def _is_restorable(job: Job) -> bool:
     tried = StateOperation.objects.filter(job=job, kind=Repair.RESTORE_RESCUED)
     return not (version_after(job) or tried.filter(run__status=Status.FAILED).exists())

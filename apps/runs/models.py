@@ -7,9 +7,8 @@ from apps.accounts.models import Team, User
 from apps.runs import kinds, lifecycle
 from apps.runs.lifecycle import Status
 from apps.stacks.models import Stack
+from iacportal.tf.formats.events import ORDERLY_EXIT_CODES
 
-# The engine saves its state before it exits with one of these. Any other is a crash or a kill.
-ORDERLY_EXIT_CODES = (0, 1)
 WITHOUT_ORDERLY_EXIT = Q(apply_started_at__isnull=False) & ~Q(exit_code__in=ORDERLY_EXIT_CODES)
 
 
@@ -82,10 +81,6 @@ class Run(models.Model):
     @property
     def traits(self) -> kinds.Traits:
         return kinds.TRAITS[self.kind]
-
-    @property
-    def repair(self) -> object:
-        return self.state_operation
 
     @property
     def noun(self) -> str:

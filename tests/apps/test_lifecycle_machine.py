@@ -25,8 +25,8 @@ from apps.audit.services import chain_first_break
 from apps.core.actor import SERVER_SHELL, WORKER
 from apps.core.errors import PortalError
 from apps.pipelines.errors import JobFailed
-from apps.pipelines.jobs.apply import conclude
-from apps.pipelines.worker.execution import end_canceled, end_failed
+from apps.pipelines.portal import Applied
+from apps.pipelines.worker.endings import end_applied, end_canceled, end_failed
 from apps.repairs.performing import operation_perform
 from apps.repairs.services import repair_request
 from apps.runs import lifecycle
@@ -244,7 +244,7 @@ class Lifecycle(RuleBasedStateMachine):
         elif exit_code != 0:
             end_failed(job, JobFailed("The worker failed."))
         elif job.exit_code == 0:
-            conclude(job, [])
+            end_applied(job, Applied())
         elif job.cancel_requested_at or job.state != "running":
             end_canceled(job)
         else:

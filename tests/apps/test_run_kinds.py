@@ -4,7 +4,7 @@ import pytest
 from django.template.loader import get_template
 
 from apps.console.shared.badges import icon
-from apps.pipelines.worker.execution import _WORK
+from apps.pipelines.worker.specs import TASKS
 from apps.runs.kinds import TRAITS, Kind
 from apps.runs.models import Job, Run
 
@@ -31,7 +31,7 @@ def test_it_has_a_job_for_each_phase_that_it_reaches(kind):
         Job.Phase.PLAN: traits.has_bundle or not traits.is_approved,
         Job.Phase.APPLY: traits.is_approved,
     }
-    assert {phase: (kind, phase) in _WORK for phase in Job.Phase} == reached
+    assert {phase: (kind, phase) in TASKS for phase in Job.Phase} == reached
 
 
 @pytest.mark.parametrize("traits", TRAITS.values(), ids=TRAITS)

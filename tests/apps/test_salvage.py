@@ -7,7 +7,7 @@ import pytest
 
 from apps.console.runs.diagnosis import diagnosis_of
 from apps.pipelines.folder import JobFolder
-from apps.pipelines.steps.progress import IdSecrets
+from apps.pipelines.steps.safeguards import IdSecrets
 from apps.pipelines.worker.salvage import folders_salvage
 from apps.repairs.services import repair_needed
 from apps.repairs.unsaved import unsaved_by

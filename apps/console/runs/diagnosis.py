@@ -4,15 +4,15 @@ import msgspec
 from django.urls import reverse
 from msgspec.structs import replace
 
-from apps.approvals.gate import ASK_AGAIN
+from apps.plans.manifest import ASK_AGAIN
 from apps.repairs.unsaved import Unsaved, import_blocks, unsaved_by
 from apps.runs.lifecycle import Status
-from apps.runs.models import ORDERLY_EXIT_CODES, Job, Run
+from apps.runs.models import Job, Run
 from apps.states.locks import lock_of
 from apps.states.models import StateLock
 from apps.states.recovery import rescued_state_of
 from iacportal.tf.diagnosis import Diagnosis, diagnose
-from iacportal.tf.formats.events import Diagnostic, ResourceProgress
+from iacportal.tf.formats.events import ORDERLY_EXIT_CODES, Diagnostic, ResourceProgress
 
 _UNHAPPY_ENDS = (Status.FAILED, Status.INTERRUPTED, Status.STALE)
 # The portal's message for these says nothing that the diagnosis does not.
