@@ -6,11 +6,8 @@ from apps.core.errors import Forbidden
 
 
 def global_roles(actor: Actor) -> frozenset[str]:
-    return frozenset() if actor.scope.names_places else roles_from_global_grants(actor)
-
-
-def roles_from_global_grants(actor: Actor) -> frozenset[str]:
-    """They hold wherever the actor's scope reaches, which may not be everywhere."""
+    if actor.scope.names_places:
+        return frozenset()
     if actor.user_id is None:
         return frozenset({Role.ADMIN})
     held = GlobalGrant.objects.filter(Grant.held_by(actor.user_id)).order_by().values_list("role")

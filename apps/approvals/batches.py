@@ -16,9 +16,9 @@ from django.db.models import (
 
 from apps.accounts.models import Role
 from apps.approvals.confirming import why_unconfirmed
+from apps.approvals.due import AS_STORED, Recount, recount_of
 from apps.approvals.models import Decision
-from apps.approvals.quorum import COUNTED_FIELDS, Quorum, quorums_of, review_rules_of
-from apps.approvals.recounting import runs_recount
+from apps.approvals.quorum import COUNTED_FIELDS, Quorum
 from apps.approvals.rejections import Rejection, plan_rejections
 from apps.approvals.selectors import runs_to_approve
 from apps.approvals.services import run_approve, why_co_requester_cannot
@@ -78,10 +78,12 @@ class Outcome(NamedTuple):
     refusal: PortalError | None
 
 
-def batches_of(access: Access) -> list[Listed]:
+def batches_of(access: Access, recount: Recount = AS_STORED) -> list[Listed]:
     """The commits of which several plans need approval, the newest first."""
     visible = access.holds(Role.VIEWER, on="stack")
-    plans = Run.objects.filter(visible, kind=Run.Kind.PLAN, status=Status.NEEDS_APPROVAL)
+    plans = Run.objects.filter(
+        visible, recount.status_in(Status.NEEDS_APPROVAL), kind=Run.Kind.PLAN
+    )
     commits = plans.exclude(commit="").values_list("stack__repository__name", "commit")
     counted = commits.annotate(subject=Min("commit_subject"), plans=Count("pk"), run=Max("pk"))
     return list(map(Listed._make, counted.filter(plans__gt=1).order_by("-run")[:MOST_PLANS]))
@@ -97,11 +99,11 @@ def batch_of(access: Access, run: Run) -> Batch:
     """Past the limit, those that wait for this person come first, so each round brings more."""
     _require_commit(run)
     plans = plans_of_commit(access, run)
-    waiting = plans.filter(status__in=WAITING)
-    runs_recount(waiting.only(*COUNTED_FIELDS))
-    is_mine = Exists(runs_to_approve(access).filter(pk=OuterRef("pk")))
+    recount = recount_of(plans.filter(status__in=WAITING).only(*COUNTED_FIELDS))
+    waiting = plans.filter(pk__in=recount.quorums)
+    is_mine = Exists(runs_to_approve(access, recount).filter(pk=OuterRef("pk")))
     chosen = waiting.annotate(is_mine=is_mine).order_by("-is_mine", "stack__slug")[:MOST_PLANS]
-    runs: list[Run] = sorted(chosen, key=lambda each: each.stack.slug)
+    runs = sorted(recount.moved(chosen), key=lambda each: each.stack.slug)
     prefetch_related_objects(runs, "sealed_plan")
     others = plans.exclude(stack__in=waiting.values("stack"))
     latest = others.order_by().values("stack").annotate(last=Max("pk")).values("last")
@@ -111,17 +113,17 @@ def batch_of(access: Access, run: Run) -> Batch:
     unmet_rules = _unmet_rules(access, open_to_me)
     closed = {rule.environment_id for rule in unmet_rules}
     obstacles |= {each.pk: _UNPROVED for each in open_to_me if each.stack.environment_id in closed}
-    not_waiting = list(plans.filter(pk__in=latest).order_by("stack__slug")[:MOST_PLANS])
+    not_waiting = recount.moved(plans.filter(pk__in=latest).order_by("stack__slug")[:MOST_PLANS])
     rejected = Decision.objects.filter(run__in=not_waiting, approves=False)
     return Batch(
         groups=groups,
         odd_ones=odd_ones,
-        quorums=quorums_of(runs),
-        rules=review_rules_of([each.pk for each in runs]),
+        quorums=recount.quorums,
+        rules={pk: quorum.review_rules for pk, quorum in recount.quorums.items()},
         obstacles=obstacles,
         rejections=plan_rejections(runs),
         unmet_rules=unmet_rules,
-        left_out=max(waiting.count() - MOST_PLANS, 0),
+        left_out=len(recount.quorums) - len(runs),
         not_waiting=not_waiting,
         rejected_elsewhere=list(rejected.select_related("run__stack")),
     )

@@ -35,6 +35,10 @@ class Decision(models.Model):
     def __str__(self) -> str:
         return f"{'approval' if self.approves else 'rejection'} by {self.user_name}"
 
+    @property
+    def is_active_approval(self) -> bool:
+        return self.approves and not self.withdrawn_at
+
 
 class EmergencyReview(models.Model):
     """The second pair of eyes on an emergency, after the fact."""

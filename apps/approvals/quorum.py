@@ -1,10 +1,10 @@
 """The two-person rule. Whatever shows a count of approvals takes it from here."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet, Value
 
 from apps.accounts.models import Role
 from apps.approvals.models import Decision
@@ -14,8 +14,6 @@ from apps.plans.selectors import rules_at
 from apps.policies.policy import Policy
 from apps.runs.models import Run
 from apps.stacks.permissions import is_granted
-
-_ACTIVE = Q(approves=True, withdrawn_at=None)
 
 # All that a count reads of a run.
 COUNTED_FIELDS = (
@@ -28,6 +26,10 @@ COUNTED_FIELDS = (
 @dataclass(frozen=True)
 class Quorum:
     required: int
+    # What an approval must acknowledge.
+    review_rules: list[str]
+    # Rejections and withdrawn approvals too.
+    decisions: list[Decision]
     counted: list[Decision]
     # Approvals that stand but do not count, each with the reason.
     discounted: list[tuple[Decision, str]]
@@ -51,6 +53,11 @@ class Quorum:
         return " ".join(gaps)
 
     @property
+    def approver_ids(self) -> set[int]:
+        """Whose approvals stand, whether they count or not."""
+        return {each.user_id for each in self.decisions if each.is_active_approval}
+
+    @property
     def holds(self) -> bool:
         return not self.problem
 
@@ -64,23 +71,23 @@ class Quorum:
 
 
 def active_approvals(run: Run) -> QuerySet[Decision]:
-    return run.decisions.filter(_ACTIVE)
+    return run.decisions.filter(approves=True, withdrawn_at=None)
 
 
 def requesters_of(run: Run) -> set[int]:
     """Everyone who asked for the run, or could have asked in its requester's name."""
-    others = Run.co_requesters.through.objects.filter(run=run.pk).values_list("user", flat=True)
+    others = run.co_requesters.values_list("pk", flat=True)
     return {pk for pk in (run.requester_id, *others) if pk}
 
 
 def has_approved(run: Run, user_id: int | None) -> bool:
-    return any(approval.user_id == user_id for approval in _active_with_users((run.pk,)))
+    return active_approvals(run).filter(user=user_id).exists()
 
 
-def _active_with_users(run_ids: tuple[int, ...]) -> QuerySet[Decision]:
-    approvals = Decision.objects.filter(_ACTIVE, run__in=run_ids).select_related("user")
+def _decisions_with_users(run_ids: list[int]) -> QuerySet[Decision]:
+    decisions = Decision.objects.filter(run__in=run_ids).select_related("user")
     asked = Run.co_requesters.through.objects.filter(run=OuterRef("run"), user=OuterRef("user"))
-    return approvals.annotate(  # type: ignore[no-redef]
+    return decisions.annotate(  # type: ignore[no-redef]
         has_role=is_granted(Role.APPROVER, user="user", stack="run__stack"),
         is_by_co_requester=Exists(asked),
         commits=F("run__sealed_plan__commits"),
@@ -114,41 +121,37 @@ def quorum_of(run: Run) -> Quorum:
 
 
 def quorums_of(runs: Collection[Run]) -> dict[int, Quorum]:
-    """By run ID, in the same few queries however many runs there are."""
-    run_ids = tuple(run.pk for run in runs)
-    approvals = defaultdict(list)
-    for approval in _active_with_users(run_ids):
-        approvals[approval.run_id].append(approval)
-    rules, teams = review_rules_of(run_ids), _teams_of(run_ids)
-    return {run.pk: _quorum(run, approvals[run.pk], rules[run.pk], teams[run.pk]) for run in runs}
-
-
-def review_rules_of(run_ids: Collection[int]) -> defaultdict[int, list[str]]:
-    """What an approval of each run must acknowledge."""
-    rules = defaultdict(list)
-    findings = Finding.objects.filter(run__in=run_ids, level=Finding.Level.REVIEW)
-    for run_id, rule in findings.order_by("rule").values_list("run", "rule").distinct():
-        rules[run_id].append(rule)
-    return rules
-
-
-def _teams_of(run_ids: Collection[int]) -> defaultdict[int, dict[str, set[int]]]:
-    """The teams that each run needs an approver from, with their members."""
+    """By run ID, in two queries however many runs there are."""
+    run_ids = [run.pk for run in runs]
+    decisions, rules = defaultdict(list), defaultdict(list)
     teams: defaultdict[int, dict[str, set[int]]] = defaultdict(dict)
-    demands = Run.required_teams.through.objects.filter(run__in=run_ids).order_by("team__name")
-    for run_id, name, member in demands.values_list("run", "team__name", "team__members"):
-        teams[run_id].setdefault(name, set()).add(member)
-    return teams
+    for decision in _decisions_with_users(run_ids):
+        decisions[decision.run_id].append(decision)
+    for run_id, rule, team, member in _demands(run_ids):
+        if team:
+            teams[run_id].setdefault(team, set()).add(member)
+        else:
+            rules[run_id].append(rule)
+    return {run.pk: _quorum(run, decisions[run.pk], rules[run.pk], teams[run.pk]) for run in runs}
+
+
+def _demands(run_ids: list[int]) -> Iterable[tuple[int, str, str, int]]:
+    """Each row has a rule to acknowledge, or a member of a team that must give an approver."""
+    findings = Finding.objects.filter(run__in=run_ids, level=Finding.Level.REVIEW).order_by()
+    teams = Run.required_teams.through.objects.filter(run__in=run_ids)
+    rules = findings.values_list("run", "rule", Value(""), Value(0))
+    members = teams.values_list("run", Value(""), "team__name", "team__members")
+    return rules.union(members).order_by("rule")
 
 
 def _quorum(
     run: Run,
-    approvals: list[Decision],
+    decisions: list[Decision],
     review_rules: list[str],
     teams: dict[str, set[int]],
 ) -> Quorum:
     counted, discounted = [], []
-    for approval in approvals:
+    for approval in (each for each in decisions if each.is_active_approval):
         if why := _why_not_counted(approval, run, review_rules):
             discounted.append((approval, why))
         else:
@@ -159,10 +162,12 @@ def _quorum(
     rests_on_linker = bool(approvers) and approvers <= set(run.requester_named_by)
     return Quorum(
         required=max(approvals_required(run), 2 if rests_on_linker else 1),
+        review_rules=review_rules,
+        decisions=decisions,
         counted=counted,
         discounted=discounted,
         lacks_outsider=bool(counted) and lacks_outsider,
-        missing_teams=[name for name, members in teams.items() if members.isdisjoint(approvers)],
+        missing_teams=[name for name in sorted(teams) if teams[name].isdisjoint(approvers)],
     )
 
 

@@ -10,7 +10,7 @@ def sealed_plan_of(run: Run) -> SealedPlan | None:
 
 
 def comparison_of(run: Run) -> Comparison | None:
-    return Comparison.objects.filter(run=run).select_related("previous").first()
+    return getattr(run, "comparison", None)
 
 
 def generated_config_of(run: Run) -> GeneratedConfig | None:
@@ -18,5 +18,5 @@ def generated_config_of(run: Run) -> GeneratedConfig | None:
 
 
 def rules_at(run: Run, level: Finding.Level) -> list[str]:
-    findings = Finding.objects.filter(run=run, level=level).order_by("rule")
+    findings = run.findings.filter(level=level).order_by("rule")
     return list(findings.values_list("rule", flat=True).distinct())

@@ -36,7 +36,7 @@ def freezes_visible(access: Access) -> QuerySet[Freeze]:
 
 def freeze_now(stack: Stack) -> FreezeWindow | None:
     """Of those in force, the one that lasts longest."""
-    covering = active_freezes().filter(Q(stack=stack) | Q(environment=stack.environment_id))
+    covering = active_freezes() & (stack.freezes.all() | stack.environment.freezes.all())
     in_force = (window for window in windows_of(covering) if window.has_begun)
     return max(in_force, key=lambda window: window.ends_at, default=None)
 

@@ -80,8 +80,8 @@ def options_of(environment: Environment) -> RuleOptions:
 def policy_of(stack: Stack) -> Policy:
     environment = stack.environment
     return Policy(
-        settings={each.rule: each for each in RuleSetting.objects.filter(environment=environment)},
+        settings={each.rule: each for each in environment.rule_settings.all()},
         options=options_of(environment),
-        rego_sets=list(RegoSet.objects.filter(environments=environment)),
+        rego_sets=list(environment.rego_sets.all()),
         exemptions=list(stack.exemptions.filter(expires_at__gt=timezone.now())),
     )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, IntegerField, OuterRef, Q, QuerySet, Value
 
 from apps.accounts.models import GlobalGrant, Grant, Role, User, roles_that_give
-from apps.accounts.permissions import roles_from_global_grants, usable_roles
+from apps.accounts.permissions import usable_roles
 from apps.core.actor import Actor, Scope
 from apps.core.errors import Forbidden, NotFound
 from apps.stacks.models import Environment, ScopedGrant, Stack
@@ -16,6 +16,20 @@ class _Held(NamedTuple):
     role: str
     environment_id: int | None
     stack_id: int | None
+
+
+def _held_by(actor: Actor) -> list[_Held]:
+    """A role that holds everywhere names no place. The portal itself is an administrator."""
+    if actor.user_id is None:
+        return [_Held(Role.ADMIN, None, None)]
+    theirs, nowhere = Grant.held_by(actor.user_id), Value(None, IntegerField())
+    scoped = ScopedGrant.objects.filter(theirs).order_by().values_list(*_Held._fields)
+    everywhere = GlobalGrant.objects.filter(theirs).order_by().values_list("role", nowhere, nowhere)
+    return [
+        _Held(role, environment_id, stack_id)
+        for granted, environment_id, stack_id in scoped.union(everywhere)
+        for role in usable_roles(granted, actor.scope)
+    ]
 
 
 def _within(scope: Scope, everywhere: frozenset[str], grants: list[_Held]) -> Iterator[_Held]:
@@ -46,15 +60,9 @@ class Access:
 
     def __init__(self, actor: Actor) -> None:
         self.actor = actor
-        self._global = roles_from_global_grants(actor)
-        self._scoped: list[_Held] = []
-        if actor.user_id is not None and not self.is_portal_admin:
-            held = ScopedGrant.objects.filter(Grant.held_by(actor.user_id)).order_by()
-            self._scoped = [
-                _Held(role, environment_id, stack_id)
-                for granted, environment_id, stack_id in held.values_list(*_Held._fields)
-                for role in usable_roles(granted, actor.scope)
-            ]
+        held = _held_by(actor)
+        self._scoped = [each for each in held if each.environment_id or each.stack_id]
+        self._global = frozenset(g.role for g in held if not (g.environment_id or g.stack_id))
         if actor.scope.names_places:
             self._scoped = list(_within(actor.scope, self._global, self._scoped))
             self._global = frozenset()
@@ -131,11 +139,6 @@ def is_granted(role: Role, *, user: str, stack: str) -> Q:
 
 def people_anywhere_with(role: Role) -> QuerySet[User]:
     return _holders(role, Q())
-
-
-def names_with(role: Role, stack: Stack) -> dict[int, str]:
-    """The same people's usernames, by ID."""
-    return dict(people_with(role, stack).values_list("pk", "username"))
 
 
 def people_with(role: Role, stack: Stack) -> QuerySet[User]:

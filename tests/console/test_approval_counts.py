@@ -7,12 +7,13 @@ from django.test.utils import CaptureQueriesContext
 from apps.accounts.models import GlobalGrant, Role, User
 from apps.accounts.services import team_save
 from apps.approvals.quorum import quorum_of
-from apps.approvals.services import apply_request, run_approve
+from apps.approvals.services import apply_request, run_approve, run_refresh
 from apps.approvals.starting import apply_start
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.notifications.alerts import alerts_in
 from apps.plans.models import SealedPlan
+from apps.runs.models import Run
 from apps.stacks.services.grants import scoped_grant_create
 from apps.stacks.services.stacks import stack_create
 from tests.support.api_calls import calling_as
@@ -65,6 +66,7 @@ def test_a_run_comes_back_to_those_who_can_approve_it(cast, stack, path, shown):
     assert shown not in read(cast.admin, path.format(run.pk))
     deactivate(cast.approver1)
     assert shown in read(cast.admin, path.format(run.pk))
+    run_refresh(Run.objects.get(pk=run.pk))
     assert facts_of("run.needs_approval")["Missing"] == (
         "1 of 2 approvals so far. approver1 has been deactivated."
     )

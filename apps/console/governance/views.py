@@ -11,6 +11,7 @@ from django.views.decorators.http import require_safe
 from apps.console.governance import filter_form, tables, tiles
 from apps.console.governance.selection import LOOKUPS, Selection, select, select_by_query
 from apps.console.governance.wording import span
+from apps.console.runs.rows import run_rows
 from apps.console.shared.paging import Pager
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Invalid
@@ -54,6 +55,7 @@ def figure_page(request: ConsoleRequest, figure_id: str) -> HttpResponse:
     report = selection.report()
     reading = report.readings[figure.id]
     found = selection.runs(figure) if figure.behind == "runs" else selection.incidents(figure)
+    page = Paginator(found, 25).get_page(request.GET.get("page"))
     context = {
         **_scope(selection, report),
         "figure": figure,
@@ -62,9 +64,8 @@ def figure_page(request: ConsoleRequest, figure_id: str) -> HttpResponse:
         "trend": tables.trend_table(reading, report.period),
         "trend_csv_url": selection.url("figure-trend-csv", figure.id),
         "behind_csv_url": selection.url("figure-behind-csv", figure.id),
-        "pager": Pager(
-            Paginator(found, 25).get_page(request.GET.get("page")), request.GET, anchor="#behind"
-        ),
+        "pager": Pager(page, request.GET, anchor="#behind"),
+        "rows": run_rows(page, None) if figure.behind == "runs" else [],
     }
     return render(request, "governance/figure.html", context)
 

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import Role
+from apps.approvals.due import Recount
 from apps.approvals.emergencies import emergencies_open
 from apps.approvals.selectors import runs_to_apply, runs_to_approve
 from apps.runs import lifecycle
@@ -18,24 +19,25 @@ _RECENTLY = timedelta(days=3)
 _SETBACKS = (Status.FAILED, Status.INTERRUPTED, Status.BLOCKED, Status.REJECTED)
 
 
-def home_lists(access: Access) -> dict[str, list[int]]:
+def home_lists(access: Access, recount: Recount) -> dict[str, list[int]]:
     visible = Run.objects.filter(access.holds(Role.VIEWER, on="stack"))
-    to_apply = _first_ids(runs_to_apply(access))
+    to_apply = _first_ids(runs_to_apply(access, recount))
     return {
         "emergencies": _first_ids(emergencies_open(visible)),
-        "to_approve": _first_ids(runs_to_approve(access)),
+        "to_approve": _first_ids(runs_to_approve(access, recount)),
         "to_apply": to_apply,
-        "mine": _first_ids(_open_or_set_back(visible, access).exclude(pk__in=to_apply)),
+        "mine": _first_ids(_open_or_set_back(visible, access, recount).exclude(pk__in=to_apply)),
         "recent": _first_ids(visible.exclude(kind__in=Run.CHECK_KINDS)),
     }
 
 
-def _open_or_set_back(runs: QuerySet[Run], access: Access) -> QuerySet[Run]:
+def _open_or_set_back(runs: QuerySet[Run], access: Access, recount: Recount) -> QuerySet[Run]:
     """This person's that are in flight, or have gone wrong lately and were not tried again."""
     later = Run.objects.filter(stack=OuterRef("stack"), pk__gt=OuterRef("pk"))
     retried = later.filter(~Q(kind__in=Run.CHECK_KINDS) | Q(kind=OuterRef("kind")))
     setback = Q(~Exists(retried), status__in=_SETBACKS, ended_at__gt=timezone.now() - _RECENTLY)
-    return runs.filter(~Q(status__in=lifecycle.ENDED) | setback, requester=access.actor.user_id)
+    is_open = recount.status_in(*lifecycle.WAITING, *lifecycle.WORKING)
+    return runs.filter(is_open | setback, requester=access.actor.user_id)
 
 
 def _first_ids(runs: QuerySet[Run]) -> list[int]:

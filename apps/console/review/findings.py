@@ -1,6 +1,7 @@
 """A review's findings by rule, with the first few of each."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from django.db.models import Count, Q, Window
 from django.db.models.functions import RowNumber
@@ -30,15 +31,13 @@ class RuleFindings:
 
 def findings_by_rule(owner: Reviewed) -> list[RuleFindings]:
     """Gravest first. A rule appears twice if some of its findings are exempted."""
-    counted = owner.findings.values("rule", "level").annotate(
-        count=Count("pk"), on_changes=Count("pk", filter=Q(is_on_change=True))
+    of_rule = partial(Window, partition_by=["rule", "level"])
+    ranked = owner.findings.annotate(
+        rank=of_rule(RowNumber(), order_by="pk"),
+        count=of_rule(Count("pk")),
+        on_changes=of_rule(Count("pk", filter=Q(is_on_change=True))),
     )
-    counts = {(row["rule"], row["level"]): (row["count"], row["on_changes"]) for row in counted}
-    if not counts:
-        return []
-    rank = Window(RowNumber(), partition_by=["rule", "level"], order_by="pk")
-    firsts = owner.findings.annotate(rank=rank).filter(rank__lte=SHOWN_AT_FIRST)
-    groups: dict[tuple[str, str], list[Finding]] = {}
-    for finding in firsts:
-        groups.setdefault((finding.rule, finding.level), []).append(finding)
-    return [RuleFindings(*key, *counts[key], first) for key, first in groups.items()]
+    groups: dict[tuple[str, str, int, int], list[Finding]] = {}
+    for each in ranked.filter(rank__lte=SHOWN_AT_FIRST):
+        groups.setdefault((each.rule, each.level, each.count, each.on_changes), []).append(each)
+    return [RuleFindings(*key, first) for key, first in groups.items()]

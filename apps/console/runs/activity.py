@@ -30,11 +30,11 @@ class JobActivity:
 
     @property
     def steps(self) -> list[Entry]:
-        return self._as_they_stand(self.job.steps)
+        return self._current(self.job.steps)
 
     @property
     def resources(self) -> list[Entry]:
-        resources = self._as_they_stand(self.job.progress)
+        resources = self._current(self.job.progress)
         if self.left_out:
             resources.sort(key=lambda each: _MOST_TELLING_FIRST.index(each["status"]))
         return resources[:_RESOURCES_SHOWN]
@@ -51,7 +51,7 @@ class JobActivity:
     def done(self) -> int:
         return sum(each["status"] == "done" for each in self.job.progress)
 
-    def _as_they_stand(self, entries: list[Entry]) -> list[Entry]:
+    def _current(self, entries: list[Entry]) -> list[Entry]:
         if self.job.state in Job.ACTIVE_STATES:
             return list(entries)
         return [e | {"status": _ONCE_OVER.get(e["status"], e["status"])} for e in entries]

@@ -10,7 +10,7 @@ from apps.core.errors import Invalid
 
 
 class Seen(msgspec.Struct, frozen=True):
-    """A mark for each part of the page that is replaced on its own."""
+    """A checksum or position for each part of the page that is replaced on its own."""
 
     panel: int = 0
     activity: int = 0

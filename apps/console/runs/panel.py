@@ -1,17 +1,18 @@
-"""Where a run stands, and what one person can do about it."""
+"""How far a run has come, and what one person can do about it."""
 
 from datetime import datetime
+from typing import NamedTuple
 
+from django.db.models import Exists, OuterRef
 from django.utils.functional import cached_property
 
-from apps.accounts.models import Role
+from apps.accounts.models import Opening, Role
 from apps.approvals import gate
-from apps.approvals.confirming import unconfirmed_ids
+from apps.approvals.due import move_if_due
 from apps.approvals.emergencies import awaits_review
 from apps.approvals.models import Decision
 from apps.approvals.quorum import (
     Quorum,
-    active_approvals,
     counted_at_start,
     quorum_of,
     requesters_of,
@@ -21,23 +22,36 @@ from apps.console.batches.credentials import credentials_of
 from apps.console.runs import buttons
 from apps.console.runs.activity import JobActivity
 from apps.console.runs.diagnosis import diagnosis_of, link_for
-from apps.plans.models import Finding
-from apps.plans.selectors import rules_at
+from apps.console.runs.loading import run_to_show
 from apps.repairs.services import repair_needed
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run, Transition
 from apps.runs.queue import jobs_ahead
 from apps.runs.selectors import jobs_of, newer_plan
-from apps.stacks.permissions import Access, names_with
+from apps.stacks.permissions import Access, people_with
 from iacportal.tf.diagnosis import Diagnosis
 
 
+class _Approver(NamedTuple):
+    pk: int
+    username: str
+    is_unconfirmed: bool
+
+
 class RunPanel:
-    """Everything is read when first asked for, so that a poll pays only for what it shows."""
+    """A waiting run is shown in the status that it is due.
+
+    The rest is read when first asked for, so that a poll pays only for what it shows.
+    """
 
     def __init__(self, run: Run, access: Access) -> None:
         self.run, self._access = run, access
         self._user_id = access.actor.user_id
+        self.due = move_if_due(run, self.checks) if run.is_waiting else None
+
+    @classmethod
+    def of(cls, access: Access, run_id: int) -> "RunPanel":
+        return cls(run_to_show(access, run_id), access)
 
     # The work
 
@@ -76,7 +90,7 @@ class RunPanel:
 
     @cached_property
     def transitions(self) -> list[Transition]:
-        return list(self.run.transitions.all())
+        return [*self.run.transitions.all(), *filter(None, [self.due])]
 
     @cached_property
     def newer_plan(self) -> Run | None:
@@ -100,15 +114,16 @@ class RunPanel:
     def quorum(self) -> Quorum:
         return quorum_of(self.run)
 
-    @cached_property
+    @property
     def decisions(self) -> list[Decision]:
-        return list(self.run.decisions.all())
+        return self.quorum.decisions
 
     @cached_property
     def decisions_explained(self) -> list[tuple[Decision, str]]:
         """Each with why it does not count. A role lost after the apply changes nothing."""
         if self.started_at:
-            passed_over = active_approvals(self.run).exclude(pk__in=counted_at_start(self.run))
+            counted = set(counted_at_start(self.run))
+            passed_over = (d for d in self.decisions if d.is_active_approval and d not in counted)
             why = dict.fromkeys(passed_over, "no longer qualified when the apply started")
         else:
             why = dict(self.quorum.discounted)
@@ -124,11 +139,11 @@ class RunPanel:
 
     @property
     def possible_approvers(self) -> list[str]:
-        return [name for pk, name in self._people_left.items() if pk not in self._unconfirmed_ids]
+        return [each.username for each in self._people_left if not each.is_unconfirmed]
 
     @property
     def unconfirmed_approvers(self) -> list[str]:
-        return [name for pk, name in self._people_left.items() if pk in self._unconfirmed_ids]
+        return [each.username for each in self._people_left if each.is_unconfirmed]
 
     @property
     def lacks_approvers(self) -> bool:
@@ -136,22 +151,15 @@ class RunPanel:
         return len(self._people_left) < missing
 
     @cached_property
-    def _people_left(self) -> dict[int, str]:
-        taken = self._requester_ids | self._approver_ids
-        people = names_with(Role.APPROVER, self.run.stack)
-        return {pk: name for pk, name in people.items() if pk not in taken}
+    def _people_left(self) -> list[_Approver]:
+        taken = self._requester_ids | self.quorum.approver_ids
+        people = people_with(Role.APPROVER, self.run.stack).exclude(pk__in=taken)
+        is_unconfirmed = Exists(Opening.objects.filter(user=OuterRef("pk")))
+        return list(map(_Approver._make, people.values_list("pk", "username", is_unconfirmed)))
 
     @cached_property
     def _requester_ids(self) -> set[int]:
         return requesters_of(self.run)
-
-    @cached_property
-    def _unconfirmed_ids(self) -> set[int]:
-        return unconfirmed_ids()
-
-    @property
-    def _approver_ids(self) -> set[int]:
-        return {d.user_id for d in self.decisions if d.approves and not d.withdrawn_at}
 
     # The gate
 
@@ -160,15 +168,8 @@ class RunPanel:
         return gate.checklist(self.run, self.quorum)
 
     @property
-    def only_awaits_approvals(self) -> bool:
-        if self.run.status != Status.NEEDS_APPROVAL:
-            return False
-        failure = gate.decisive_failure(self.checks)
-        return failure is not None and failure.rule is gate.QUORUM
-
-    @cached_property
     def review_rules(self) -> list[str]:
-        return rules_at(self.run, Finding.Level.REVIEW)
+        return self.quorum.review_rules
 
     @cached_property
     def credentials(self) -> list[str]:
@@ -186,11 +187,11 @@ class RunPanel:
 
     @property
     def is_unconfirmed(self) -> bool:
-        return self._user_id in self._unconfirmed_ids
+        return any(each.is_unconfirmed for each in self._people_left if each.pk == self._user_id)
 
     @property
     def has_approved(self) -> bool:
-        return self._user_id in self._approver_ids
+        return self._user_id in self.quorum.approver_ids
 
     @property
     def may_decide(self) -> bool:

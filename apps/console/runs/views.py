@@ -34,7 +34,7 @@ def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
 def live(request: ConsoleRequest, run_id: int) -> HttpResponse:
     # The run is read before its log, so that the last answer to a poll has the last line.
     run = working_run(request.access, run_id)
-    panel = RunPanel(run, request.access) if run else _panel(request, run_id)
+    panel = RunPanel(run, request.access) if run else RunPanel.of(request.access, run_id)
     had = Seen.parse(dict(request.GET.items()))
     is_live = panel.is_live
     tail = log_tail(panel.run, after=had.log)
@@ -122,18 +122,10 @@ def _act(
     return redirect("run", run_id)
 
 
-def _panel(request: ConsoleRequest, run_id: int) -> RunPanel:
-    panel = RunPanel(run_get(request.access, run_id), request.access)
-    # A refresh would make the gate's checks a second time, only to leave the run as it is.
-    if panel.only_awaits_approvals:
-        return panel
-    return RunPanel(approvals.run_refresh(panel.run), request.access)
-
-
 def _page(
     request: ConsoleRequest, run_id: int, form: DecisionForm, status: int = 200
 ) -> HttpResponse:
-    panel = _panel(request, run_id)
+    panel = RunPanel.of(request.access, run_id)
     # The jobs too are read before the log: they decide whether the page asks for more.
     is_live = panel.is_live
     tail = log_tail(panel.run)
