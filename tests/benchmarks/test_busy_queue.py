@@ -26,7 +26,7 @@ def queue_checks_on_copies_of(stack):
 
 
 def test_a_plan_starts_while_checks_are_queued(own_portal, postgres, repo):
-    portal = own_portal(database_url=postgres.create_database())
+    portal = own_portal(database_url=postgres.create_database(migrated=True))
     repo.commit({"main.tf": hcl.ONE_RESOURCE % "hello"})
     queue_checks_on_copies_of(Stack.objects.get(slug=portal.add_stack("original", repo)))
     checks = Job.objects.filter(is_background=True).order_by("-pk")

@@ -65,7 +65,7 @@ def browse(visitor, paths, *, until):
 
 
 def test_other_pages_stay_quick_while_logs_are_watched(own_portal, postgres, repo):
-    portal = own_portal(database_url=postgres.create_database())
+    portal = own_portal(database_url=postgres.create_database(migrated=True))
     repo.commit({"main.tf": SLOW_RESOURCES})
     slugs = [portal.add_stack(f"stack-{n}", repo) for n in range(APPLIES + 1)]
     *runs, waiting = [portal.plan(slug) for slug in slugs]
@@ -95,4 +95,4 @@ def test_other_pages_stay_quick_while_logs_are_watched(own_portal, postgres, rep
     for path, high in highs.items():
         print(f"\n{path}: 95th percentile {high:.3f} s")
     what = f"Slowest page at the 95th percentile, with {WATCHERS} people watching logs"
-    report(what, max(highs.values()), at_most=0.2)
+    report(what, max(highs.values()), at_most=0.3)

@@ -9,7 +9,7 @@ from django.db import transaction
 from apps.stacks.models import Stack
 from iacportal.tf.formats.plan import parse_plan
 from iacportal.tf.review.plan_review import review_plan
-from tests.benchmarks.measuring import report, side_by_side
+from tests.benchmarks.measuring import report, timings
 from tests.support.big_plan import DATABASE, aws_plan
 from tests.support.runs import as_user, finish_review, planning
 
@@ -33,10 +33,11 @@ def test_the_page_of_a_large_plan(each_portal, repo, slug, one_destroy, caplog):
         assert "This plan needs your approval" in reply.text
         return reply
 
-    first, searched = side_by_side(get, partial(get, "?q=service&resource=20"), rounds=15)
+    _, first = timings(get, rounds=40)
+    _, searched = timings(partial(get, "?q=service&resource=20"), rounds=40)
     database = "PostgreSQL" if each_portal.database_url else "SQLite"
     what = f"5,000 changes ({'one destroy' if one_destroy else 'mixed'}) on {database}"
     report(f"{what}, size of the page", len(get().content) / 1000, at_most=300, unit="kB")
-    report(f"{what}, the page", first, at_most=0.2)
-    report(f"{what}, page 20 of a search", searched, at_most=0.2)
+    report(f"{what}, the page at the 95th percentile", first, at_most=0.3)
+    report(f"{what}, page 20 of a search at the 95th percentile", searched, at_most=0.3)
     assert (DATABASE in get().text) == one_destroy

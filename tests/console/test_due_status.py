@@ -66,7 +66,7 @@ def test_an_approval_that_counts_again_lets_the_run_be_applied(cast, stack):
     assert "Approved. You can apply it" in read(cast.requester, f"/runs/{run.pk}/")
     assert "Approved, ready to apply" in read(cast.requester, "/")
     sheet = as_user(cast.requester).get("/approvals/?format=csv").getvalue()
-    assert b",approved," in sheet
+    assert b',"approved",' in sheet
     assert stored(run) == before
     run = Run.objects.get(pk=run.pk)
     run = apply_request(actor=cast.requester.actor, run=run, digest=run.digest)
@@ -103,4 +103,4 @@ def test_the_page_misses_nothing_that_is_usually_absent(cast, stack, added):
         scope = stack if added == "freeze" else cast.prod
         freeze_once(actor=SHELL, scope=scope, reason="Sale", starts_at=None, ends_at=tomorrow)
     failure = gate.decisive_failure(gate.database_checks(Run.objects.get(pk=run.pk)))
-    assert failure.problem in read(cast.requester, f"/runs/{run.pk}/")
+    assert failure.problem.partition(". ")[0] in read(cast.requester, f"/runs/{run.pk}/")

@@ -46,4 +46,5 @@ def run_to_show(access: Access, run_id: int) -> Run:
     for path, rows in _OFTEN_EMPTY.items():
         if not getattr(run, f"has_{path}", True):
             prefetch_related_objects([run], Prefetch(path, rows.model.objects.none()))
+    prefetch_related_objects([run], "jobs")
     return run
