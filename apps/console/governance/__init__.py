@@ -1,0 +1,1 @@
+"""The governance report: its pages, downloads and API."""

@@ -1,0 +1,1 @@
+"""The home page and the list of runs that wait."""

@@ -7,19 +7,24 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role, User
-from apps.approvals.due import recount_visible
+from apps.accounts.openings import people_behind
+from apps.approvals.batches import batches_of
+from apps.approvals.confirming import unconfirmed_users, why_not_confirm
+from apps.approvals.due import Recount, recount_visible
 from apps.approvals.emergencies import emergencies_open
-from apps.approvals.selectors import runs_to_approve
+from apps.approvals.selectors import count_to_approve, runs_to_approve
 from apps.console.home.lists import SHOWN, home_lists
+from apps.console.runs.columns import RUN_COLUMNS
 from apps.console.runs.rows import for_table, run_rows
-from apps.console.shared import exports
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
+from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.policies.freezes import freezes_visible, windows_of
 from apps.repairs.services import stacks_needing_repair
 from apps.runs.models import Run
 from apps.runs.selectors import runs_visible
 from apps.stacks.models import Environment, Repository
+from apps.stacks.permissions import Access
 
 _MOST_EMERGENCIES = 50
 
@@ -30,7 +35,7 @@ def home(request: ConsoleRequest) -> HttpResponse:
     if not access.stacks().exists():
         return _first_steps(request)
     active_stacks = access.stacks().filter(archived_at=None).select_related("environment")
-    recount = recount_visible(access)
+    recount = _recount(request)
     lists = home_lists(access, recount)
     listed = Run.objects.filter(pk__in=set().union(*lists.values()))
     runs = recount.moved(for_table(listed.select_related("stack__environment")))
@@ -38,6 +43,7 @@ def home(request: ConsoleRequest) -> HttpResponse:
     context = {
         "to_recover": list(stacks_needing_repair(active_stacks)),
         **{name: [rows[pk] for pk in ids] for name, ids in lists.items()},
+        "to_confirm": _accounts_to_confirm(access),
         "shown": SHOWN,
     }
     return render(request, "home/home.html", context)
@@ -46,12 +52,12 @@ def home(request: ConsoleRequest) -> HttpResponse:
 @require_safe
 def approvals(request: ConsoleRequest) -> HttpResponseBase:
     access = request.access
-    recount = recount_visible(access)
+    recount = _recount(request)
     waiting = runs_visible(access).filter(pk__in=recount.quorums)
-    if exports.wants_csv(request):
+    if wants_csv(request):
         due = (When(pk=pk, then=Value(each.status)) for pk, each in recount.due.items())
         waiting = waiting.annotate(due=Case(*due, default="status"))
-        return exports.columns_as_csv("waiting-runs", waiting, exports.RUNS | {"status": "due"})
+        return columns_as_csv("waiting-runs", waiting, RUN_COLUMNS | {"status": "due"})
     mine_first = for_table(waiting).annotate(
         is_mine_to_approve=Exists(runs_to_approve(access, recount).filter(pk=OuterRef("pk")))
     )
@@ -61,9 +67,27 @@ def approvals(request: ConsoleRequest) -> HttpResponseBase:
         "pager": pager,
         "rows": run_rows(recount.moved(pager.page), recount.quorums),
         "emergencies": run_rows(emergencies, recount.quorums),
+        "batches": batches_of(access, recount),
+        "to_confirm": _accounts_to_confirm(access),
         "freezes": [each for each in windows_of(freezes_visible(access)) if each.has_begun],
     }
     return render(request, "home/approvals.html", context)
+
+
+def _recount(request: ConsoleRequest) -> Recount:
+    """The count in the navigation has to agree with the lists."""
+    recount = recount_visible(request.access)
+    request.shell.approvals_waiting = count_to_approve(request.access, recount)
+    return recount
+
+
+def _accounts_to_confirm(access: Access) -> list[User]:
+    """Those that this person could confirm."""
+    users = list(unconfirmed_users()) if access.can_anywhere(Role.APPROVER) else []
+    if not users or any(user.pk == access.actor.user_id for user in users):
+        return []
+    behind_actor = people_behind(access.actor)
+    return [user for user in users if not why_not_confirm(user, behind_actor)]
 
 
 def _first_steps(request: ConsoleRequest) -> HttpResponse:

@@ -18,11 +18,12 @@ from apps.approvals.quorum import (
     requesters_of,
 )
 from apps.approvals.rejections import Rejection, earlier_rejections
-from apps.console.batches.credentials import credentials_of
 from apps.console.runs import buttons
 from apps.console.runs.activity import JobActivity
+from apps.console.runs.credentials import credentials_of
 from apps.console.runs.diagnosis import diagnosis_of, link_for
 from apps.console.runs.loading import run_to_show
+from apps.console.runs.related import Related
 from apps.repairs.services import repair_needed
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run, Transition
@@ -52,6 +53,10 @@ class RunPanel:
     @classmethod
     def of(cls, access: Access, run_id: int) -> "RunPanel":
         return cls(run_to_show(access, run_id), access)
+
+    @cached_property
+    def related(self) -> Related:
+        return Related(self.run, self._access)
 
     # The work
 
@@ -94,7 +99,7 @@ class RunPanel:
 
     @cached_property
     def newer_plan(self) -> Run | None:
-        return newer_plan(self.run) if self.run.kind == Run.Kind.PLAN else None
+        return newer_plan(self.run) if self.run.traits.applies_plan else None
 
     @cached_property
     def stack_needs_repair(self) -> bool:
@@ -221,7 +226,7 @@ class RunPanel:
     @property
     def final_step(self) -> str:
         """What the button that carries the run out is called."""
-        if self.run.kind != Run.Kind.STATE:
+        if not self.run.traits.is_rehearsed:
             return "Apply"
         return "Write the state" if self.run.state_operation.writes_state else "Release the lock"
 

@@ -9,13 +9,15 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HTMX_STOP_POLLING
 
 from apps.approvals import services as approvals
+from apps.approvals.due import Recount
 from apps.approvals.emergencies import emergency_review
+from apps.approvals.selectors import count_to_approve
 from apps.console.review.diff import Diff
 from apps.console.runs.activity import log_tail
+from apps.console.runs.forms import DecisionForm
 from apps.console.runs.live import Seen
 from apps.console.runs.pace import QUICKEST_MS, SLOWEST_MS, Pace
 from apps.console.runs.panel import RunPanel
-from apps.console.shared.action_forms import DecisionForm
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.runs import services as runs
@@ -34,7 +36,7 @@ def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
 def live(request: ConsoleRequest, run_id: int) -> HttpResponse:
     # The run is read before its log, so that the last answer to a poll has the last line.
     run = working_run(request.access, run_id)
-    panel = RunPanel(run, request.access) if run else RunPanel.of(request.access, run_id)
+    panel = RunPanel(run, request.access) if run else _panel(request, run_id)
     had = Seen.parse(dict(request.GET.items()))
     is_live = panel.is_live
     tail = log_tail(panel.run, after=had.log)
@@ -122,10 +124,18 @@ def _act(
     return redirect("run", run_id)
 
 
+def _panel(request: ConsoleRequest, run_id: int) -> RunPanel:
+    panel = RunPanel.of(request.access, run_id)
+    if panel.due:
+        recount = Recount(due={run_id: panel.due})
+        request.shell.approvals_waiting = count_to_approve(request.access, recount)
+    return panel
+
+
 def _page(
     request: ConsoleRequest, run_id: int, form: DecisionForm, status: int = 200
 ) -> HttpResponse:
-    panel = RunPanel.of(request.access, run_id)
+    panel = _panel(request, run_id)
     # The jobs too are read before the log: they decide whether the page asks for more.
     is_live = panel.is_live
     tail = log_tail(panel.run)
