@@ -84,7 +84,9 @@ def report_growth(what, portal, use, *, small, large):
 def fresh_portal(own_portal, postgres, monkeypatch):
     """With the lease that installations have, and no peak from an earlier benchmark."""
     monkeypatch.setattr("tests.support.portal.PATIENCE_SECONDS", 400)
-    return own_portal(database_url=postgres.create_database(migrated=True), IACPORTAL_LEASE_SECONDS="20")
+    return own_portal(
+        database_url=postgres.create_database(migrated=True), IACPORTAL_LEASE_SECONDS="20"
+    )
 
 
 def test_a_large_state(fresh_portal, repo):
