@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from django.core.paginator import Paginator
+from django.core.paginator import Page, Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.safestring import SafeString
@@ -55,7 +55,7 @@ def figure_page(request: ConsoleRequest, figure_id: str) -> HttpResponse:
     report = selection.report()
     reading = report.readings[figure.id]
     found = selection.runs(figure) if figure.behind == "runs" else selection.incidents(figure)
-    page = Paginator(found, 25).get_page(request.GET.get("page"))
+    page: Page[Any] = Paginator(found, 25).get_page(request.GET.get("page"))
     context = {
         **_scope(selection, report),
         "figure": figure,
