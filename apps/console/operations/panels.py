@@ -1,10 +1,10 @@
 """What a stack's own pages show of operations and repairs."""
 
 from apps.console.operations.forms import FORMS
+from apps.console.runs.related import left_unsaved
 from apps.repairs.models import StateOperation
 from apps.repairs.preconditions import has_own_backend, rescued_job
 from apps.repairs.services import open_repair_run, repair_needed
-from apps.repairs.unsaved import import_blocks, unsaved_by
 from apps.runs import lifecycle
 from apps.stacks.models import Stack
 from apps.states.versions import held_version
@@ -36,8 +36,3 @@ def recovery_of(stack: Stack) -> dict[str, object]:
         "recovery_run": rehearsed.exclude(status__in=lifecycle.ENDED).first(),
         "left": left_unsaved(repair),
     }
-
-
-def left_unsaved(repair: StateOperation) -> dict[str, object]:
-    unsaved = unsaved_by(repair.job) if repair.job else []
-    return {"unsaved": unsaved, "snippet": import_blocks(unsaved)}

@@ -7,19 +7,13 @@ from django.urls import reverse
 
 from apps.approvals import gate
 from apps.console.operations.forms import FORMS
-from apps.console.operations.lock import lock_status
-from apps.console.operations.panels import operations_offered
 from apps.console.shared.badge_styles import BadgeStyle
 from apps.repairs.models import StateOperation
-from apps.runs import lifecycle
 from apps.runs.models import Run
-from apps.stacks.models import Stack
 
 Kind = StateOperation.Kind
 
 register = template.Library()
-register.simple_tag(lock_status)
-register.simple_tag(operations_offered)
 
 _ADDRESSES_SHOWN = 100
 # Gravest first, so that a long list never hides a loss behind additions.
@@ -67,10 +61,3 @@ def form_address(operation: StateOperation) -> str:
 @register.filter
 def label_for(rule: gate.Rule, run: Run) -> str:
     return _GATE_LABELS.get(rule.key, rule.label) if run.traits.is_rehearsed else rule.label
-
-
-@register.simple_tag
-def open_recovery(stack: Stack) -> Run | None:
-    """A push of the rescued state or a force-unlock that has not ended."""
-    runs = stack.runs.filter(state_operation__kind__in=[Kind.PUSH_RESCUED, Kind.FORCE_UNLOCK])
-    return runs.exclude(status__in=lifecycle.ENDED).first()
