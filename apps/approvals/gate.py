@@ -96,7 +96,7 @@ def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
         if not _only_unlocks(manifest):
             checks.append(Check(READY, _needs_recovery(run, manifest)))
     checks.append(Check(FREEZE, _frozen(run)))
-    started = run.jobs.filter(apply_started_at__isnull=False).exists()
+    started = any(job.apply_started_at for job in run.jobs.all())
     checks.append(Check(UNUSED, "It was started before. Plan again." if started else ""))
     return checks
 

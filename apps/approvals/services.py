@@ -8,8 +8,9 @@ from django.utils import timezone
 from apps.accounts.models import Role
 from apps.approvals import gate
 from apps.approvals.confirming import require_confirmed
+from apps.approvals.due import due_status
 from apps.approvals.models import Decision
-from apps.approvals.quorum import active_approvals, has_approved, requesters_of
+from apps.approvals.quorum import Quorum, active_approvals, quorum_of, requesters_of
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
 from apps.plans.models import Finding
@@ -29,7 +30,7 @@ from apps.signon.rules import require_proof
 from apps.stacks.permissions import Access
 
 
-def require_may_approve(access: Access, run: Run) -> None:
+def require_may_approve(access: Access, run: Run, quorum: Quorum | None = None) -> None:
     """Pages call this too, to say why their button is disabled."""
     _require_approver(access, run)
     if access.actor.user_id == run.requester_id:
@@ -42,7 +43,7 @@ def require_may_approve(access: Access, run: Run) -> None:
             f"{run.error}".strip(),
             code="wrong_status",
         )
-    if has_approved(run, access.actor.user_id):
+    if access.actor.user_id in (quorum or quorum_of(run)).approver_ids:
         raise Conflict("You have already approved this run.", code="already_approved")
     require_confirmed(access.actor)
     require_proof(access.actor, run.stack.environment)
@@ -126,7 +127,7 @@ def apply_request(*, actor: Actor, run: Run, digest: str) -> Run:
 
 def run_refresh(run: Run) -> Run:
     """Bring a waiting run's status in line with the gate: inputs, roles and the clock all move."""
-    if not run.is_waiting or _due_status(run)[0] == run.status:
+    if not run.is_waiting or due_status(gate.database_checks(run))[0] == run.status:
         return run
     with transaction.atomic():
         run = run_lock(run)
@@ -144,19 +145,10 @@ def earlier_runs_supersede(run: Run) -> None:
 def _settle(*, actor: Actor, run: Run) -> None:
     if not run.is_undecided:
         return
-    status, note = _due_status(run)
+    status, note = due_status(gate.database_checks(run))
     if status != run.status and (run.is_waiting or status != Status.APPROVED):
         job_stop(run)
         run_transition(actor=actor, run=run, to=status, note=note)
-
-
-def _due_status(run: Run) -> tuple[Status, str]:
-    checks = gate.database_checks(run)
-    for status in (Status.STALE, Status.NEEDS_APPROVAL):
-        for check in checks:
-            if check.problem and check.rule.fallback == status:
-                return status, check.problem
-    return Status.APPROVED, ""
 
 
 def _require_approver(access: Access, run: Run) -> None:

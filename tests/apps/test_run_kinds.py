@@ -1,5 +1,8 @@
 """No kind of run lacks its record, its jobs or its pages."""
 
+import re
+from pathlib import Path
+
 import pytest
 from django.template.loader import get_template
 
@@ -40,3 +43,12 @@ def test_its_record_does_not_contradict_itself(traits):
     assert traits.is_approved or not traits.has_bundle
     assert not (traits.is_approved and (traits.is_check or traits.is_untrusted))
     assert traits.is_check or not traits.gives_way
+
+
+def test_no_code_or_template_compares_a_runs_kind():
+    """A new kind would be missed there. Ask `run.traits` instead."""
+    root = Path(__file__).parents[2]
+    files = [*root.glob("apps/**/*.py"), *root.glob("templates/**/*.html")]
+    comparison = re.compile(r"run\.kind (==|!=|in|not in) ")
+    assert files
+    assert [path for path in files if comparison.search(path.read_text())] == []

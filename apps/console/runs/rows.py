@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from django.db.models import QuerySet
 from django.urls import reverse
 
+from apps.approvals.due import recount_of
 from apps.approvals.quorum import COUNTED_FIELDS, Quorum
-from apps.approvals.recounting import runs_recount
 from apps.console.shared import badges
 from apps.console.shared.badge_styles import BadgeStyle
 from apps.console.verification.tags import verdict_style
@@ -24,10 +24,12 @@ def for_table(runs: QuerySet[Run]) -> QuerySet[Run]:
     return runs.only(*_OF_RUN.split(), "stack__slug", *environment, *COUNTED_FIELDS)
 
 
-def run_rows(runs: Iterable[Run], quorums: dict[int, Quorum] | None) -> list[dict[str, object]]:
+def run_rows(
+    runs: Iterable[Run], quorums: dict[int, Quorum] | None = None
+) -> list[dict[str, object]]:
     """A page that has just counted passes its `quorums`."""
     runs = list(runs)
-    quorums = quorums or runs_recount(runs)
+    quorums = quorums or recount_of(runs).quorums
     verdicts = {pk: verdict_style(verdict) for pk, verdict in verdicts_of(runs).items() if verdict}
     return [_row(run, quorums.get(run.pk), verdicts.get(run.pk)) for run in runs]
 

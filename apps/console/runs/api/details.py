@@ -8,7 +8,6 @@ from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
 from apps.approvals import gate
-from apps.approvals.services import run_refresh
 from apps.console.review.api.changes import FindingOut
 from apps.console.runs.api.schemas import DecisionOut
 from apps.console.runs.panel import RunPanel
@@ -116,32 +115,33 @@ class RunFindingsQuery(Paging):
 @router.get("/runs/{run_id}/approvals", response={200: RunApprovalsOut, **ERRORS})
 def get_approvals(request: ApiRequest, run_id: int) -> RunPanel:
     """Every decision, and what the quorum still lacks."""
-    return RunPanel(run_refresh(run_get(request.auth, run_id)), request.auth)
+    return RunPanel.of(request.auth, run_id)
 
 
 @router.get("/runs/{run_id}/target", response={200: RunTargetOut, **ERRORS})
 def get_target(request: ApiRequest, run_id: int) -> RunPanel:
     """Which state the run writes, with which credentials, and for which commits."""
-    return RunPanel(run_refresh(run_get(request.auth, run_id)), request.auth)
+    return RunPanel.of(request.auth, run_id)
 
 
 @router.get("/runs/{run_id}/gate", response={200: list[GateCheckOut], **ERRORS})
 def get_gate(request: ApiRequest, run_id: int) -> list[gate.Check]:
     """The checklist of a run that waits to be approved or applied."""
-    run = run_refresh(run_get(request.auth, run_id))
+    panel = RunPanel.of(request.auth, run_id)
+    run = panel.run
     if not run.is_undecided:
         raise Conflict(
             f"Run {run.pk} is not at the gate: its status is “{run.get_status_display()}”. "
             f"{run.error}".strip(),
             code="wrong_status",
         )
-    return gate.checklist(run)
+    return panel.checks
 
 
 @router.get("/runs/{run_id}/transitions", response={200: list[TransitionOut], **ERRORS})
-def list_transitions(request: ApiRequest, run_id: int) -> QuerySet[Transition]:
+def list_transitions(request: ApiRequest, run_id: int) -> list[Transition]:
     """Oldest first."""
-    return run_refresh(run_get(request.auth, run_id)).transitions.all()
+    return RunPanel.of(request.auth, run_id).transitions
 
 
 @router.get("/runs/{run_id}/jobs", response={200: list[RunJobOut], **ERRORS})

@@ -4,8 +4,8 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
+from apps.approvals.due import Recount, recount_visible
 from apps.approvals.emergencies import emergencies_open
-from apps.approvals.recounting import visible_runs_recount
 from apps.approvals.selectors import runs_to_apply, runs_to_approve
 from apps.console.audit.search import EARLIEST, LATEST
 from apps.console.shared.api.auth import ApiRequest
@@ -20,7 +20,6 @@ from apps.stacks.permissions import Access
 router = Router()
 
 _LOOKUPS = {
-    "status": "status__in",
     "kind": "kind__in",
     "commit": "commit__startswith",
     "since": "created_at__date__gte",
@@ -71,7 +70,8 @@ RUNS = {200: list[ListedRunOut], **ERRORS}
 @router.get("/runs", response=RUNS)
 def list_runs(request: ApiRequest, response: HttpResponse, query: Query[RunsQuery]) -> list[Run]:
     """Newest first. Days are those on which runs were asked for, in the portal's time zone."""
-    return query.cut(_matching(request.auth, query), request, response)
+    recount = recount_visible(request.auth)
+    return recount.moved(query.cut(_matching(request.auth, query, recount), request, response))
 
 
 @router.get("/stacks/{slug}/runs", response=RUNS)
@@ -79,21 +79,23 @@ def list_stack_runs(
     request: ApiRequest, response: HttpResponse, slug: str, query: Query[StackRunsQuery]
 ) -> list[Run]:
     """Newest first."""
-    stack = request.auth.stack(slug)
-    return query.cut(_matching(request.auth, query).filter(stack=stack), request, response)
+    stack, recount = request.auth.stack(slug), recount_visible(request.auth)
+    runs = _matching(request.auth, query, recount).filter(stack=stack)
+    return recount.moved(query.cut(runs, request, response))
 
 
-def _matching(access: Access, query: StackRunsQuery) -> QuerySet[Run]:
+def _matching(access: Access, query: StackRunsQuery, recount: Recount) -> QuerySet[Run]:
     if query.since and query.until and query.until < query.since:
         raise Invalid("This is before `since`. Swap the two.", field="until")
     chosen = {_LOOKUPS[name]: value for name, value in query if name in _LOOKUPS and value}
-    visible_runs_recount(access)
     runs = runs_visible(access).filter(**chosen)
+    if query.status:
+        runs = runs.filter(recount.status_in(*query.status))
     if name := query.requester:
         runs = runs.filter(Q(requester__username__iexact=name) | Q(requester_name__iexact=name))
     if query.waiting_for_me:
-        waiting = Q(pk__in=runs_to_apply(access).values("pk"))
+        waiting = Q(pk__in=runs_to_apply(access, recount).values("pk"))
         if access.actor.is_person:
-            waiting |= Q(pk__in=runs_to_approve(access).values("pk"))
+            waiting |= Q(pk__in=runs_to_approve(access, recount).values("pk"))
         runs = runs.filter(waiting)
     return emergencies_open(runs) if query.open_emergency else runs

@@ -15,6 +15,7 @@ from apps.console.runs.api.schemas import (
     RunIn,
     RunOut,
 )
+from apps.console.runs.panel import RunPanel
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.schemas import ERRORS, replying
 from apps.core.errors import Invalid
@@ -54,7 +55,7 @@ def start_repair(request: ApiRequest, slug: str, body: RepairIn) -> Status[Run]:
 
 @router.get("/runs/{run_id}", response=RUN)
 def get_run(request: ApiRequest, run_id: int) -> Run:
-    return approvals.run_refresh(run_get(request.auth, run_id))
+    return RunPanel.of(request.auth, run_id).run
 
 
 @router.get("/runs/{run_id}/changes", response={200: ChangesOut, **ERRORS})
