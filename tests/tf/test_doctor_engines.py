@@ -12,6 +12,7 @@ from iacportal.tf.doctor import outputs
 from iacportal.tf.doctor.facts import EngineFact, Lock, NoState, Unknown
 from iacportal.tf.doctor.versions import engine_satisfies
 from iacportal.tf.engine.lint import lint_findings
+from iacportal.tf.formats.modules_record import MODULES_FILE
 from iacportal.tools import find_engine, find_program
 from tests.tf.doctoring import check, places, report_of, write
 
@@ -51,7 +52,7 @@ def test_init_fmt_and_validate_point_at_their_files(laptop, tmp_path):
     assert check(report, "configuration.init").status == "pass"
     assert places(report, "configuration.fmt") == ["main.tf"]
     assert places(report, "configuration.validate") == ["main.tf:3"]
-    manifest = (laptop.root / outputs.MODULES_FILE).read_bytes()
+    manifest = (laptop.root / MODULES_FILE).read_bytes()
     assert outputs.installed_modules(manifest)["a"].folder == "a"
 
 

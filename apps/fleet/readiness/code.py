@@ -1,7 +1,5 @@
 """Items on the stack's code: what it pins, and what it protects."""
 
-import re
-
 from apps.fleet.readiness.evidence import Evidence
 from apps.fleet.readiness.unseen import unseen
 from apps.fleet.readiness.verdicts import (
@@ -13,10 +11,10 @@ from apps.fleet.readiness.verdicts import (
     unknown,
 )
 from apps.fleet.uses import Use, engine_pin, modules_of, providers_of
+from iacportal.tf.formats.plan import without_keys
 from iacportal.tf.formats.toolchain import Toolchain
 
 _LOCK = "Run `init`, and commit `.terraform.lock.hcl`."
-_INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 
 
 def engine(evidence: Evidence) -> Judgement:
@@ -75,7 +73,7 @@ def data_stores(evidence: Evidence) -> Judgement:
     if not stores:
         return not_applicable("The stack manages no database, disk or bucket of a known type.")
     remote = tuple(f"{each.address}." for each in code.inventory.modules if each.kind != "local")
-    if foreign := [each for each in stores if _INSTANCE_KEY.sub("", each).startswith(remote)]:
+    if foreign := [each for each in stores if without_keys(each).startswith(remote)]:
         return unknown(
             f"The doctor does not look for protection in remote modules, which hold "
             f"{some_of(f'`{each}`' for each in foreign)}.",

@@ -18,12 +18,11 @@ from iacportal.tf.doctor.facts import (
 )
 from iacportal.tf.errors import TfError
 from iacportal.tf.formats.events import Diagnostic, parse_event
+from iacportal.tf.formats.modules_record import module_records
 from iacportal.tf.formats.state import State, parse_state
 from iacportal.tf.language.backends import InitialisedBackend
 from iacportal.tf.masking.spellings import printable
 from iacportal.tf.policy.findings import Finding
-
-MODULES_FILE = ".terraform/modules/modules.json"
 
 _FRAME = re.compile(r"^[│╷╵] ?", re.MULTILINE)
 _ERROR_START = re.compile(r"^Error: ", re.MULTILINE)
@@ -37,16 +36,6 @@ _LOCK_TIME = re.compile(r"(\S+ [\d:]+)(?:\.\d+)? ([+-]\d{4})")
 class _Validation(Struct):
     valid: bool
     diagnostics: list[Raw] = []
-
-
-class _ModuleRecord(Struct, rename="pascal"):
-    key: str
-    dir: str
-    version: str = ""
-
-
-class _ModuleManifest(Struct, rename="pascal"):
-    modules: list[_ModuleRecord]
 
 
 def command_step(exit_code: int, stdout: bytes, stderr: bytes = b"") -> Step:
@@ -93,7 +82,7 @@ def lint_step(findings: Iterable[Finding]) -> Step | Unknown:
 def installed_modules(manifest: bytes) -> dict[str, InstalledModule]:
     """The entries of `modules.json` by key, such as "network.subnets"."""
     try:
-        records = msgspec.json.decode(manifest, type=_ModuleManifest).modules
+        records = module_records(manifest)
     except (ValueError, RecursionError):
         return {}
     return {each.key: InstalledModule(each.dir, each.version) for each in records if each.key}

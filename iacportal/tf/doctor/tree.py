@@ -9,7 +9,8 @@ from msgspec import Struct
 from iacportal.tf.doctor import sources
 from iacportal.tf.doctor.blocks import Code, Declared, read_code
 from iacportal.tf.doctor.facts import Facts, InstalledModule
-from iacportal.tf.doctor.outputs import MODULES_FILE, installed_modules
+from iacportal.tf.doctor.outputs import installed_modules
+from iacportal.tf.formats.modules_record import MODULES_FILE
 from iacportal.tf.language.config import config_names, read_module
 from iacportal.tf.language.configfile import read_var_file
 from iacportal.tf.language.hcl import MAX_BYTES

@@ -56,6 +56,10 @@ def embedded_json(text: str) -> dict[str, Json] | list[Json] | None:
     return None if nests_deeper(data, MAX_EMBEDDED_NESTING) else document
 
 
+def objects_in(items: Json) -> list[dict[str, Json]]:
+    return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []
+
+
 def leaf_texts(value: Json) -> Iterator[str]:
     """Every string and number in a value, as text."""
     pending = [value]

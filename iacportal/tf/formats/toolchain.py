@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
-from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.formats.jsontext import Json, objects_in
 from iacportal.tf.formats.plan import Plan, members
 
 # These run their program while planning, before anybody has approved.
@@ -71,7 +71,7 @@ def module_calls(plan: Plan) -> Iterator[tuple[str, dict[str, Json]]]:
 def configured_resources(plan: Plan) -> Iterator[tuple[str, dict[str, Json]]]:
     """Each resource and data block, with the address prefix of its module."""
     for prefix, module in plan.configured_modules():
-        for block in _objects(module.get("resources")):
+        for block in objects_in(module.get("resources")):
             yield prefix, block
 
 
@@ -82,11 +82,7 @@ def programs(plan: Plan) -> Iterator[Program]:
             yield Program(f"{prefix}{block.get('address')}")
         if "provisioners" in block:
             seen: Counter[str] = Counter()
-            for provisioner in _objects(block["provisioners"]):
+            for provisioner in objects_in(block["provisioners"]):
                 kind = str(provisioner.get("type"))
                 seen[kind] += 1
                 yield Program(f"{prefix}{block.get('address')}", kind, seen[kind])
-
-
-def _objects(items: Json) -> list[dict[str, Json]]:
-    return [each for each in items if isinstance(each, dict)] if isinstance(items, list) else []

@@ -14,7 +14,7 @@ from iacportal.tf.formats.jsontext import MAX_NESTING, Json, embedded_json, leaf
 
 MAX_BYTES = 5 * 1024 * 1024
 
-_LANGUAGE = Language(tree_sitter_hcl.language())
+LANGUAGE = Language(tree_sitter_hcl.language())
 _EXPONENT = re.compile(rb"(?<![\w.\\])\d+[eE][+-]?\d+\b")
 _NUMBER = re.compile(r"-?\d{1,1000}(\.\d+)?([eE][+-]?\d{1,6})?")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\.|\$\$\{|%%\{")
@@ -59,7 +59,7 @@ class Source:
         self._first_line = first_line
         # The grammar rejects `1e3`. It gets as many zeros; text is always cut from the original.
         parsable = _EXPONENT.sub(lambda number: b"0" * len(number[0]), self._data)
-        self._root = Parser(_LANGUAGE).parse(parsable).root_node
+        self._root = Parser(LANGUAGE).parse(parsable).root_node
 
     @cached_property
     def body(self) -> Block:

@@ -7,7 +7,7 @@ reference crosses a module's border, such as `module.a.var.x` and `module.a.outp
 from collections import defaultdict
 from collections.abc import Iterator
 
-from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.formats.jsontext import Json, objects_in
 from iacportal.tf.formats.plan import Plan, members, without_keys
 
 # Everything in a module waits for its start, and its end waits for everything in it.
@@ -25,7 +25,7 @@ def users_by_node(plan: Plan) -> dict[str, list[str]]:
 
 def _configured_edges(plan: Plan) -> Iterator[Edge]:
     for prefix, module in plan.configured_modules():
-        for resource in _objects(module.get("resources")):
+        for resource in objects_in(module.get("resources")):
             node = f"{prefix}{resource.get('address')}"
             for used in _used_by(resource, prefix):
                 yield used, node
@@ -91,7 +91,3 @@ def _recorded_edges(plan: Plan) -> Iterator[Edge]:
             if used not in explained:
                 explained |= needed & needs.get(used, set())
                 yield used, user
-
-
-def _objects(value: Json) -> list[dict[str, Json]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -4,17 +4,16 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-import tree_sitter_hcl
 from msgspec import Struct
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node, Parser
 
 from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.language.hcl import LANGUAGE, parts_of
 
 Form = Literal[
     "text", "template", "name", "index", "call", "list", "object", "choice", "loop", "other"
 ]
 
-_LANGUAGE = Language(tree_sitter_hcl.language())
 _WRAPPERS = {"literal_value", "collection_value", "template_expr", "template_directive", "for_expr"}
 _TEMPLATES = {"string_lit", "quoted_template", "heredoc_template", "template_if", "template_for"}
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)")
@@ -31,10 +30,10 @@ class Expression(Struct, frozen=True):
 @lru_cache(maxsize=20_000)
 def parse(source: str) -> Expression:
     """What cannot be parsed counts as text, in which paths are still found."""
-    root = Parser(_LANGUAGE).parse(f"value = {source}\n".encode(errors="replace")).root_node
+    root = Parser(LANGUAGE).parse(f"value = {source}\n".encode(errors="replace")).root_node
     if root.has_error:
         return Expression("other", parts=(Expression("text", source),))
-    return _expression(_children(_children(_children(root)[0])[0])[-1])
+    return _expression(parts_of(parts_of(parts_of(root)[0])[0])[-1])
 
 
 def parse_template(text: str) -> Expression:
@@ -54,7 +53,7 @@ def parse_json(value: Json) -> Expression:
 
 
 def _expression(node: Node) -> Expression:
-    children = _children(node)
+    children = parts_of(node)
     match node.type:
         case "expression":
             first, *steps = children
@@ -69,7 +68,7 @@ def _expression(node: Node) -> Expression:
         case "numeric_lit" | "bool_lit":
             return Expression("text", _text(node))
         case "function_call":
-            if any(each.type == "ellipsis" for each in _children(children[-1])):
+            if any(each.type == "ellipsis" for each in parts_of(children[-1])):
                 return Expression("other", parts=_inside(children[-1]))
             return Expression("call", _text(children[0]), _inside(children[-1]))
         case "tuple":
@@ -90,8 +89,8 @@ def _expression(node: Node) -> Expression:
 
 def _key(step: Node) -> Expression:
     if step.type == "get_attr":
-        return Expression("text", _text(_children(step)[0]))
-    inside = _inside(_children(step)[0]) if step.type == "index" else ()
+        return Expression("text", _text(parts_of(step)[0]))
+    inside = _inside(parts_of(step)[0]) if step.type == "index" else ()
     return inside[0] if inside else Expression("other")
 
 
@@ -113,7 +112,7 @@ def _loop(node: Node) -> Expression:
 def _template(node: Node) -> Expression:
     source, position = node.text or b"", 0
     parts: list[Expression] = []
-    for child in _children(node):
+    for child in parts_of(node):
         if child.type == "template_literal":
             continue
         # Cut from the source, since the grammar leaves white space out of literals.
@@ -140,10 +139,6 @@ def _unescape(match: re.Match[str]) -> str:
 
 def _inside(node: Node) -> tuple[Expression, ...]:
     return tuple(_expression(each) for each in node.children if each.type == "expression")
-
-
-def _children(node: Node) -> list[Node]:
-    return [child for child in node.named_children if child.type != "comment"]
 
 
 def _text(node: Node) -> str:

@@ -10,25 +10,16 @@ import msgspec
 
 from iacportal.sandbox import Workdir, WorkdirError
 from iacportal.tf.errors import TfError
+from iacportal.tf.formats.modules_record import MODULES_FILE, module_records
 from iacportal.tf.language.config import config_names
 from iacportal.tf.language.configfile import read_config_file
 from iacportal.tf.language.hcl import MAX_BYTES, Attribute, Block, Source
 
-_MODULES_RECORD = ".terraform/modules/modules.json"
 _PATH = re.compile(r'"(?:\$\{\s*path\.(module|root|cwd)\s*\}/)?([^"$%\\]+)"')
 _BLOCK_START = re.compile(
     r'^(?=(?:resource|data|ephemeral|module|output|provider|locals)[ \t"{])', re.MULTILINE
 )
 _ARGUMENT = re.compile(r'([\w-]+)"?\s*[={]')
-
-
-class _Installed(msgspec.Struct, rename="pascal"):
-    key: str
-    dir: str
-
-
-class _Record(msgspec.Struct, rename="pascal"):
-    modules: list[_Installed]
 
 
 class File(msgspec.Struct):
@@ -48,9 +39,7 @@ class Code:
     def __init__(self, workdir: Workdir, root: str, engine: str) -> None:
         self._workdir, self._root, self._engine = workdir, root, engine
         self._read = cache(self._content)
-        folders = {"": "."}
-        if record := self._read(_MODULES_RECORD):
-            folders |= {m.key: m.dir for m in msgspec.json.decode(record, type=_Record).modules}
+        folders = {"": "."} | {m.key: m.dir for m in module_records(self._read(MODULES_FILE))}
         # By address prefix: "", "module.a." and so on.
         self._folders = {
             "".join(f"module.{name}." for name in key.split(".") if name): folder
