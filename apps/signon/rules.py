@@ -17,7 +17,8 @@ _TERMS = ("sign_in_minutes", "needs_second_factor")
 
 
 def rule_of(environment: Environment) -> ApprovalRule:
-    return ApprovalRule.objects.filter(environment=environment).first() or ApprovalRule()
+    """It is kept on that object, so a service passes the environment that its lock loaded."""
+    return getattr(environment, "approval_rule", None) or ApprovalRule()
 
 
 def terms_of(rule: ApprovalRule) -> dict[str, object]:
