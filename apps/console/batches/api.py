@@ -1,7 +1,7 @@
 from ninja import Field, Router, Schema
 
 from apps.approvals import batches
-from apps.approvals.recounting import visible_runs_recount
+from apps.approvals.due import recount_visible
 from apps.console.runs.api.rejections import EarlierRejectionOut
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.schemas import ERRORS, Body, Error
@@ -104,8 +104,8 @@ class BatchOutcomeOut(Schema):
 @router.get("/batches", response={200: list[BatchListedOut], **ERRORS})
 def list_batches(request: ApiRequest) -> list[dict[str, object]]:
     """The newest commits of which several plans need approval."""
-    visible_runs_recount(request.auth)
-    return [each._asdict() for each in batches.batches_of(request.auth)]
+    listed = batches.batches_of(request.auth, recount_visible(request.auth))
+    return [each._asdict() for each in listed]
 
 
 @router.get("/runs/{run_id}/batch", response={200: BatchOut, **ERRORS})

@@ -6,6 +6,7 @@ from django.views.decorators.http import require_http_methods
 
 from apps.approvals.batches import Outcome, batch_approve, batch_of
 from apps.console.batches.sheet import Sheet, SigningForm
+from apps.console.runs.rows import run_rows
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Invalid
 from apps.runs.models import Run
@@ -42,5 +43,6 @@ def _page(
     request: ConsoleRequest, run: Run, form: SigningForm, refused: list[Outcome], status: int
 ) -> HttpResponse:
     sheet = Sheet(batch_of(request.access, run), request.POST)
-    context = {"anchor": run, "sheet": sheet, "form": form, "refused": refused}
+    others = run_rows(sheet.batch.not_waiting, None)
+    context = {"anchor": run, "sheet": sheet, "others": others, "form": form, "refused": refused}
     return render(request, "batches/page.html", context, status=status)

@@ -4,15 +4,11 @@ from django.utils.safestring import SafeString
 from apps.console.drift.badge_styles import drift_style
 from apps.console.shared.badge_styles import BadgeStyle
 from apps.console.shared.badges import pill
-from apps.drift.models import Incident
-from apps.drift.selectors import DriftSummary, result_of
-from apps.runs.models import Run
+from apps.drift.selectors import DriftSummary
 
 register = template.Library()
 register.filter(drift_style)
-register.filter("drift_result", result_of)
 
-_INCIDENTS_NAMED = 10
 _OVERDUE = BadgeStyle("warning", "clock-alert", "Overdue")
 
 
@@ -25,8 +21,3 @@ def overdue_badge() -> SafeString:
 def drift_badges(summary: DriftSummary) -> SafeString:
     overdue = overdue_badge() if summary.is_overdue else ""
     return SafeString(f"{pill(drift_style(summary.status))} {overdue}")
-
-
-@register.filter
-def incidents_last_seen(run: Run) -> list[Incident]:
-    return list(Incident.objects.filter(stack=run.stack_id, run=run)[:_INCIDENTS_NAMED])

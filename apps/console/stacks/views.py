@@ -10,6 +10,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from apps.accounts.models import Role
 from apps.console.operations.panels import recovery_of
 from apps.console.runs.columns import RUN_COLUMNS
+from apps.console.runs.rows import run_rows
 from apps.console.shared.filters import FilterForm
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
@@ -68,7 +69,7 @@ def runs(request: ConsoleRequest, slug: str) -> HttpResponseBase:
     if wants_csv(request):
         return columns_as_csv(f"{stack}-runs", found, RUN_COLUMNS)
     pager = paged(found, request.GET, 25)
-    context = {"stack": stack, "kinds": kinds, "pager": pager}
+    context = {"stack": stack, "kinds": kinds, "pager": pager, "rows": run_rows(pager.page, None)}
     return render(request, "stacks/runs.html", context)
 
 
@@ -128,7 +129,7 @@ def _overview(
         "stack": stack,
         "is_to_set_up": may_plan and version is None,
         "metrics": stack_metrics(stack),
-        "runs": stack.runs.exclude(kind__in=Run.CHECK_KINDS)[:_RECENT_RUNS],
+        "runs": run_rows(stack.runs.exclude(kind__in=Run.CHECK_KINDS)[:_RECENT_RUNS], None),
         "examination": latest_examination(stack),
         "state_address": addresses.first(),
         "version": version,

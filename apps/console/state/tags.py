@@ -1,12 +1,8 @@
 from django import template
 
 from apps.console.shared.badge_styles import BadgeStyle
-from apps.drills.selectors import drill_of
-from apps.plans.selectors import generated_config_of
 
 register = template.Library()
-register.filter(drill_of)
-register.filter(generated_config_of)
 
 _DRILLS = {
     "matches": BadgeStyle("success", "circle-check", "Matches reality"),

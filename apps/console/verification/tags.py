@@ -1,9 +1,7 @@
 from django import template
 
 from apps.console.shared.badge_styles import BadgeStyle, outcome_style
-from apps.verification.applied import tally_of
 from apps.verification.models import Verification
-from apps.verification.selectors import report_of
 
 Verdict = Verification.Verdict
 
@@ -14,8 +12,6 @@ _VERDICTS: dict[str, BadgeStyle] = {
 }
 
 register = template.Library()
-register.filter(report_of)
-register.filter(tally_of)
 
 
 @register.filter

@@ -1,1 +1,0 @@
-from apps.console.runs.credentials import credentials_of as credentials_of
