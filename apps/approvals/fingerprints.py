@@ -72,7 +72,7 @@ def _variable(variable: Variable) -> tuple[str, str, str, bool, bool, str]:
 
 
 def _secret(variable: Variable) -> tuple[str, str, bool, str]:
-    # The mark counts too, so setting it after the plan makes that plan stale.
+    # `rotates` counts too, so setting it after the plan makes that plan stale.
     value = "" if variable.rotates else variable.value
     return variable.name, variable.phase, variable.rotates, value
 

@@ -24,7 +24,7 @@ _Found = Iterator[tuple[int, Reason]]
 
 
 def attention_of(scope: Scope, columns: Columns, window: Window) -> list[Attention]:
-    """Stacks are in the order of their gravest reason, and the longest-standing comes first."""
+    """Stacks are in the order of their gravest reason, and the oldest comes first."""
     in_use = {member.id: member for member in scope.members if member.archived_at is None}
     reasons: defaultdict[int, list[Reason]] = defaultdict(list)
     for found in (

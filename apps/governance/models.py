@@ -10,8 +10,6 @@ class Rollup(models.Model):
     built_at = models.DateTimeField()
     # A `packing.Packed`, as MessagePack.
     content = models.BinaryField()
-    # Tells a process whether the copy that it holds is still good.
-    checksum = models.PositiveBigIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"rollup of {self.day}"

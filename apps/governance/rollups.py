@@ -1,6 +1,5 @@
 """Keeping a row of facts for each day, and reading them with whatever is not in one yet."""
 
-import zlib
 from collections import defaultdict
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
@@ -30,9 +29,6 @@ _COMMIT_MARGIN = timedelta(minutes=5)
 _FRESH = timedelta(minutes=2)
 _DAY = timedelta(days=1)
 
-# Fetching a day costs more than adding it up, so a process keeps what it has read.
-_held: dict[date, tuple[tuple[datetime, int], Packed]] = {}
-
 
 def rollups_are_worthwhile() -> bool:
     return Job.objects.order_by()[WORTHWHILE_FROM_JOBS - 1 :].exists()
@@ -53,7 +49,7 @@ def rollups_update() -> bool:
             rollups,
             update_conflicts=True,
             unique_fields=["day"],
-            update_fields=["format", "built_at", "content", "checksum"],
+            update_fields=["format", "built_at", "content"],
         )
     return next(missing, None) is None
 
@@ -67,24 +63,13 @@ def rolled_up_at() -> datetime | None:
 def fleet_facts(start: datetime, end: datetime) -> list[Packed]:
     """Of every stack. They may reach past both ends, to the edges of days in UTC."""
     rollups = Rollup.objects.filter(format=FORMAT_VERSION, day__range=(_day(start), _day(end)))
-    stamps = {
-        day: (built_at, checksum)
-        for day, built_at, checksum in rollups.values_list("day", "built_at", "checksum")
-    }
-    held = {
-        day: copy for day, stamp in stamps.items() if (copy := _held.get(day)) and copy[0] == stamp
-    }
-    for rollup in rollups.exclude(day__in=held):
-        packed = msgspec.msgpack.decode(rollup.content, type=Packed)
-        held[rollup.day] = _held[rollup.day] = (rollup.built_at, rollup.checksum), packed
-
     packs, gaps, covered = [], [], start
-    for day, ((built_at, _), packed) in sorted(held.items()):
-        day_start, day_end = _span(day, built_at)
+    for rollup in rollups.order_by("day"):
+        day_start, day_end = _span(rollup.day, rollup.built_at)
         if covered < day_start:
             gaps.append((covered, day_start))
         covered = max(covered, day_end)
-        packs.append(packed)
+        packs.append(msgspec.msgpack.decode(rollup.content, type=Packed))
     is_fresh = bool(packs) and timezone.now() - covered < _FRESH
     if covered < end and not is_fresh:
         gaps.append((covered, end))
@@ -113,13 +98,7 @@ def _build(days: list[date], now: datetime) -> list[Rollup]:
         facts[_day(fact.at)].append(fact)
     contents = {day: msgspec.msgpack.encode(pack(facts[day])) for day in days}
     return [
-        Rollup(
-            day=day,
-            format=FORMAT_VERSION,
-            built_at=now,
-            content=content,
-            checksum=zlib.crc32(content),
-        )
+        Rollup(day=day, format=FORMAT_VERSION, built_at=now, content=content)
         for day, content in contents.items()
     ]
 
