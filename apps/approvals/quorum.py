@@ -80,10 +80,6 @@ def requesters_of(run: Run) -> set[int]:
     return {pk for pk in (run.requester_id, *others) if pk}
 
 
-def has_approved(run: Run, user_id: int | None) -> bool:
-    return active_approvals(run).filter(user=user_id).exists()
-
-
 def _decisions_with_users(run_ids: list[int]) -> QuerySet[Decision]:
     decisions = Decision.objects.filter(run__in=run_ids).select_related("user")
     asked = Run.co_requesters.through.objects.filter(run=OuterRef("run"), user=OuterRef("user"))

@@ -32,7 +32,7 @@ def deactivate(user):
     User.objects.filter(pk=user.pk).update(is_active=False)
 
 
-@pytest.mark.parametrize(("has_findings", "most"), [(False, 50), (True, 50)])
+@pytest.mark.parametrize(("has_findings", "most"), [(False, 25), (True, 28)])
 def test_the_page_evaluates_the_gate_once_in_few_queries(cast, stack, has_findings, most):
     variable_set(actor=SHELL, stack=stack, name="size", value="large")
     finding = Finding(rule=RULE, level="review", address="terraform_data.one", message="It goes.")

@@ -65,7 +65,7 @@ def figure_page(request: ConsoleRequest, figure_id: str) -> HttpResponse:
         "trend_csv_url": selection.url("figure-trend-csv", figure.id),
         "behind_csv_url": selection.url("figure-behind-csv", figure.id),
         "pager": Pager(page, request.GET, anchor="#behind"),
-        "rows": run_rows(page, None) if figure.behind == "runs" else [],
+        "rows": run_rows(page) if figure.behind == "runs" else [],
     }
     return render(request, "governance/figure.html", context)
 

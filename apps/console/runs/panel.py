@@ -209,7 +209,7 @@ class RunPanel:
 
     @cached_property
     def why_not_approve(self) -> str:
-        return buttons.why_not_approve(self._access, self.run)
+        return buttons.why_not_approve(self._access, self.run, self.quorum)
 
     @cached_property
     def awaits_review(self) -> bool:
