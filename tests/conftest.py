@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -78,6 +79,12 @@ def stack(cast, repository):
     return stack_create(
         actor=SERVER_SHELL, slug="web", environment=cast.prod, repository=repository
     )
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays to the end, so no test should pay for collecting it."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_sessionfinish(session):

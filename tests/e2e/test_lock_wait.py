@@ -17,7 +17,8 @@ HELD_SECONDS = 2
 
 def test_the_wait_for_portal_held_state_agrees_with_the_clock(portal, repo, slug):
     repo.commit({"main.tf": hcl.ONE_RESOURCE % "a"})
-    portal.ship(portal.add_stack(slug, repo, lock_timeout_seconds=600))
+    portal.ship(portal.add_stack(slug, repo))
+    Stack.objects.filter(slug=slug).update(lock_timeout_seconds=600)
     stack = Stack.objects.get(slug=slug)
     # As a lost apply leaves it.
     holder = stack.jobs.get(phase=Job.Phase.APPLY)

@@ -8,8 +8,11 @@ from tests.tfops.project import Project
 collect_ignore = [] if os.environ.get("IACPORTAL_TEST_CORPUS") else ["test_corpus.py"]
 
 
-@pytest.fixture(params=["tofu", "terraform"])
+@pytest.fixture(
+    params=[pytest.param(name, marks=pytest.mark.slow) for name in ("tofu", "terraform")]
+)
 def project(request, tmp_path):
+    """End to end, like the tests of a real portal."""
     return Project(tmp_path, find_engine(request.param).path)
 
 

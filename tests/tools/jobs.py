@@ -16,7 +16,9 @@ from iacportal.tools.requirement import PLATFORM
 from iacportal.tools.seeds import REGISTRY_HOSTS
 
 ROOT = "stacks/app"
-both_engines = pytest.mark.parametrize("engine", ["tofu", "terraform"])
+both_engines = pytest.mark.parametrize(
+    "engine", ["tofu", pytest.param("terraform", marks=pytest.mark.slow)]
+)
 
 
 def requiring(source, version=None):
