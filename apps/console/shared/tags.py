@@ -5,11 +5,9 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from apps.console.runs.rows import run_rows
 from apps.console.shared import badge_styles, badges
 from apps.console.shared.badges import ago, icon
 from apps.console.shared.buttons import why_not_plan
-from apps.doctor.selectors import examination_of
 
 _SECTIONS = {
     "audit": "governance",
@@ -27,8 +25,6 @@ register.filter(badge_styles.health_style)
 register.filter(badge_styles.level_style)
 register.filter(badge_styles.since_style)
 register.filter(badge_styles.rule_title)
-register.filter(run_rows)
-register.filter(examination_of)
 register.filter("ago", ago, expects_localtime=True)
 register.filter(badges.count_badges)
 register.filter(badges.environment_badge)
