@@ -249,9 +249,6 @@ _LOADERS = [
     "django.template.loaders.filesystem.Loader",
     "django.template.loaders.app_directories.Loader",
 ]
-_FEATURES_WITH_TAGS = [
-    path.parent.name for path in PACKAGE_DIR.parent.glob("apps/console/*/tags.py")
-]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
@@ -269,8 +266,8 @@ TEMPLATES = [
                 "apps.console.shared.tags",
             ],
             "libraries": {
-                **{name: f"apps.console.{name}.tags" for name in _FEATURES_WITH_TAGS},
-                "unsaved": "apps.console.runs.tags",
+                path.parent.name: f"apps.console.{path.parent.name}.tags"
+                for path in PACKAGE_DIR.parent.glob("apps/console/*/tags.py")
             },
             "context_processors": [
                 "django.template.context_processors.request",
