@@ -16,7 +16,6 @@ import msgspec
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.folder import JobFolder
 from apps.pipelines.portal import JobProgress
-from apps.pipelines.steps.progress import IdSecrets as IdSecrets
 from apps.pipelines.steps.root import ERRORED_STATE
 from iacportal.sandbox import WorkdirError, reserve_output
 from iacportal.tf.errors import TfError
@@ -57,6 +56,14 @@ def room_reserve(folder: JobFolder, size: int) -> None:
         f"{math.ceil(size / _MB) + 1} MB so that its state cannot be lost. Have space freed on the "
         "disk of IACPORTAL_WORK_DIR, then apply again. The approvals still hold."
     )
+
+
+class IdSecrets(msgspec.Struct, frozen=True):
+    """What a plan says of its objects' IDs. The job's folder keeps it, in case the worker dies."""
+
+    values: list[str]
+    unsafe_addresses: list[str]
+    format: int = 1
 
 
 class ApplyProgress(Progress):
