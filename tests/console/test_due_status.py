@@ -18,6 +18,7 @@ from apps.runs.models import Run
 from apps.stacks.services.stacks import stack_create
 from apps.stacks.services.variables import variable_set
 from iacportal.tf.policy.findings import Finding
+from tests.support.api_calls import calling_as
 from tests.support.policy import exempt
 from tests.support.runs import approved, as_user, read, waiting
 
@@ -50,10 +51,14 @@ def test_the_page_evaluates_the_gate_once_in_few_queries(cast, stack, has_findin
 def test_a_stale_plan_reads_as_stale_before_that_is_stored(cast, stack):
     run = approved(cast, stack)
     variable_set(actor=SHELL, stack=stack, name="size", value="large")
+    api = calling_as(cast.viewer)
     before = stored(run)
     page = read(cast.requester, f"/runs/{run.pk}/")
     assert "This plan is stale" in page
     assert "Stale · portal" in page
+    said = api.ok("GET", f"/runs/{run.pk}")
+    assert (said["status"], "variables changed" in said["error"]) == ("stale", True)
+    assert api.ok("GET", f"/runs/{run.pk}/transitions")[-1]["status"] == "stale"
     assert stored(run) == before
 
 
