@@ -31,7 +31,7 @@ class Quorum:
     # Rejections and withdrawn approvals too.
     decisions: list[Decision]
     counted: list[Decision]
-    # Approvals that stand but do not count, each with the reason.
+    # Active approvals that do not count, each with the reason.
     discounted: list[tuple[Decision, str]]
     # Everyone who approved also wrote some of the commits.
     lacks_outsider: bool
@@ -54,7 +54,7 @@ class Quorum:
 
     @property
     def approver_ids(self) -> set[int]:
-        """Whose approvals stand, whether they count or not."""
+        """Whose approvals are not withdrawn, whether they count or not."""
         return {each.user_id for each in self.decisions if each.is_active_approval}
 
     @property

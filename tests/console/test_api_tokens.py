@@ -157,7 +157,7 @@ def test_use_is_recorded_without_a_write_on_every_request(cast):
     first = cast.viewer.tokens.get().last_used_at
     with CaptureQueriesContext(connection) as queries:
         ci.ok("GET", "/stacks")
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+    assert {query["sql"].lstrip("(").split()[0] for query in queries} == {"SELECT"}
     with later(minutes=5):
         ci.ok("GET", "/stacks")
     assert cast.viewer.tokens.get().last_used_at >= first + timedelta(minutes=5)
