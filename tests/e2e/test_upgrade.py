@@ -14,12 +14,12 @@ from django.utils import timezone
 
 from apps.audit import signing
 from apps.runs.models import Run
-from apps.stacks.models import Stack
+from apps.stacks.models import MaskingRecord, Stack
 from apps.states.versions import versions_of
 from iacportal import keyfile, signed
 from iacportal.receipt import KIND
 from iacportal.tools import find_program
-from tests.support.portal import Api, Portal
+from tests.support.portal import Api, Portal, eventually
 
 RELEASED = Path(__file__).parents[1] / "apps" / "backups"
 
@@ -70,7 +70,11 @@ def test_all_that_it_stored_opens_and_its_approved_plan_applies(portal):
     portal.command("migrate")
     # Or else the plan's age would decide.
     Run.objects.filter(pk=approved["id"]).update(ready_at=timezone.now())
+    behind = MaskingRecord.objects.filter(is_behind=True)
+    assert behind.exists()
     portal.start()
+    eventually(lambda: not behind.exists() or "Traceback" in portal.log.read_text(), "the masking")
+    assert "Traceback" not in portal.log.read_text()
     assert_is_whole(portal)
     assert "plain-small" not in portal.admin.call("GET", "/audit").text
 
