@@ -42,24 +42,21 @@ class Event(models.Model):
         return dict(json.loads(self.details_json))
 
     def computed_hash(self) -> str:
-        return keys.sha256(
-            keys.canonical_json(
-                [
-                    self.format,
-                    self.sequence,
-                    self.time.isoformat(timespec="microseconds"),
-                    self.actor_kind,
-                    self.actor_name,
-                    self.actor_user_id,
-                    self.action,
-                    self.subject,
-                    self.stack,
-                    self.run_id,
-                    self.details_json,
-                    self.previous_hash,
-                ]
-            )
-        )
+        fields = [
+            self.format,
+            self.sequence,
+            self.time.isoformat(timespec="microseconds"),
+            self.actor_kind,
+            self.actor_name,
+            self.actor_user_id,
+            self.action,
+            self.subject,
+            self.stack,
+            self.run_id,
+            self.details_json,
+            self.previous_hash,
+        ]
+        return keys.sha256(keys.canonical_json(fields))
 
 
 class SigningKey(models.Model):

@@ -12,10 +12,9 @@ from apps.approvals.services import apply_request, run_approve, run_reject
 from apps.core.actor import Actor
 from apps.core.errors import PortalError
 from apps.demo.aws import NEXT_RELEASE, OPEN_SSH_AND_REPLACE_TABLE
-from apps.demo.dependency import READER, dependency_declare
 from apps.demo.locations import cloud_dir, demo_dir
 from apps.demo.repos import repo_edit
-from apps.demo.setup import DEMO, STACKS
+from apps.demo.setup import DEMO, READER, STACKS, dependency_declare
 from apps.drift.services import drift_check_request
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at

@@ -3,6 +3,7 @@
 import json
 import secrets
 
+from django.conf import settings
 from django.db import transaction
 
 from apps.accounts.models import Role, Team, User
@@ -10,12 +11,12 @@ from apps.accounts.services import global_grant_create, team_save, user_create
 from apps.core.actor import Actor
 from apps.core.errors import Conflict
 from apps.demo.aws import Moto
-from apps.demo.dependency import dependency_follow_port
 from apps.demo.locations import CLOUD_IN_SANDBOX, cloud_dir, demo_dir
-from apps.demo.repos import repo_create
+from apps.demo.repos import repo_create, repo_write
 from apps.drift.services import schedule_set
 from apps.pipelines.host import is_sandboxed
 from apps.stacks.models import Environment, Stack, Variable
+from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.environments import environment_save
 from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.stacks import stack_create, stack_set_archived
@@ -41,6 +42,30 @@ STACKS = (
     ("prod-database", "platform", "live/prod/database", "Storefront", "shop", "Orders database"),
 )
 AWS_STACKS = ("dev-aws", "prod-aws")
+
+READER, UPSTREAM = "dev-web", "dev-network"
+
+_ADDRESS = "network_state"
+_LOAD_BALANCER = """\
+variable "network_state" {
+  type = string
+}
+
+data "terraform_remote_state" "network" {
+  backend = "http"
+  config = {
+    address = var.network_state
+  }
+}
+
+resource "local_file" "load_balancer" {
+  filename = "${var.cloud}/dev/web/load-balancer.json"
+  content = jsonencode({
+    network = data.terraform_remote_state.network.outputs.network_id
+    servers = module.web.servers
+  })
+}
+"""
 
 
 def demo_install() -> dict[str, str]:
@@ -80,6 +105,22 @@ def aws_stacks_archive() -> None:
     """Without moto, their plans could only fail."""
     for stack in Stack.objects.filter(slug__in=AWS_STACKS):
         stack_set_archived(actor=DEMO, stack=stack, archived=True)
+
+
+def dependency_declare(actor: Actor, message: str) -> None:
+    """The web servers learn their network from another stack's outputs."""
+    reader = Stack.objects.get(slug=READER)
+    dependency_add(actor=actor, stack=reader, upstream=Stack.objects.get(slug=UPSTREAM))
+    variable_set(actor=actor, stack=reader, name=_ADDRESS, value=_address())
+    repo_write(reader.repository.name, f"{reader.path}/load_balancer.tf", message, _LOAD_BALANCER)
+
+
+def dependency_follow_port(actor: Actor) -> None:
+    """The address names the portal's port, which may differ from one start to the next."""
+    reader = Stack.objects.get(slug=READER)
+    variable = reader.variables.filter(name=_ADDRESS).first()
+    if variable and variable.value != _address():
+        variable_set(actor=actor, stack=reader, name=_ADDRESS, value=_address())
 
 
 def _point_at_cloud() -> None:
@@ -146,3 +187,7 @@ def _create_aws_stacks() -> list[Stack]:
         )
         for environment in Environment.objects.filter(slug__in=("dev", "prod"))
     ]
+
+
+def _address() -> str:
+    return f"{settings.STATE_URL}/state/{UPSTREAM}"

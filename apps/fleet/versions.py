@@ -7,19 +7,20 @@ from typing import Literal, get_args
 
 from django.db.models import QuerySet
 
-from apps.fleet.naming import Rank, rank_of
+from apps.fleet.naming import rank_of
 from apps.fleet.survey import examinations_of, latest_plans_of, listed, stacks_within
 from apps.fleet.uses import Kind, Use, uses_of
 from apps.stacks.models import Stack
 
 Concern = Literal["behind", "unpinned"]
+Standing = Literal["newest", "behind", "not_compared"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True)
 class Release:
     version: str
-    standing: Literal["newest", "behind", "not_compared"]
+    standing: Standing
     uses: list[Use]
 
     @property
@@ -84,33 +85,20 @@ def versions_across(
 
 
 def _component(uses: list[Use], in_scope: set[int], only: str) -> Component:
-    ranks = {use.version: _rank(use) for use in uses}
+    ranks = {use.version: rank_of(use.version) if use.is_identified else None for use in uses}
     in_order = sorted(ranks, key=lambda version: (ranks[version] or (), version), reverse=True)
     top = ranks[in_order[0]]
     wanted: dict[str, list[Use]] = defaultdict(list)
     for use in uses:
         if use.stack.pk in in_scope and (only != "unpinned" or use.pin.holds is False):
             wanted[use.version].append(use)
-    releases = [
-        Release(
-            version,
-            "not_compared"
-            if not ranks[version]
-            else "newest"
-            if ranks[version] == top
-            else "behind",
-            wanted[version],
-        )
-        for version in in_order
-        if version in wanted
-    ]
-    if only == "behind":
-        releases = [release for release in releases if release.standing == "behind"]
+    releases = []
+    for version in in_order:
+        rank = ranks[version]
+        standing: Standing = "not_compared" if not rank else "newest" if rank == top else "behind"
+        if version in wanted and (only != "behind" or standing == "behind"):
+            releases.append(Release(version, standing, wanted[version]))
     return Component(uses[0].kind, uses[0].name, in_order[0] if top else "", releases)
-
-
-def _rank(use: Use) -> Rank | None:
-    return rank_of(use.version) if use.is_identified else None
 
 
 def _stacks_of(uses: Iterable[Use]) -> list[Stack]:

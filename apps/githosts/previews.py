@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from apps.accounts.models import Role
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Forbidden
 from apps.githosts.hosts import RemoteRequest
-from apps.githosts.models import Connection, Preview, PullRequest
+from apps.githosts.models import Connection, Preview, PullRequest, Report
 from apps.githosts.pushed import actor_of
-from apps.githosts.reports.due import commit_reports_due, report_due
 from apps.runs.jobs import job_enqueue
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -87,6 +87,17 @@ def waiting_stacks(request: PullRequest) -> list[Stack]:
         return []
     stacks = request.stacks.filter(archived_at=None, repository=request.connection.repository_id)
     return list(stacks.exclude(pk__in=_current_previews(request).values("run__stack")))
+
+
+def report_due(pull_request: PullRequest) -> None:
+    Report.objects.update_or_create(pull_request=pull_request, defaults={"due_at": timezone.now()})
+    commit_reports_due(pull_request.connection_id, pull_request.head_commit)
+
+
+def commit_reports_due(connection_id: int, commit: str) -> None:
+    """Requests with the same head share its status, so news of one is news for all."""
+    sharing = PullRequest.objects.filter(connection=connection_id, head_commit=commit, is_open=True)
+    Report.objects.filter(pull_request__in=sharing).update(due_at=timezone.now())
 
 
 def _current_previews(request: PullRequest) -> QuerySet[Preview]:

@@ -27,9 +27,8 @@ class Convergence(Struct, frozen=True):
         if self.problem:
             return "It is not known whether the stack has settled"
         if self.count:
-            return (
-                f"{self.count} {'resource does' if self.count == 1 else 'resources do'} not settle"
-            )
+            subject = "resource does" if self.count == 1 else "resources do"
+            return f"{self.count} {subject} not settle"
         return "A fresh plan would change no resource"
 
 

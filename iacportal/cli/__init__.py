@@ -2,7 +2,7 @@
 
 import click
 
-from iacportal.cli import admin, audit, backup, identity, processes, retention, rotation, up
+from iacportal.cli import admin, audit, backup, identity, processes, rotation, up
 from iacportal.tools.cli import tools
 
 
@@ -27,7 +27,7 @@ for command in (
     backup.backup,
     backup.restore,
     rotation.rotate_keys,
-    retention.prune,
+    admin.prune,
     processes.web,
     processes.worker,
     processes.scheduler,

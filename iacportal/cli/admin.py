@@ -1,9 +1,11 @@
 """Commands for whoever has a shell on the server. Each is audited."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
 
+from apps.core.actor import SERVER_SHELL
 from iacportal.cli.environment import data_dir_option, django_ready
 
 if TYPE_CHECKING:
@@ -17,7 +19,6 @@ def token(username: str) -> None:
     """Print a new API token for USER."""
     with django_ready():
         from apps.accounts.tokens import token_create
-        from apps.core.actor import SERVER_SHELL
 
         click.echo(token_create(actor=SERVER_SHELL, user=_user(username), name="command line"))
 
@@ -65,7 +66,6 @@ def password_link(username: str, reset_second_factor: bool, unlink: bool) -> Non
         from django.db import transaction
 
         from apps.accounts.passwords import password_token_create
-        from apps.core.actor import SERVER_SHELL
         from apps.signon.authenticators import authenticator_reset
         from apps.signon.identities import identity_unlink, is_linked
 
@@ -88,7 +88,6 @@ def confirm(username: str) -> None:
     """Confirm that only its owner can use USER's account, so that it can approve."""
     with django_ready():
         from apps.approvals.confirming import account_confirm
-        from apps.core.actor import SERVER_SHELL
 
         account_confirm(actor=SERVER_SHELL, user_id=_user(username).pk)
         click.echo(f"Confirmed {username}.")
@@ -105,7 +104,6 @@ def state() -> None:
 def rescued(run_id: int) -> None:
     """Print the state that was rescued from RUN's apply. It holds secrets."""
     with django_ready():
-        from apps.core.actor import SERVER_SHELL
         from apps.states.recovery import rescued_state_export
 
         click.echo(rescued_state_export(actor=SERVER_SHELL, run_id=run_id), nl=False)
@@ -118,7 +116,6 @@ def rescued(run_id: int) -> None:
 def export(slug: str, serial: int | None) -> None:
     """Print the state of the stack SLUG, exactly as it is stored. It holds secrets."""
     with django_ready():
-        from apps.core.actor import SERVER_SHELL
         from apps.states.history import state_export
 
         click.echo(state_export(actor=SERVER_SHELL, slug=slug, serial=serial), nl=False)
@@ -128,6 +125,29 @@ def first_admin_link() -> str | None:
     from apps.accounts.passwords import setup_token
 
     return _link("setup", token=secret) if (secret := setup_token()) else None
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Count what would go, and change nothing.")
+@data_dir_option
+def prune(dry_run: bool) -> None:
+    """Delete what the retention settings no longer keep."""
+    with django_ready():
+        from django.conf import settings
+
+        from apps.retention.pruning import batches_prune, due_counts
+
+        for name in ("KEEP_LOGS_DAYS", "KEEP_BUNDLES_DAYS", "KEEP_STATE_DAYS"):
+            days = getattr(settings, name)
+            click.echo(f"IACPORTAL_{name}={days}{'' if days else ' (kept for ever)'}")
+        click.echo(f"IACPORTAL_KEEP_STATE_VERSIONS={settings.KEEP_STATE_VERSIONS}")
+        counts = due_counts() if dry_run else sum(batches_prune(actor=SERVER_SHELL), Counter[str]())
+    if not counts:
+        click.echo("Nothing to prune.")
+        return
+    click.echo("Would prune:" if dry_run else "Pruned:")
+    for name, count in counts.items():
+        click.echo(f"  {name.replace('_', ' ')}: {count:,}")
 
 
 def _link(route: str, **arguments: object) -> str:

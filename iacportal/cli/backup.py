@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from apps.core.actor import SERVER_SHELL
 from iacportal.cli.environment import data_dir_option, django_ready, require_keys
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ def backup(file: Path) -> None:
     require_keys("Name the portal's folder with --data-dir.")
     with django_ready(), _using_files():
         from apps.backups.saving import backup_save
-        from apps.core.actor import SERVER_SHELL
 
         manifest = backup_save(actor=SERVER_SHELL, path=file)
     click.echo(f"Wrote {file}. {_contents(manifest)}")
@@ -70,7 +70,6 @@ def restore(file: Path | None, after_dump: bool, other_secret_key: bool) -> None
         from apps.audit.services import chain_first_break
         from apps.backups.restoring import backup_restore, dump_adopt
         from apps.backups.rotation import census
-        from apps.core.actor import SERVER_SHELL
 
         if file:
             manifest, voided = backup_restore(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from apps.core.actor import SERVER_SHELL
 from iacportal.cli.environment import data_dir_option, django_ready
 
 
@@ -19,7 +20,6 @@ def identity() -> None:
 def export(folder: Path) -> None:
     """Write the discovery document and the public keys, to publish at the issuer's URL."""
     with django_ready():
-        from apps.core.actor import SERVER_SHELL
         from apps.credentials import issuer
 
         issuer.issuer_start(actor=SERVER_SHELL)
@@ -44,7 +44,6 @@ def export(folder: Path) -> None:
 def add_key() -> None:
     """Add the next key and print its ID. Export again before activating it."""
     with django_ready():
-        from apps.core.actor import SERVER_SHELL
         from apps.credentials.issuer import issuer_key_add
 
         click.echo(issuer_key_add(actor=SERVER_SHELL))
@@ -56,7 +55,6 @@ def add_key() -> None:
 def activate_key(key_id: str) -> None:
     """Sign with this key from now on. The old one stays published until it is removed."""
     with django_ready():
-        from apps.core.actor import SERVER_SHELL
         from apps.credentials.issuer import issuer_key_activate
 
         issuer_key_activate(actor=SERVER_SHELL, key_id=key_id)
@@ -68,7 +66,6 @@ def activate_key(key_id: str) -> None:
 def remove_key(key_id: str) -> None:
     """Stop publishing a key, which voids its tokens."""
     with django_ready():
-        from apps.core.actor import SERVER_SHELL
         from apps.credentials.issuer import issuer_key_remove
 
         issuer_key_remove(actor=SERVER_SHELL, key_id=key_id)

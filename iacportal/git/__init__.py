@@ -1,11 +1,11 @@
 """Fetching and checking out repositories that are not trusted."""
 
 from iacportal.git.access import HostAccess, access_environment, access_secrets
-from iacportal.git.config import GitConfig
+from iacportal.git.cache import GitConfig
 from iacportal.git.errors import GitCanceled, GitError, RefMissing
-from iacportal.git.history import Commit
 from iacportal.git.remote import Remote
 from iacportal.git.ssh_keys import clean_known_hosts, clean_ssh_key
+from iacportal.git.tree import Commit
 from iacportal.git.validation import (
     clean_host,
     clean_path,

@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from iacportal.git.access import HostAccess, access_environment, access_secrets
 from iacportal.git.command import POLL_SECONDS, GitSilent, Patience, run_git, stop_if
-from iacportal.git.config import GitConfig
 from iacportal.git.diagnosis import fetch_failure, quoted
 from iacportal.git.errors import GitError, GitFailed
 from iacportal.git.validation import DEFAULT_PORTS, clean_host, parse_url
@@ -38,6 +38,18 @@ FETCH_SETTINGS = """\
   # The operator has allowed a local repository, whoever owns it.
   directory = *
 """
+
+
+@dataclass(frozen=True)
+class GitConfig:
+    cache_dir: Path
+    local_roots: tuple[Path, ...] = ()
+    proxy: str = field(default="", repr=False)
+    no_proxy: str = ""
+    ca_bundle: Path | None = None
+    answer_seconds: float = 10  # how long a host may take to start sending
+    stall_seconds: float = 60  # how long a transfer that has started may stand still
+    checkout_bytes: int = 4 * 1024**3
 
 
 class Cache:

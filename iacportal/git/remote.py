@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from iacportal.git.access import HostAccess
-from iacportal.git.cache import Cache
-from iacportal.git.config import GitConfig
+from iacportal.git.cache import Cache, GitConfig
 from iacportal.git.errors import GitCanceled, GitError, GitFailed, RefMissing
-from iacportal.git.history import Commit, read_log
 from iacportal.git.links import follow
-from iacportal.git.tree import Tree, read_files, read_submodule_urls, read_tree
+from iacportal.git.tree import Commit, Tree, read_files, read_log, read_submodule_urls, read_tree
 from iacportal.git.validation import clean_path, clean_ref, clean_url, join_url, url_transport
 from iacportal.sandbox import Workdir, remove_tree
 

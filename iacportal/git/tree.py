@@ -1,9 +1,10 @@
-"""The content of one commit, as git's objects describe it."""
+"""Commits and their content, as git's objects describe them."""
 
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -13,6 +14,9 @@ from iacportal.git.links import follow
 
 LINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
+
+FIELDS = ("%H", "%an", "%ae", "%at", "%s")
+LATEST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,21 @@ def read_files(cache: Cache, ids: Mapping[str, str]) -> dict[str, bytes]:
     return {name: content for name, (_, content) in zip(ids, objects, strict=True)}
 
 
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    author_name: str
+    author_email: str
+    time: datetime
+    subject: str
+
+
+def read_log(cache: Cache, *args: str) -> list[Commit]:
+    output = cache.git("log", "-z", f"--format={'%x00'.join(FIELDS)}", *args)
+    values = output.decode(errors="replace").split("\0")[:-1]
+    return [_commit(*values[at : at + len(FIELDS)]) for at in range(0, len(values), len(FIELDS))]
+
+
 def _read_objects(cache: Cache, names: list[str]) -> Iterator[tuple[str, bytes]]:
     stream = io.BytesIO(cache.git("cat-file", "--batch", stdin="\n".join([*names, ""]).encode()))
     for name in names:
@@ -115,3 +134,9 @@ def _read_objects(cache: Cache, names: list[str]) -> Iterator[tuple[str, bytes]]
         if not length.isdigit():
             raise GitFailed(f"The repository lacks the object {name}. Check it with `git fsck`.")
         yield object_id, stream.read(int(length) + 1)[:-1]
+
+
+def _commit(commit_id: str, name: str, email: str, timestamp: str, subject: str) -> Commit:
+    # An author can write any date into a commit, or none.
+    time = datetime.fromtimestamp(min(int(timestamp or 0), LATEST_TIME), UTC)
+    return Commit(commit_id, name, email, time, subject)

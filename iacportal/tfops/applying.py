@@ -12,10 +12,9 @@ from iacportal.tfops.engine import Engine, open_engine
 from iacportal.tfops.failures import diagnostics_of, diagnostics_text
 from iacportal.tfops.flags import Flags
 from iacportal.tfops.outcome import Exit, Failure, Reply, tell
-from iacportal.tfops.reading import learn_state_secrets
+from iacportal.tfops.reading import learn_state_secrets, write_failure
 from iacportal.tfops.review import review_reply
 from iacportal.tfops.sidecar import read_sidecar
-from iacportal.tfops.writing import write_failure
 
 _MAX_NAMED = 5
 

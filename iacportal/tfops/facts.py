@@ -18,7 +18,6 @@ from iacportal.tf.language.backends import initialised_backend
 from iacportal.tf.language.config import config_names
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import Engine
-from iacportal.tfops.standin import DATA_FOLDER, make_stand_in
 from iacportal.tools.lockfile import LOCK_FILE
 
 _INIT = ("init", "-json", "-input=false", "-backend=false")
@@ -27,6 +26,8 @@ _TRY_LOCK = ("state", "rm", "-dry-run", "-no-color", "-lock-timeout=0s", "tfops_
 _BACKEND_RECORD, _WORKSPACE_RECORD = "terraform.tfstate", "environment"
 _UNFORMATTED = 3
 _POLL_SECONDS = 0.1
+
+DATA_FOLDER = ".terraform"
 
 
 def folder_facts() -> Facts:
@@ -69,6 +70,25 @@ def add_engine_facts(facts: Facts, engine: Engine) -> None:
     engine.env["TF_DATA_DIR"] = DATA_FOLDER
     _add_configuration(facts, engine, stand_in)
     _add_backend(facts, engine, stand_in)
+
+
+def make_stand_in(scratch: Path) -> Path:
+    """For `init` to run in, without changing the real folder.
+
+    It links to all that is in and above the folder, so that a path such as `../vpc` still works.
+    """
+    here = Path.cwd()
+    for real in [here, *here.parents]:
+        twin = _twin(scratch, real)
+        twin.mkdir(parents=True, exist_ok=True)
+        with suppress(PermissionError):
+            for entry in real.iterdir():
+                is_private = real == here and entry.name in (DATA_FOLDER, LOCK_FILE)
+                if not is_private and not here.is_relative_to(entry):
+                    (twin / entry.name).symlink_to(entry)
+    with suppress(FileNotFoundError):
+        shutil.copyfile(LOCK_FILE, _twin(scratch, here) / LOCK_FILE)
+    return _twin(scratch, here)
 
 
 def _add_configuration(facts: Facts, engine: Engine, stand_in: Path) -> None:
@@ -151,3 +171,7 @@ def _tracked_files() -> list[str] | Unknown:
     if listed.returncode:
         return Unknown("git finds no repository here")
     return listed.stdout.decode(errors="replace").split("\0")[:-1]
+
+
+def _twin(scratch: Path, real: Path) -> Path:
+    return scratch / "folder" / real.relative_to(real.anchor)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import click
@@ -30,29 +31,20 @@ class Flags:
 
 
 def global_flags(command: Command) -> Command:
+    option = partial(click.option, expose_value=False, callback=_keep)
     options = [
-        *(
-            click.option(name, is_flag=True, expose_value=False, callback=_keep, help=text)
-            for name, text in _SWITCHES.items()
-        ),
-        click.option(
-            "--state",
-            metavar="FILE",
-            expose_value=False,
-            callback=_keep,
-            help="Read this state file, or - for standard input.",
-        ),
-        click.option(
+        *(option(name, is_flag=True, help=text) for name, text in _SWITCHES.items()),
+        option("--state", metavar="FILE", help="Read this state file, or - for standard input."),
+        option(
             "--timeout",
             metavar="SECONDS",
             type=float,
-            expose_value=False,
             callback=_start_clock,
             help="Stop gracefully after this long. There is no limit by default.",
         ),
     ]
-    for option in reversed(options):
-        command = option(command)
+    for add_to in reversed(options):
+        command = add_to(command)
     return command
 
 

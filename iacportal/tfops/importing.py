@@ -10,7 +10,7 @@ from iacportal.tfops import inputs
 from iacportal.tfops.engine import open_engine
 from iacportal.tfops.flags import Flags
 from iacportal.tfops.outcome import Exit, Failure, Reply
-from iacportal.tfops.writing import write_failure
+from iacportal.tfops.reading import write_failure
 
 # The engines take these for their own flags even after `--`, some with exit code 0.
 _ALWAYS_FLAGS = ("-v", "-version", "--version", "-no-color")

@@ -1,12 +1,16 @@
 """Plans and states, read through the engine. Its scrubber learns the secrets in each."""
 
+import os
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from iacportal.tf.errors import TfError
+from iacportal.tf.formats.events import ResourceProgress
 from iacportal.tf.formats.plan import Plan, parse_engine_plan
 from iacportal.tf.formats.state import State, parse_state
 from iacportal.tf.masking.secrets import plan_secrets, shown_state_secrets, state_secrets
-from iacportal.tfops.engine import Engine
+from iacportal.tfops.engine import Engine, Step
 from iacportal.tfops.failures import failure_of
 from iacportal.tfops.inputs import ERRORED_STATE
 from iacportal.tfops.outcome import Failure
@@ -50,3 +54,19 @@ def learn_unsaved_secrets(engine: Engine) -> bool:
     except (OSError, TfError):
         return False
     return True
+
+
+def write_failure(
+    engine: Engine, step: Step, command: str, progress: Mapping[str, ResourceProgress] | None = None
+) -> Failure:
+    """A command that writes state may have made secrets, or lost the state."""
+    known = learn_state_secrets(engine)
+    if step.left_state_unsaved:
+        known = learn_unsaved_secrets(engine)
+    failure = failure_of(engine, step, command, progress=progress, secrets_known=known)
+    if step.left_state_unsaved and not ERRORED_STATE.is_file():
+        descriptor, name = tempfile.mkstemp(prefix="tfops-unsaved-state-")
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(step.stdout + step.stderr.encode())
+        failure.hint += f" The engine's output has the only copy of the new state: it is in {name}."
+    return failure

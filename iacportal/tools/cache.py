@@ -4,18 +4,22 @@ import os
 import re
 import shutil
 import sys
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
 from iacportal.tools.catalog import tool_name
 from iacportal.tools.errors import ToolError
-from iacportal.tools.files import file_lock
 
 _LAYOUT = "packages-v1"
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 
 @dataclass(frozen=True)
@@ -83,3 +87,17 @@ def publish(built: Path, tool: str, version: str) -> None:
     prefix = prefix_of(tool, version)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     built.rename(prefix)
+
+
+def file_lock(path: Path) -> "BaseFileLock":
+    from filelock import FileLock  # slow to import, and needed only to change something
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}")
+    partial.write_bytes(content)
+    partial.replace(path)

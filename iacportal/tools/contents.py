@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from iacportal.tools.files import file_lock, write_atomically
+from iacportal.tools.cache import file_lock, write_atomically
 
 
 def file_hashes(folder: Path) -> dict[str, str]:

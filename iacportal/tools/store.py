@@ -15,10 +15,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from iacportal.tools.cache import cache_dir, version_key
+from iacportal.tools.cache import cache_dir, file_lock, version_key, write_atomically
 from iacportal.tools.contents import Contents, file_hashes, package_hash
 from iacportal.tools.errors import ToolError
-from iacportal.tools.files import file_lock, write_atomically
 from iacportal.tools.requirement import PLATFORM, Requirement
 from iacportal.tools.seeds import Seed, seed_for
 

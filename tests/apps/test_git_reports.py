@@ -9,11 +9,10 @@ from apps.core.actor import SERVER_SHELL as SHELL
 from apps.githosts.connections import Options, connection_check, connection_update
 from apps.githosts.hosts import client_of
 from apps.githosts.models import Preview, Report, Sender
-from apps.githosts.previews import commit_allow, previews_start, request_store
+from apps.githosts.previews import commit_allow, previews_start, report_due, request_store
 from apps.githosts.reports import sending
 from apps.githosts.reports.comment import MAX_CHARACTERS, marker_of
-from apps.githosts.reports.due import report_due
-from apps.githosts.reports.posting import Posting
+from apps.githosts.reports.sending import Posting
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_create

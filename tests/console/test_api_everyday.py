@@ -9,7 +9,7 @@ from apps.inventory.services import inventory_replace
 from apps.plans.models import Upload
 from apps.runs.services import plan_request
 from apps.stacks.services.stacks import stack_create, stack_set_archived
-from iacportal.git.history import Commit
+from iacportal.git.tree import Commit
 from iacportal.tf.formats.state import parse_state
 from iacportal.tf.masking.scrubber import Scrubber
 from iacportal.tf.policy.findings import Finding

@@ -1,7 +1,6 @@
 """Events as people read them: a sentence, facts, and values before and after."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -62,16 +61,13 @@ class Entry:
         return fields | nested
 
 
-def entries_of(events: Sequence[Event]) -> list[Entry]:
-    return [Entry(event, _details(event)) for event in events]
-
-
-def _details(event: Event) -> dict[str, Any]:
+def entry_of(event: Event) -> Entry:
     """The log must stay readable when someone has damaged an event."""
     try:
-        return variable_events.without_values(event.action, event.details)
+        details = variable_events.without_values(event.action, event.details)
     except (ValueError, TypeError):
-        return {"unreadable": "The details are damaged. Run `iacportal audit verify`."}
+        details = {"unreadable": "The details are damaged. Run `iacportal audit verify`."}
+    return Entry(event, details)
 
 
 def _take(fields: dict[str, Any], name: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apps.accounts.permissions import global_roles
 from apps.audit.models import Event
 from apps.console.audit import words
-from apps.console.audit.entries import Entry, entries_of
+from apps.console.audit.entries import Entry, entry_of
 from apps.console.audit.people import events_by
 from apps.core.errors import Forbidden
 from apps.stacks.permissions import Access
@@ -77,7 +77,7 @@ class Search:
         older = Q(sequence__lt=before) if before else Q()
         found = {*chain(*(part.filter(older).reverse()[: size + 1] for part in self._parts))}
         events = sorted(found, key=lambda event: -event.sequence)[:size]
-        entries = entries_of(events)
+        entries = list(map(entry_of, events))
         self._hide_upstreams(entries)
         return Page(entries, events[-1].sequence if len(found) > size else None)
 

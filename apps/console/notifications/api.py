@@ -5,7 +5,7 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest, caller
-from apps.console.shared.api.lookups import environment_named, team_named
+from apps.console.shared.api.lookups import administered, environment_named, team_named
 from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import ERRORS, Body
 from apps.notifications import channels, deliveries, preferences
@@ -103,38 +103,38 @@ def create_channel(request: ApiRequest, body: ChannelIn) -> Status[Channel]:
 
 @router.get(_CHANNEL, response={200: ChannelOut, **ERRORS})
 def get_channel(request: ApiRequest, channel_id: int) -> Channel:
-    return _channel(request, channel_id)
+    return administered(request, Channel.objects.all(), pk=channel_id)
 
 
 @router.patch(_CHANNEL, response={200: ChannelOut, **ERRORS})
 def change_channel(request: ApiRequest, channel_id: int, body: ChannelPatch) -> Channel:
-    channel = _channel(request, channel_id)
+    channel = get_channel(request, channel_id)
     return channels.channel_update(actor=request.auth.actor, channel=channel, **body.given())
 
 
 @router.delete(_CHANNEL, response={204: None, **ERRORS})
 def delete_channel(request: ApiRequest, channel_id: int) -> Status[None]:
     """Its routes and its deliveries go with it."""
-    channels.channel_delete(actor=request.auth.actor, channel=_channel(request, channel_id))
+    channels.channel_delete(actor=request.auth.actor, channel=get_channel(request, channel_id))
     return Status(204, None)
 
 
 @router.post(f"{_CHANNEL}/secret", response={200: ChannelWithSecretOut, **ERRORS})
 def replace_channel_secret(request: ApiRequest, channel_id: int) -> Channel:
     """For 24 hours, messages are signed with the old secret too."""
-    channel = _channel(request, channel_id)
+    channel = get_channel(request, channel_id)
     return channels.channel_rotate_secret(actor=request.auth.actor, channel=channel)
 
 
 @router.post(f"{_CHANNEL}/test", response=_QUEUED)
 def send_channel_test(request: ApiRequest, channel_id: int) -> Status[Delivery]:
-    channel = _channel(request, channel_id)
+    channel = get_channel(request, channel_id)
     return Status(202, deliveries.channel_send_test(actor=request.auth.actor, channel=channel))
 
 
 @router.post(f"{_CHANNEL}/routes", response={201: ChannelRouteOut, **ERRORS})
 def add_channel_route(request: ApiRequest, channel_id: int, body: ChannelRouteIn) -> Status[Route]:
-    channel = _channel(request, channel_id)
+    channel = get_channel(request, channel_id)
     route = channels.route_add(
         actor=request.auth.actor,
         channel=channel,
@@ -150,7 +150,7 @@ def add_channel_route(request: ApiRequest, channel_id: int, body: ChannelRouteIn
 def remove_channel_route(
     request: ApiRequest, channel_id: int, channel_route_id: int
 ) -> Status[None]:
-    channel = _channel(request, channel_id)
+    channel = get_channel(request, channel_id)
     channels.route_remove(actor=request.auth.actor, channel=channel, route_id=channel_route_id)
     return Status(204, None)
 
@@ -169,12 +169,12 @@ def list_notification_deliveries(
     "/notifications/deliveries/{notification_id}", response={200: NotificationDeliveryOut, **ERRORS}
 )
 def get_notification_delivery(request: ApiRequest, notification_id: int) -> Delivery:
-    return _delivery(request, notification_id)
+    return administered(request, deliveries.deliveries_matching(), pk=notification_id)
 
 
 @router.post("/notifications/deliveries/{notification_id}/again", response=_QUEUED)
 def send_notification_again(request: ApiRequest, notification_id: int) -> Status[Delivery]:
-    delivery = _delivery(request, notification_id)
+    delivery = get_notification_delivery(request, notification_id)
     return Status(202, deliveries.delivery_send_again(actor=request.auth.actor, delivery=delivery))
 
 
@@ -195,13 +195,3 @@ def set_notification_preferences(
 @router.post("/notifications/preferences/test", response=_QUEUED)
 def send_own_test(request: ApiRequest) -> Status[Delivery]:
     return Status(202, deliveries.user_send_test(actor=request.auth.actor))
-
-
-def _channel(request: ApiRequest, channel_id: int) -> Channel:
-    require_portal_admin(request.auth.actor)
-    return channels.channel_get(channel_id)
-
-
-def _delivery(request: ApiRequest, delivery_id: int) -> Delivery:
-    require_portal_admin(request.auth.actor)
-    return deliveries.delivery_get(delivery_id)

@@ -85,26 +85,22 @@ def _add_all(actor: Actor, scan: Scan, shared: SharedForm, rows: list[RowForm]) 
     chosen = [row for row in rows if row["add"].value()]
     if not chosen:
         shared.add_error(None, "Tick at least one root module to add.")
+    for_all = shared.cleaned_data
     for row in chosen:
         if row.is_valid():
             with row.showing_refusals():
-                _add(actor, scan, shared, row)
+                stack_create_from_scan(
+                    actor=actor,
+                    scan=scan,
+                    suggestion=row.suggestion,
+                    slug=row.cleaned_data["slug"],
+                    environment=row.cleaned_data["environment"] or for_all["environment"],
+                    var_file=row.cleaned_data["var_file"],
+                    engine=for_all["engine"],
+                    owner_team=for_all["owner_team"],
+                )
     if any(row.errors for row in chosen):
         transaction.set_rollback(True)
         shared.add_error(None, "No stack was added. Correct or untick the marked rows.")
         return 0
     return len(chosen)
-
-
-def _add(actor: Actor, scan: Scan, shared: SharedForm, row: RowForm) -> None:
-    values = row.cleaned_data
-    stack_create_from_scan(
-        actor=actor,
-        scan=scan,
-        suggestion=row.suggestion,
-        slug=values["slug"],
-        environment=values["environment"] or shared.cleaned_data["environment"],
-        var_file=values["var_file"],
-        engine=shared.cleaned_data["engine"],
-        owner_team=shared.cleaned_data["owner_team"],
-    )

@@ -40,11 +40,9 @@ class Node:
 
     @property
     def fate(self) -> str:
-        return (
-            f"to {badge_styles.action_style(self.action).word}"
-            if self.action
-            else "not in this plan"
-        )
+        if not self.action:
+            return "not in this plan"
+        return f"to {badge_styles.action_style(self.action).word}"
 
     @property
     def edge(self) -> str:

@@ -1,7 +1,5 @@
 """Clients for the APIs of git hosts."""
 
-from collections.abc import Callable
-
 from apps.githosts.hosts.base import Client, CommitStatus, RemoteComment, RemoteRequest, State
 from apps.githosts.hosts.github import GitHub
 from apps.githosts.hosts.gitlab import GitLab
@@ -18,12 +16,10 @@ __all__ = [
     "client_of",
 ]
 
-_CLIENTS: dict[str, Callable[..., Client]] = {"github": GitHub, "gitlab": GitLab}
+_CLIENTS: dict[str, type[Client]] = {"github": GitHub, "gitlab": GitLab}
 
 
 def client_of(connection: Connection) -> Client:
     if connection.kind not in _CLIENTS or not connection.api_token:
         raise HostError("Pull requests need a GitHub or GitLab connection with an API token.")
-    return _CLIENTS[connection.kind](
-        api_url=connection.api_url, project=connection.project, token=connection.api_token
-    )
+    return _CLIENTS[connection.kind](connection)

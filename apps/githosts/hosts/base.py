@@ -51,15 +51,12 @@ class Identified(Struct):
     id: int
 
 
-class Client(ABC):
+class Client(Rest, ABC):
     """Every method raises `HostError`."""
-
-    def __init__(self, rest: Rest) -> None:
-        self.rest = rest
 
     def own_id(self) -> int:
         """The account that the token belongs to."""
-        return self.rest.call("GET", "/user", Identified).id
+        return self.call("GET", "/user", Identified).id
 
     @abstractmethod
     def pull_request(self, number: int) -> RemoteRequest: ...

@@ -14,7 +14,6 @@ from apps.githosts.hosts.base import (
     RemoteComment,
     RemoteRequest,
 )
-from apps.githosts.hosts.rest import Rest
 
 _STATES = {"waiting": "pending", "running": "pending", "success": "success", "failure": "failure"}
 
@@ -63,42 +62,38 @@ class _Comment(Identified):
 
 
 class GitHub(Client):
-    def __init__(self, *, api_url: str, project: str, token: str) -> None:
-        # No API version is named: each Enterprise Server refuses those that it does not know.
-        super().__init__(
-            Rest(
-                host_name="GitHub",
-                url=api_url,
-                token=token,
-                headers={"Accept": "application/vnd.github+json"},
-                token_needs="to read and write pull requests and commit statuses",
-                address_ending="/api/v3",
-            )
-        )
-        self._repo = f"/repos/{quote(project)}"
+    host_name = "GitHub"
+    # No API version is named: each Enterprise Server refuses those that it does not know.
+    media_type = "application/vnd.github+json"
+    token_needs = "to read and write pull requests and commit statuses"
+    address_ending = "/api/v3"
+
+    @property
+    def _repo(self) -> str:
+        return f"/repos/{quote(self.project)}"
 
     def pull_request(self, number: int) -> RemoteRequest:
-        return self.rest.call("GET", f"{self._repo}/pulls/{number}", _Pull).remote()
+        return self.call("GET", f"{self._repo}/pulls/{number}", _Pull).remote()
 
     def open_pull_requests(self) -> list[RemoteRequest]:
-        pulls = self.rest.pages(f"{self._repo}/pulls", list[_Pull], state="open")
+        pulls = self.pages(f"{self._repo}/pulls", list[_Pull], state="open")
         return [pull.remote() for pull in pulls]
 
     def comments(self, number: int) -> Iterator[RemoteComment]:
-        for each in self.rest.pages(f"{self._repo}/issues/{number}/comments", list[_Comment]):
+        for each in self.pages(f"{self._repo}/issues/{number}/comments", list[_Comment]):
             yield each.remote()
 
     def comment(self, number: int, comment_id: int) -> RemoteComment:
         path = f"{self._repo}/issues/comments/{comment_id}"
-        return self.rest.call("GET", path, _Comment).remote()
+        return self.call("GET", path, _Comment).remote()
 
     def comment_create(self, number: int, body: str) -> int:
         path = f"{self._repo}/issues/{number}/comments"
-        return self.rest.call("POST", path, Identified, {"body": body}).id
+        return self.call("POST", path, Identified, {"body": body}).id
 
     def comment_update(self, number: int, comment_id: int, body: str) -> None:
         path = f"{self._repo}/issues/comments/{comment_id}"
-        self.rest.call("PATCH", path, Identified, {"body": body})
+        self.call("PATCH", path, Identified, {"body": body})
 
     def status_set(self, status: CommitStatus) -> None:
         body = {
@@ -107,4 +102,4 @@ class GitHub(Client):
             "description": status.description,
             "target_url": status.url,
         }
-        self.rest.call("POST", f"{self._repo}/statuses/{status.commit}", Identified, body)
+        self.call("POST", f"{self._repo}/statuses/{status.commit}", Identified, body)

@@ -14,7 +14,7 @@ from apps.githosts.hosts.base import (
     RemoteComment,
     RemoteRequest,
 )
-from apps.githosts.hosts.rest import HostError, Rest
+from apps.githosts.hosts.rest import HostError
 
 _STATES = {"waiting": "pending", "running": "running", "success": "success", "failure": "failed"}
 
@@ -60,42 +60,41 @@ class _Note(Identified):
 
 
 class GitLab(Client):
-    def __init__(self, *, api_url: str, project: str, token: str) -> None:
-        super().__init__(
-            Rest(
-                host_name="GitLab",
-                url=api_url,
-                token=token,
-                headers={"Accept": "application/json"},
-                token_needs="the api scope and at least the Developer role",
-                address_ending="/api/v4",
-            )
-        )
-        self._project = f"/projects/{quote(project, safe='')}"
-        self._requests = f"{self._project}/merge_requests"
+    host_name = "GitLab"
+    media_type = "application/json"
+    token_needs = "the api scope and at least the Developer role"
+    address_ending = "/api/v4"
+
+    @property
+    def _project(self) -> str:
+        return f"/projects/{quote(self.project, safe='')}"
+
+    @property
+    def _requests(self) -> str:
+        return f"{self._project}/merge_requests"
 
     def pull_request(self, number: int) -> RemoteRequest:
-        return self.rest.call("GET", f"{self._requests}/{number}", _MergeRequest).remote()
+        return self.call("GET", f"{self._requests}/{number}", _MergeRequest).remote()
 
     def open_pull_requests(self) -> list[RemoteRequest]:
-        found = self.rest.pages(self._requests, list[_MergeRequest], state="opened")
+        found = self.pages(self._requests, list[_MergeRequest], state="opened")
         return [each.remote() for each in found if each.sha]
 
     def comments(self, number: int) -> Iterator[RemoteComment]:
-        for note in self.rest.pages(f"{self._requests}/{number}/notes", list[_Note], sort="asc"):
+        for note in self.pages(f"{self._requests}/{number}/notes", list[_Note], sort="asc"):
             yield note.remote()
 
     def comment(self, number: int, comment_id: int) -> RemoteComment:
         path = f"{self._requests}/{number}/notes/{comment_id}"
-        return self.rest.call("GET", path, _Note).remote()
+        return self.call("GET", path, _Note).remote()
 
     def comment_create(self, number: int, body: str) -> int:
         path = f"{self._requests}/{number}/notes"
-        return self.rest.call("POST", path, Identified, {"body": body}).id
+        return self.call("POST", path, Identified, {"body": body}).id
 
     def comment_update(self, number: int, comment_id: int, body: str) -> None:
         path = f"{self._requests}/{number}/notes/{comment_id}"
-        self.rest.call("PUT", path, Identified, {"body": body})
+        self.call("PUT", path, Identified, {"body": body})
 
     def status_set(self, status: CommitStatus) -> None:
         body = {
@@ -107,7 +106,7 @@ class GitLab(Client):
         if status.fork_ref:
             body["ref"] = status.fork_ref
         try:
-            self.rest.call("POST", f"{self._project}/statuses/{status.commit}", Identified, body)
+            self.call("POST", f"{self._project}/statuses/{status.commit}", Identified, body)
         except HostError as error:
             # GitLab refuses to set an unfinished status again, which leaves it as we want it.
             is_repeat = error.status == 400 and "Cannot transition status" in str(error)

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import TypeVar
 from urllib.parse import urlencode
 
 import msgspec
 
 from apps.core import outbound
+from apps.githosts.models import Connection
 from iacportal.tf.review.wording import visible
 
 T = TypeVar("T")
@@ -33,15 +33,16 @@ class HostError(Exception):
         self.retry_after = retry_after
 
 
-@dataclass(frozen=True)
 class Rest:
     host_name: str
-    url: str
-    token: str = field(repr=False)
-    headers: Mapping[str, str]
+    media_type: str
     # Advice for errors.
     token_needs: str
     address_ending: str
+
+    def __init__(self, connection: Connection) -> None:
+        self.url, self.token = connection.api_url, connection.api_token
+        self.project = connection.project
 
     def call(
         self, method: str, path: str, into: type[T], body: Mapping[str, str] | None = None
@@ -64,7 +65,7 @@ class Rest:
 
     def _send(self, method: str, path: str, body: Mapping[str, str] | None) -> outbound.Reply:
         headers = {
-            **self.headers,
+            "Accept": self.media_type,
             "Authorization": f"Bearer {self.token}",
             "Content-Type": "application/json",
         }

@@ -87,14 +87,11 @@ def _row(stack: StackResult) -> str:
     if stack.run and stack.outcome == "failed":
         plan = f"**{Status(stack.run.status).label.lower()}**"
     else:
-        counts = [f"{count:,} to {action}" for action, count in _losses_first(stack.counts)]
+        losses_first = sorted(stack.counts, key=lambda action: (action not in DESTRUCTIVE, action))
+        counts = [f"{stack.counts[action]:,} to {action}" for action in losses_first]
         plan = ", ".join(counts) or _UNCOUNTED[stack.outcome]
     found = [f"{n:,} {words}" for level, words in _LEVELS.items() if (n := stack.findings[level])]
     return f"| [{code_span(stack.slug)}]({stack.url}) | {plan} | {', '.join(found)} |"
-
-
-def _losses_first(counts: dict[str, int]) -> list[tuple[str, int]]:
-    return sorted(counts.items(), key=lambda each: (each[0] not in DESTRUCTIVE, each[0]))
 
 
 def _details(stacks: list[StackResult], room: int) -> Iterator[str]:

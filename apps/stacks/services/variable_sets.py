@@ -1,7 +1,5 @@
 """Sets of variables that a whole environment shares. Their variables are in `variables`."""
 
-from collections.abc import Mapping
-
 from django.db import transaction
 from django.forms.models import model_to_dict
 
@@ -22,14 +20,8 @@ def variable_set_get(set_id: int) -> VariableSet:
 
 def variable_set_lock_as(*, actor: Actor, variable_set: VariableSet) -> VariableSet:
     require_portal_admin(actor)
-    _environment_lock(variable_set.environment_id)
+    Environment.objects.select_for_update(no_key=True).get(pk=variable_set.environment_id)
     return variable_set_get(variable_set.pk)
-
-
-def variable_set_record(
-    *, actor: Actor, action: str, variable_set: VariableSet, details: Mapping[str, object]
-) -> None:
-    event_record(actor=actor, action=action, subject=str(variable_set), details=details)
 
 
 @transaction.atomic
@@ -37,15 +29,13 @@ def variable_set_create(
     *, actor: Actor, environment: Environment, name: str, description: str = "", priority: int = 0
 ) -> VariableSet:
     require_portal_admin(actor)
-    _environment_lock(environment.pk)
+    Environment.objects.select_for_update(no_key=True).get(pk=environment.pk)
     row = VariableSet(
         environment=environment, name=name, description=description, priority=priority
     )
     _save(row)
     details = model_to_dict(row, _SETTINGS)
-    variable_set_record(
-        actor=actor, action="variable_set.created", variable_set=row, details=details
-    )
+    event_record(actor=actor, action="variable_set.created", subject=str(row), details=details)
     return row
 
 
@@ -59,9 +49,7 @@ def variable_set_update(
     row.name, row.description, row.priority = name, description, priority
     _save(row)
     if changes := changes_between(before, model_to_dict(row, _SETTINGS)):
-        variable_set_record(
-            actor=actor, action="variable_set.changed", variable_set=row, details=changes
-        )
+        event_record(actor=actor, action="variable_set.changed", subject=str(row), details=changes)
     return row
 
 
@@ -70,13 +58,7 @@ def variable_set_delete(*, actor: Actor, variable_set: VariableSet) -> None:
     row = variable_set_lock_as(actor=actor, variable_set=variable_set)
     details = {"variables": list(row.variables.values_list("name", flat=True))}
     row.delete()
-    variable_set_record(
-        actor=actor, action="variable_set.deleted", variable_set=row, details=details
-    )
-
-
-def _environment_lock(environment_id: int) -> None:
-    Environment.objects.select_for_update(no_key=True).get(pk=environment_id)
+    event_record(actor=actor, action="variable_set.deleted", subject=str(row), details=details)
 
 
 def _save(row: VariableSet) -> None:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from apps.accounts.models import Role
 from apps.accounts.permissions import require_portal_admin
+from apps.audit.services import event_record
 from apps.core import keys
 from apps.core.actor import Actor
 from apps.core.errors import Invalid, validate
@@ -18,7 +19,7 @@ from apps.stacks.permissions import Access
 from apps.stacks.services.stacks import stack_lock_as, stack_record
 from apps.stacks.services.variable_drafts import Draft
 from apps.stacks.services.variable_events import described
-from apps.stacks.services.variable_sets import variable_set_lock_as, variable_set_record
+from apps.stacks.services.variable_sets import variable_set_lock_as
 from apps.stacks.signals import secrets_forgotten, secrets_marked
 
 MAX_REMEMBERED_SECRETS = 1000
@@ -230,7 +231,7 @@ def _lock_as(actor: Actor, owner: Owner) -> Owner:
 
 def _record(actor: Actor, action: str, owner: Owner, details: Mapping[str, object]) -> None:
     if isinstance(owner, VariableSet):
-        variable_set_record(actor=actor, action=action, variable_set=owner, details=details)
+        event_record(actor=actor, action=action, subject=str(owner), details=details)
     else:
         stack_record(actor=actor, action=action, stack=owner, details=details)
 

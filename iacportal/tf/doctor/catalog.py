@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict
 from iacportal.tf.doctor.checks import (
     backend,
     code,
@@ -15,7 +15,6 @@ from iacportal.tf.doctor.checks import (
     state,
 )
 from iacportal.tf.doctor.report import Group
-from iacportal.tf.doctor.verdicts import Verdict
 
 CHECKS: dict[Group, list[tuple[str, str, Callable[[Case], Verdict]]]] = {
     "engine": [

@@ -49,3 +49,24 @@ def check_findings(plan: Plan) -> Iterator[Finding]:
                     f"{'' if said.endswith('.') else '.'} Its author expected otherwise, so make "
                     "sure that the change is still safe.",
                 )
+
+
+def beyond_diff_findings(plan: Plan) -> Iterator[Finding]:
+    """For what a plan's diff cannot show, so that it never passes for an empty one."""
+    if plan.errored:
+        yield Finding(
+            "plan-errored",
+            "review",
+            "",
+            "Planning stopped at an error, so this shows only a part of the changes and cannot "
+            "be applied. Correct the error and plan again.",
+        )
+    invocations = (each for each in plan.action_invocations or () if isinstance(each, dict))
+    for address in dict.fromkeys(str(each.get("address", "")) for each in invocations):
+        yield Finding(
+            "action-invoked",
+            "review",
+            address,
+            "The apply runs this action, and its effects are not in the diff. Read its block in "
+            "the code, and check that it is safe to run now.",
+        )

@@ -11,8 +11,12 @@ from iacportal.tf.formats.toolchain import Toolchain
 from iacportal.tf.masking.flow.literals import learn_constants
 from iacportal.tf.masking.masks import fingerprint
 from iacportal.tf.masking.secrets import Scrubber, learn_plan
-from iacportal.tf.policy.beyond_diff import beyond_diff_findings
-from iacportal.tf.policy.findings import Finding, check_findings, taint_findings
+from iacportal.tf.policy.findings import (
+    Finding,
+    beyond_diff_findings,
+    check_findings,
+    taint_findings,
+)
 from iacportal.tf.policy.risk import risk_findings
 from iacportal.tf.policy.rules import DEFAULT_OPTIONS, RuleOptions
 from iacportal.tf.review.changes import (

@@ -6,9 +6,9 @@ from ninja import Field, Query, Router, Schema, Status
 from apps.accounts.models import ApiToken, Role, User
 from apps.accounts.permissions import global_roles, require_unscoped
 from apps.accounts.tokens import require_may_issue, token_issue, token_revoke, tokens_of
+from apps.console.people.api.users import get_user
 from apps.console.people.token_scopes import NamedToken, scope_named
 from apps.console.shared.api.auth import ApiRequest, caller
-from apps.console.shared.api.lookups import administered
 from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import ERRORS, Body
 from apps.core.errors import NotFound
@@ -97,23 +97,19 @@ def revoke_own_token(request: ApiRequest, own_token_id: int) -> Status[None]:
 def list_tokens(
     request: ApiRequest, response: HttpResponse, user_id: int, paging: Query[Paging]
 ) -> list[NamedToken]:
-    tokens = tokens_of(_administered(request, user_id))
+    tokens = tokens_of(get_user(request, user_id))
     return list(map(NamedToken, paging.cut(tokens, request, response)))
 
 
 @router.post("/users/{user_id}/tokens", response=NEW_TOKEN)
 def create_token(request: ApiRequest, user_id: int, body: TokenIn) -> Status[dict[str, object]]:
     """For a service account. The new token is revoked with the one that makes it."""
-    return _issue(request, _administered(request, user_id), body)
+    return _issue(request, get_user(request, user_id), body)
 
 
 @router.delete("/users/{user_id}/tokens/{token_id}", response=REVOKED)
 def revoke_token(request: ApiRequest, user_id: int, token_id: int) -> Status[None]:
-    return _revoke(request, _administered(request, user_id), token_id)
-
-
-def _administered(request: ApiRequest, user_id: int) -> User:
-    return administered(request, User.objects.all(), pk=user_id)
+    return _revoke(request, get_user(request, user_id), token_id)
 
 
 def _issue(request: ApiRequest, user: User, body: TokenIn) -> Status[dict[str, object]]:

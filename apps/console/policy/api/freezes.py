@@ -4,6 +4,7 @@ from ninja import Field, Router, Schema, Status
 from pydantic import AwareDatetime
 
 from apps.console.shared.api.auth import ApiRequest
+from apps.console.shared.api.lookups import environment_named
 from apps.console.shared.api.schemas import ERRORS, Body
 from apps.core.errors import Invalid, NotFound
 from apps.policies import freezes
@@ -68,8 +69,4 @@ def lift_freeze(request: ApiRequest, freeze_id: int) -> Status[None]:
 def _scope(access: Access, body: FreezeIn) -> Environment | Stack:
     if bool(body.environment) == bool(body.stack):
         raise Invalid("Name either an environment or a stack.")
-    if body.stack:
-        return access.stack(body.stack)
-    if (environment := Environment.objects.filter(slug=body.environment).first()) is None:
-        raise Invalid(f"There is no environment named {body.environment}.", field="environment")
-    return environment
+    return access.stack(body.stack) if body.stack else environment_named(body.environment)

@@ -5,7 +5,7 @@ from ninja import Field, Query, Router, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.lookups import environment_named
+from apps.console.shared.api.lookups import administered, environment_named
 from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import ERRORS, Body
 from apps.console.variables.api.schemas import (
@@ -96,21 +96,20 @@ def create_variable_set(request: ApiRequest, body: VariableSetIn) -> Status[Vari
 
 @router.get(_SET, response={200: VariableSetOut, **ERRORS})
 def get_variable_set(request: ApiRequest, variable_set_id: int) -> VariableSet:
-    return _set(request, variable_set_id)
+    return administered(request, VariableSet.objects.all(), pk=variable_set_id)
 
 
 @router.put(_SET, response={200: VariableSetOut, **ERRORS})
 def change_variable_set(
     request: ApiRequest, variable_set_id: int, body: VariableSetSettings
 ) -> VariableSet:
-    return variable_sets.variable_set_update(
-        actor=request.auth.actor, variable_set=_set(request, variable_set_id), **body.model_dump()
-    )
+    actor, row = request.auth.actor, get_variable_set(request, variable_set_id)
+    return variable_sets.variable_set_update(actor=actor, variable_set=row, **body.model_dump())
 
 
 @router.delete(_SET, response={204: None, **ERRORS})
 def delete_variable_set(request: ApiRequest, variable_set_id: int) -> Status[None]:
-    row = _set(request, variable_set_id)
+    row = get_variable_set(request, variable_set_id)
     variable_sets.variable_set_delete(actor=request.auth.actor, variable_set=row)
     return Status(204, None)
 
@@ -119,7 +118,7 @@ def delete_variable_set(request: ApiRequest, variable_set_id: int) -> Status[Non
 def list_shared_variables(
     request: ApiRequest, response: HttpResponse, variable_set_id: int, query: Query[Paging]
 ) -> list[Variable]:
-    return query.cut(_set(request, variable_set_id).variables.all(), request, response)
+    return query.cut(get_variable_set(request, variable_set_id).variables.all(), request, response)
 
 
 @router.post(f"{_SET}/variables", response={200: list[VariableOut], **ERRORS})
@@ -127,7 +126,7 @@ def paste_shared_variables(
     request: ApiRequest, variable_set_id: int, body: PasteIn
 ) -> list[Variable]:
     """Sets every variable of a .tfvars, .tfvars.json or .env file, or none."""
-    row = _set(request, variable_set_id)
+    row = get_variable_set(request, variable_set_id)
     return variable_pastes.variables_paste(actor=request.auth.actor, owner=row, **body.model_dump())
 
 
@@ -136,7 +135,7 @@ def preview_shared_variables(
     request: ApiRequest, variable_set_id: int, body: PastedTextIn
 ) -> list[variable_pastes.Row]:
     """What pasting this file would do. It saves nothing, and gives back no value."""
-    row = _set(request, variable_set_id)
+    row = get_variable_set(request, variable_set_id)
     return variable_pastes.paste_read(actor=request.auth.actor, owner=row, **body.model_dump())
 
 
@@ -144,7 +143,7 @@ def preview_shared_variables(
 def set_shared_variable(
     request: ApiRequest, variable_set_id: int, name: str, body: VariableIn
 ) -> Variable:
-    row = _set(request, variable_set_id)
+    row = get_variable_set(request, variable_set_id)
     return variables.variable_put(
         actor=request.auth.actor, owner=row, name=name, **body.model_dump()
     )
@@ -154,7 +153,7 @@ def set_shared_variable(
 def delete_shared_variable(
     request: ApiRequest, variable_set_id: int, name: str, which: Query[SharedVariableQuery]
 ) -> Status[None]:
-    row = _set(request, variable_set_id)
+    row = get_variable_set(request, variable_set_id)
     found = list(row.variables.filter(name=name, **which.model_dump(exclude_none=True)))
     if not found:
         raise NotFound(f"{row} has no such variable.")
@@ -162,8 +161,3 @@ def delete_shared_variable(
         raise Conflict(f"{name} is set more than once. Say which with `kind` and `phase`.")
     variables.variable_delete(actor=request.auth.actor, variable=found[0])
     return Status(204, None)
-
-
-def _set(request: ApiRequest, variable_set_id: int) -> VariableSet:
-    require_portal_admin(request.auth.actor)
-    return variable_sets.variable_set_get(variable_set_id)

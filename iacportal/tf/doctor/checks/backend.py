@@ -2,10 +2,9 @@
 
 from datetime import UTC
 
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, quoted, skipped
 from iacportal.tf.doctor.facts import Lock, Step
 from iacportal.tf.doctor.report import Evidence
-from iacportal.tf.doctor.verdicts import Verdict, quoted, skipped
 
 _LOCKING_FIXES = {
     "s3": "Set `use_lockfile = true` in the backend block, or `dynamodb_table` before 1.10.",

@@ -3,9 +3,8 @@
 import re
 
 from iacportal.tf.doctor.blocks import Declared
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, warn_of
 from iacportal.tf.doctor.secretive import is_secret_name
-from iacportal.tf.doctor.verdicts import Verdict, warn_of
 from iacportal.tf.policy.risk.knowledge import data_store_kind
 
 _IGNORES_ALL = re.compile(r'"?all"?|\[\s*"\*"\s*,?\s*\]')

@@ -1,10 +1,9 @@
 """The configuration's files and variables, and what the engine and tflint say about them."""
 
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, quoted, skipped, warn_of
 from iacportal.tf.doctor.facts import Step, Unknown
 from iacportal.tf.doctor.report import Evidence
 from iacportal.tf.doctor.tree import MAX_DEPTH, MAX_MODULES
-from iacportal.tf.doctor.verdicts import Verdict, quoted, skipped, warn_of
 from iacportal.tf.language.config import config_names
 
 

@@ -1,11 +1,10 @@
 """The engine, against the configuration and the state."""
 
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, skipped
 from iacportal.tf.doctor.checks.state import without_state
 from iacportal.tf.doctor.facts import EngineFact, Step
 from iacportal.tf.doctor.inventory import required_versions
 from iacportal.tf.doctor.report import Evidence
-from iacportal.tf.doctor.verdicts import Verdict, skipped
 from iacportal.tf.doctor.versions import engine_satisfies, release
 from iacportal.tf.formats.state import State
 from iacportal.tools.seeds import REGISTRY_HOSTS

@@ -1,9 +1,8 @@
 """What earlier runs and probes found."""
 
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, quoted, skipped
 from iacportal.tf.doctor.facts import LastRun, Unknown
 from iacportal.tf.doctor.report import Evidence, Status
-from iacportal.tf.doctor.verdicts import Verdict, quoted, skipped
 
 _ENDINGS: dict[str, tuple[Status, str]] = {
     "ok": ("pass", "succeeded"),

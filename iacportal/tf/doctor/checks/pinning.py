@@ -1,10 +1,9 @@
 """Whether the same commit gets the same modules and providers tomorrow."""
 
 from iacportal.tf.doctor import sources
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, skipped, warn_of
 from iacportal.tf.doctor.facts import Unknown
 from iacportal.tf.doctor.report import Evidence
-from iacportal.tf.doctor.verdicts import Verdict, skipped, warn_of
 from iacportal.tf.doctor.versions import has_ceiling
 from iacportal.tools.lockfile import LOCK_FILE
 from iacportal.tools.seeds import REGISTRY_HOSTS

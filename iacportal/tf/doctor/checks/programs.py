@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 
 from iacportal.tf.doctor.blocks import Declared, Placed, Setting
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, skipped, warn_of
 from iacportal.tf.doctor.shell import UNKNOWN_WORD, programs_of
 from iacportal.tf.doctor.tree import Tree
-from iacportal.tf.doctor.verdicts import Verdict, skipped, warn_of
 from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.language.hcl import Source
 

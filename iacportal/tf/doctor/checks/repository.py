@@ -4,11 +4,10 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, skipped, warn_of
 from iacportal.tf.doctor.facts import Unknown
 from iacportal.tf.doctor.report import Evidence
 from iacportal.tf.doctor.secretive import secrets_in
-from iacportal.tf.doctor.verdicts import Verdict, skipped, warn_of
 from iacportal.tf.language.configfile import read_var_file
 
 _NO_GIT = "the files in git are not known"

@@ -1,9 +1,8 @@
 """The state: whether it can be read, how it came to be, and what is unfinished in it."""
 
-from iacportal.tf.doctor.case import Case
+from iacportal.tf.doctor.case import Case, Verdict, skipped, warn_of
 from iacportal.tf.doctor.facts import NoState, SeenState, Unknown, UnreadableState
 from iacportal.tf.doctor.report import Evidence
-from iacportal.tf.doctor.verdicts import Verdict, skipped, warn_of
 from iacportal.tf.formats.state import State
 
 _RESTORE = "Do not apply. Check the backend and workspace, and restore the last good version."

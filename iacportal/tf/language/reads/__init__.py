@@ -4,7 +4,7 @@
 paths in such a text, and `modules` does that for every attribute of every local module.
 """
 
-from iacportal.tf.language.reads.files import Files
 from iacportal.tf.language.reads.modules import Root, paths_read
+from iacportal.tf.language.reads.paths import Files
 
 __all__ = ["Files", "Root", "paths_read"]

@@ -13,8 +13,7 @@ from iacportal.tf.language.configfile import read_var_file
 from iacportal.tf.language.hcl import Attribute, Block
 from iacportal.tf.language.reads import syntax, values
 from iacportal.tf.language.reads.evaluation import Scope
-from iacportal.tf.language.reads.files import Files
-from iacportal.tf.language.reads.paths import NamedPaths, Use
+from iacportal.tf.language.reads.paths import Files, NamedPaths, Use
 from iacportal.tf.language.reads.values import TOP, UNKNOWN, TooComplex, Value, either, texts
 
 _MAX_MODULE_CALLS = 2000

@@ -1,16 +1,17 @@
-"""The paths into a repository that a text names."""
+"""A repository's files, and the paths into it that a text names."""
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Literal
 
-from iacportal.git import GitError, clean_path
+from iacportal.git import GitError, Remote, clean_path
 from iacportal.git.links import follow
 from iacportal.sandbox import WORKSPACE
-from iacportal.tf.language.reads.files import Files
+from iacportal.tf.language.configfile import ConfigFile, read_config_file
+from iacportal.tf.language.hcl import MAX_BYTES
 from iacportal.tf.language.reads.values import TOP, UNKNOWN, may_leave
 
 # What is done with a text. A "path" or a "command" names files also where nothing else shows it.
@@ -30,6 +31,29 @@ _ROUND_TRIP = re.compile(
 )
 _COMPUTED_CD = re.compile(r"\b(?:cd|pushd)[ \t]+(?:-\S+[ \t]+)?\"?[$`]")
 _UNKNOWN_START = re.compile(f"[^/]*{UNKNOWN}(?=/)")
+
+
+class Files:
+    """Each is read and parsed once, however many stacks and commits have it."""
+
+    def __init__(self, remote: Remote) -> None:
+        self.remote = remote
+        self._contents: dict[str, bytes] = {}
+        self._parsed: dict[tuple[str, bytes], ConfigFile] = {}
+
+    def read(self, commit: str, paths: Iterable[str]) -> dict[str, bytes]:
+        """Leaves out what is no file, or larger than a configuration file may be."""
+        tree = self.remote.tree(commit)
+        found = {path: tree.file_id(path) for path in paths}
+        ids = {path: each for path, each in found.items() if each and tree.sizes[each] <= MAX_BYTES}
+        if missing := {each: each for each in ids.values() if each not in self._contents}:
+            self._contents |= self.remote.read(commit, missing)
+        return {path: self._contents[each] for path, each in ids.items()}
+
+    def parse(self, name: str, content: bytes) -> ConfigFile:
+        if (name, content) not in self._parsed:
+            self._parsed[name, content] = read_config_file(name, content)
+        return self._parsed[name, content]
 
 
 def words(text: str) -> list[str]:
