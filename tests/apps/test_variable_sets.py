@@ -5,7 +5,7 @@ import pytest
 from apps.accounts.tokens import token_create
 from apps.approvals import gate
 from apps.audit.models import Event
-from apps.console.runs.panel import Standing
+from apps.console.runs.panel import RunPanel
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.core.errors import Invalid
 from apps.runs.models import Run
@@ -85,7 +85,7 @@ def test_a_shared_secret_is_named_but_never_shown(cast, stack, shared):
         )
     ]
     assert all("API_TOKEN" in page for page in pages[:2])
-    assert Standing(waiting(cast, stack), Access(SHELL)).credentials == ["API_TOKEN"]
+    assert RunPanel(waiting(cast, stack), Access(SHELL)).credentials == ["API_TOKEN"]
     assert SECRET not in str([pages, list(Event.objects.values())])
 
 
