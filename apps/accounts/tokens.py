@@ -103,11 +103,15 @@ def token_user(token: str) -> User | None:
     found = live.filter(hash=keys.sha256(token)).select_related("user").first()
     if found is None or found.is_expired:
         return None
-    now = timezone.now()
-    if found.last_used_at is None or now - found.last_used_at >= ApiToken.USE_RECORDED_EVERY:
-        ApiToken.objects.filter(pk=found.pk).update(last_used_at=now)
+    _use_record(found)
     found.user.token = found
     return found.user
+
+
+def _use_record(token: ApiToken) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at >= ApiToken.USE_RECORDED_EVERY:
+        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
 
 
 def _lock_active(user_ids: set[int]) -> None:
