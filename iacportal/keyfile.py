@@ -10,8 +10,7 @@ from cryptography.fernet import Fernet
 from django.core.exceptions import ImproperlyConfigured
 from filelock import BaseFileLock, FileLock
 
-from iacportal.files import write_private
-from iacportal.locations import data_dir
+from iacportal.files import data_dir, write_private
 
 FORMAT_VERSION = 1
 

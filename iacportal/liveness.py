@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from http.client import HTTPConnection
 
-from iacportal.locations import data_dir
+from iacportal.files import data_dir
 
 _SILENCE_SECONDS = 60
 

@@ -13,7 +13,7 @@ from environs import Env
 from marshmallow.validate import OneOf, Range
 
 from iacportal import keyfile, redis_url
-from iacportal.locations import data_dir
+from iacportal.files import data_dir
 from iacportal.pools import DEFAULT_POOL, LABEL
 
 django_stubs_ext.monkeypatch()

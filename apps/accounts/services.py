@@ -1,4 +1,4 @@
-"""Managing users, teams and portal-wide roles."""
+"""Managing users, teams and portal-wide roles, and recording sign-ins."""
 
 import secrets
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from apps.accounts.openings import openers
 from apps.accounts.permissions import require_portal_admin
 from apps.accounts.tokens import tokens_end
 from apps.audit.services import changes_between, event_record
-from apps.core.actor import Actor
+from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Invalid, validate
 
 
@@ -129,6 +129,22 @@ def keeping_an_administrator() -> Iterator[None]:
     yield
     if had_administrator:
         _require_an_administrator()
+
+
+def sign_in_record(*, user: User, method: str, second_factor: bool = False) -> None:
+    details = {"method": method, "second_factor": second_factor}
+    event_record(actor=user.actor, action="user.signed_in", subject=user.username, details=details)
+
+
+def sign_out_record(*, user: User) -> None:
+    event_record(actor=user.actor, action="user.signed_out", subject=user.username)
+
+
+def sign_in_failure_record(*, username: str) -> None:
+    """An unknown name is left out: it is often a password typed into the wrong box."""
+    user = User.objects.filter(username__iexact=username).first()
+    subject = user.username if user else "an unknown user"
+    event_record(actor=PORTAL, action="user.sign_in_failed", subject=subject)
 
 
 def _lock_administrators() -> bool:

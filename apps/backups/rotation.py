@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from apps.audit.models import Event
 from apps.audit.services import event_record
-from apps.backups.encrypted import as_stored, is_encrypted
+from apps.backups.tables import as_stored, is_encrypted
 from apps.core import keys
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Invalid

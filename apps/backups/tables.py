@@ -9,10 +9,11 @@ from typing import Any
 
 import msgspec
 from django.db import connection, models
+from django.db.models.functions import Cast
 
 from apps.backups.archive import Table, Writer
-from apps.backups.encrypted import as_stored, is_encrypted
 from apps.core import keys
+from apps.core.fields import EncryptedTextField
 
 _BATCH_ROWS = 100
 _BATCH_BYTES = 4 * 2**20
@@ -56,6 +57,16 @@ def table_load(model: type[models.Model], table: Table, lines: Iterable[bytes]) 
             cursor.executemany(insert, [[_parameter(*cell) for cell in row] for row in rows])
     if table.last_id:
         _continue_after(model, table.last_id)
+
+
+def is_encrypted(field: "models.Field[Any, Any]") -> bool:
+    """A plain column that holds the result of `keys.wrap` must be named `wrapped…`."""
+    return isinstance(field, EncryptedTextField) or field.name.startswith("wrapped")
+
+
+def as_stored(field: "models.Field[Any, Any]") -> Cast:
+    """The column's text, which the field would otherwise decrypt or parse."""
+    return Cast(field.attname, models.TextField())
 
 
 def _travels_as_text(field: "models.Field[Any, Any]") -> bool:

@@ -1,6 +1,7 @@
 """The API under /api/v1. Each call parses its input and calls the same service as a page."""
 
 import logging
+from functools import partial
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent
 from django.db import InterfaceError, OperationalError
@@ -39,47 +40,40 @@ from apps.core.errors import Invalid, PortalError
 
 logger = logging.getLogger(__name__)
 
+_BY_TAG = {
+    "stacks": [stacks, contents],
+    "runs": [lists, runs, details],
+    "uploads": [uploads],
+    "doctor": [doctor],
+    "drift": [drift],
+    "verification": [verification],
+    "state": [state, operations],
+    "freezes": [freezes],
+    "governance": [governance],
+    "fleet": [fleet],
+    "audit": [audit],
+    "receipts": [receipts],
+    "tokens": [tokens],
+    "administration": [
+        *(users, teams, roles, environments, repositories, scans),
+        *(levels, rego_sets, exemptions, settings, variables, credentials, system),
+    ],
+    "sign-on": [signon],
+    "git hosts": [pull_requests],
+    "notifications": [notifications],
+    "cloud identity": [identity],
+    "variable sets": [sets],
+    "dependencies": [dependencies],
+    "ansible": [ansible],
+    "batches": [batches],
+}
+
 api = PortalApi(title="iacportal", version="1", urls_namespace="api", auth=TokenAuth())
 api.add_decorator(refusing_unread_body)
 api.add_decorator(refusing_unstorable)
-api.add_router("", stacks.router, tags=["stacks"])
-api.add_router("", contents.router, tags=["stacks"])
-api.add_router("", lists.router, tags=["runs"])
-api.add_router("", runs.router, tags=["runs"])
-api.add_router("", details.router, tags=["runs"])
-api.add_router("", uploads.router, tags=["uploads"])
-api.add_router("", doctor.router, tags=["doctor"])
-api.add_router("", drift.router, tags=["drift"])
-api.add_router("", verification.router, tags=["verification"])
-api.add_router("", state.router, tags=["state"])
-api.add_router("", operations.router, tags=["state"])
-api.add_router("", freezes.router, tags=["freezes"])
-api.add_router("", governance.router, tags=["governance"])
-api.add_router("", fleet.router, tags=["fleet"])
-api.add_router("", audit.router, tags=["audit"])
-api.add_router("", receipts.router, tags=["receipts"])
-api.add_router("", tokens.router, tags=["tokens"])
-api.add_router("", users.router, tags=["administration"])
-api.add_router("", teams.router, tags=["administration"])
-api.add_router("", roles.router, tags=["administration"])
-api.add_router("", environments.router, tags=["administration"])
-api.add_router("", repositories.router, tags=["administration"])
-api.add_router("", scans.router, tags=["administration"])
-api.add_router("", levels.router, tags=["administration"])
-api.add_router("", rego_sets.router, tags=["administration"])
-api.add_router("", exemptions.router, tags=["administration"])
-api.add_router("", settings.router, tags=["administration"])
-api.add_router("", variables.router, tags=["administration"])
-api.add_router("", credentials.router, tags=["administration"])
-api.add_router("", system.router, tags=["administration"])
-api.add_router("", signon.router, tags=["sign-on"])
-api.add_router("", pull_requests.router, tags=["git hosts"])
-api.add_router("", notifications.router, tags=["notifications"])
-api.add_router("", identity.router, tags=["cloud identity"])
-api.add_router("", sets.router, tags=["variable sets"])
-api.add_router("", dependencies.router, tags=["dependencies"])
-api.add_router("", ansible.router, tags=["ansible"])
-api.add_router("", batches.router, tags=["batches"])
+for tag, modules in _BY_TAG.items():
+    for module in modules:
+        api.add_router("", module.router, tags=[tag])
 
 
 def error_response(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
@@ -100,30 +94,19 @@ def _invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
     return error_response(request, 422, "invalid", detail)
 
 
-@api.exception_handler(AuthenticationError)
-def _unauthorized(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    detail = "Send a valid API token as `Authorization: Bearer TOKEN`. Has yours expired?"
-    return error_response(request, 401, "unauthorized", detail)
+def _fixed_reply(reply: tuple[int, str, str], request: HttpRequest, error: object) -> HttpResponse:
+    return error_response(request, *reply)
 
 
-@api.exception_handler(Http404)
-def _missing(request: HttpRequest, error: Http404) -> HttpResponse:
-    return error_response(request, 404, "not_found", "There is nothing at this address.")
-
-
-@api.exception_handler(RequestDataTooBig)
-def _too_large(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
-    return error_response(request, 413, "too_large", "The body is larger than 2.5 MB.")
-
-
-@api.exception_handler(TooManyFieldsSent)
-def _too_many(request: HttpRequest, error: TooManyFieldsSent) -> HttpResponse:
-    return error_response(request, 422, "invalid", "The query has more than 1,000 parameters.")
-
-
-@api.exception_handler(HttpError)
-def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
-    return error_response(request, 422, "invalid", "The body is not valid JSON.")
+_NO_TOKEN = "Send a valid API token as `Authorization: Bearer TOKEN`. Has yours expired?"
+for kind, reply in (
+    (AuthenticationError, (401, "unauthorized", _NO_TOKEN)),
+    (Http404, (404, "not_found", "There is nothing at this address.")),
+    (RequestDataTooBig, (413, "too_large", "The body is larger than 2.5 MB.")),
+    (TooManyFieldsSent, (422, "invalid", "The query has more than 1,000 parameters.")),
+    (HttpError, (422, "invalid", "The body is not valid JSON.")),
+):
+    api.add_exception_handler(kind, partial(_fixed_reply, reply))
 
 
 @api.exception_handler(OperationalError)

@@ -30,10 +30,7 @@ _ROLES = ("plan_role", "apply_role")
 
 def identity_of(stack: Stack) -> CloudIdentity:
     """Read once for each `stack` object, so a job's fingerprint and credentials agree."""
-    try:
-        return stack.cloud_identity
-    except CloudIdentity.DoesNotExist:
-        return CloudIdentity(stack=stack)
+    return getattr(stack, "cloud_identity", None) or CloudIdentity(stack=stack)
 
 
 def settings_of(identity: CloudIdentity) -> dict[str, object]:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from iacportal.locations import data_dir
+from iacportal.files import data_dir
 
 CLOUD_IN_SANDBOX = "/cloud"
 

@@ -7,9 +7,8 @@ from typing import Literal, get_args
 
 from django.db.models import QuerySet
 
-from apps.fleet.naming import rank_of
 from apps.fleet.survey import examinations_of, latest_plans_of, listed, stacks_within
-from apps.fleet.uses import Kind, Use, uses_of
+from apps.fleet.uses import Kind, Use, rank_of, uses_of
 from apps.stacks.models import Stack
 
 Concern = Literal["behind", "unpinned"]

@@ -1,6 +1,6 @@
 """Figures about how changes go.
 
 `report.report_of(stacks, period)` and `report.stack_report(stack, period)` give a `results.Report`.
-`behind.runs_behind(figure, stacks, period)` and `behind.incidents_behind(figure, stacks, period)`
+`report.runs_behind(figure, stacks, period)` and `report.incidents_behind(figure, stacks, period)`
 give the queryset that `figure.behind` names.
 """

@@ -28,7 +28,7 @@ from apps.plans.models import Finding
 from apps.policies.models import Exemption
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run, Transition
-from apps.states.outside import outside_writes
+from apps.states.history import outside_writes
 from apps.verification.models import Verification
 
 PLAN = Q(phase=Job.Phase.PLAN, run__kind=Run.Kind.PLAN)

@@ -1,18 +1,31 @@
-"""What the scheduler does for notifications."""
+"""What the scheduler does for notifications: it fills the outbox, and starts the senders."""
 
 import logging
 import threading
 from collections.abc import Callable
 
+import msgspec
 from django.db import Error as DatabaseError
-from django.db import connection
+from django.db import connection, transaction
 
-from apps.notifications.outbox import outbox_fill
+from apps.audit.following import events_follow
+from apps.audit.models import Event
+from apps.notifications import audience
+from apps.notifications.alerts import ACTIONS, Alert, alerts_in, long_held_locks
+from apps.notifications.models import Delivery, Notice
 from apps.notifications.sending import Lane, lane_empty, lanes_due
+from apps.notifications.wording import message_of
 
 logger = logging.getLogger(__name__)
 
 _senders: dict[Lane, threading.Thread] = {}
+
+
+def outbox_fill() -> None:
+    """From what has been committed. It never touches the network."""
+    events_follow("notifications", ACTIONS, _event_announce)
+    for alert in long_held_locks():
+        _announce(alert)
 
 
 def senders_start() -> None:
@@ -22,6 +35,35 @@ def senders_start() -> None:
     for lane in lanes_due() - _senders.keys():
         _senders[lane] = threading.Thread(target=_send, args=(lane,), daemon=True)
         _senders[lane].start()
+
+
+def _event_announce(event: Event) -> None:
+    for alert in alerts_in(event):
+        _announce(alert)
+
+
+def _announce(alert: Alert) -> None:
+    if Notice.objects.filter(key=alert.key).exists():
+        return
+    topic, run = alert.topic, alert.run
+    deliveries = [
+        *(Delivery(channel_id=pk) for pk in sorted(audience.channel_ids_for(topic, run.stack))),
+        *(Delivery(user_id=pk) for pk in sorted(audience.user_ids_for(topic, run))),
+    ]
+    if not deliveries:
+        return
+    fields = {
+        "topic": topic,
+        "stack": run.stack,
+        "happened_at": alert.time,
+        "content": msgspec.to_builtins(message_of(alert)),
+    }
+    with transaction.atomic():
+        notice, is_new = Notice.objects.get_or_create(key=alert.key, defaults=fields)
+        if is_new:
+            for delivery in deliveries:
+                delivery.notice = notice
+            Delivery.objects.bulk_create(deliveries)
 
 
 def _send(lane: Lane) -> None:

@@ -3,10 +3,7 @@ from apps.runs.models import Run
 
 
 def sealed_plan_of(run: Run) -> SealedPlan | None:
-    try:
-        return run.sealed_plan
-    except SealedPlan.DoesNotExist:
-        return None
+    return getattr(run, "sealed_plan", None)
 
 
 def comparison_of(run: Run) -> Comparison | None:

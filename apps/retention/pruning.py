@@ -1,9 +1,11 @@
 """Removing what is due, a small batch at a time. Several processes may do so at once."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -14,11 +16,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.audit.following import events_follow
+from apps.audit.models import Event
 from apps.audit.services import event_record
-from apps.core.actor import Actor
+from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict
 from apps.plans.models import SealedPlan
 from apps.retention import orphans, rules
+from apps.retention.orphans import UNAPPLIED_ENDS, plans_never_applied
 from apps.runs.models import LogChunk, Run
 from apps.stacks.models import Stack
 from apps.stacks.services.stacks import stack_lock
@@ -27,6 +32,27 @@ BATCH = 50
 ORPHANS_BATCH = 500
 
 Counts = Counter[str]
+
+PASS_EVERY_SECONDS = 3600
+
+
+class Pruner:
+    """Between passes it asks nothing of the database."""
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._next_pass = clock()
+        self._batches: Iterator[Counts] = iter(())
+
+    def batch_prune(self) -> None:
+        if next(self._batches, None) is None and self._clock() >= self._next_pass:
+            self._next_pass = self._clock() + PASS_EVERY_SECONDS
+            self._batches = batches_prune(actor=PORTAL)
+
+
+def ended_runs_follow() -> None:
+    """A bundle that this fails to delete goes with the next pass."""
+    events_follow("bundles", [f"run.{end.value}" for end in UNAPPLIED_ENDS], _run_ended)
 
 
 def _delete(rows: QuerySet[Any]) -> None:
@@ -180,3 +206,11 @@ def _record(actor: Actor, counts: Counts, stack: Stack | None = None) -> None:
             stack=stack.slug if stack else "",
             details=dict(counts),
         )
+
+
+def _run_ended(event: Event) -> None:
+    if plan := plans_never_applied().filter(run=event.run_id).first():
+        transaction.on_commit(partial(unapplied_bundles_prune, actor=PORTAL, stack=plan.run.stack))
+
+
+LOOPS: tuple[Callable[[], None], ...] = (Pruner().batch_prune, ended_runs_follow)

@@ -8,7 +8,7 @@ from django.contrib.sessions.backends.base import SessionBase
 from django.http import HttpRequest
 
 from apps.accounts.models import User
-from apps.accounts.sign_ins import sign_in_record
+from apps.accounts.services import sign_in_record
 from apps.core.actor import Actor
 
 _KEY = "proof.1"

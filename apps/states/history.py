@@ -1,15 +1,16 @@
-"""A stack's versions as people look at them: listed, and exported on the server."""
+"""A stack's versions: their list, who wrote each, and the record of who has read them."""
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from apps.audit.services import event_record
-from apps.core.actor import Actor
+from apps.core.actor import WORKER, Actor
 from apps.core.errors import Conflict, NotFound
+from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
-from apps.states.models import StateVersion
-from apps.states.outside import written_outside
-from apps.states.versions import versions_of
+from apps.states.models import StateRead, StateVersion
+from apps.states.versions import held_version, versions_of
 
 
 def history_of(stack: Stack) -> QuerySet[StateVersion]:
@@ -66,3 +67,51 @@ def access_record(*, actor: Actor, action: str, stack: Stack, **versions: StateV
     }
     subject = f"state of {stack}"
     event_record(actor=actor, action=action, subject=subject, stack=stack.slug, details=details)
+
+
+def read_record(job: Job, stack: Stack, version: StateVersion | None = None) -> None:
+    """The event belongs to the stack that was read, whose viewers may not know the reader.
+
+    It is recorded once for a job. Without a `version`, it is the one that the backend serves.
+    """
+    if StateRead.objects.filter(job=job, stack=stack).exists():
+        return
+    is_own = stack.pk == job.stack_id
+    version = version or (held_version(stack) if is_own else versions_of(stack).first())
+    with transaction.atomic():
+        if version and StateRead.objects.get_or_create(job=job, stack=stack)[1]:
+            event_record(
+                actor=WORKER,
+                action="state.read" if is_own else "state.outputs_read",
+                subject=f"state of {stack}",
+                stack=stack.slug,
+                run_id=job.run_id,
+                details={"phase": job.phase, "serial": version.serial, "lineage": version.lineage},
+            )
+
+
+def written_outside() -> Q:
+    """A condition on versions. A snapshot that a run took before it applied is what it found."""
+    started = Job.objects.filter(apply_started_at__lte=OuterRef("created_at"))
+    seen_since = StateVersion.objects.filter(
+        stack=OuterRef("stack"),
+        created_at__gte=OuterRef("apply_started_at"),
+        pk__lt=OuterRef(OuterRef("pk")),
+    )
+    # Its worker died, or could not read the backend, so the next run is the first to see its state.
+    never_read_back = started.filter(
+        Q(exit_code=0) | Q(state=Job.State.INTERRUPTED),
+        ~Exists(seen_since),
+        ~Exists(StateVersion.objects.filter(run=OuterRef("run"))),
+        stack=OuterRef("stack"),
+        run__kind=Run.Kind.PLAN,
+    )
+    return Q(
+        ~Exists(started.filter(run=OuterRef("run"))), ~Exists(never_read_back), is_snapshot=True
+    )
+
+
+def outside_writes() -> QuerySet[StateVersion]:
+    """A stack's first version is what it came to the portal with, and does not count."""
+    earlier = StateVersion.objects.filter(stack=OuterRef("stack"), pk__lt=OuterRef("pk"))
+    return StateVersion.objects.filter(written_outside(), Exists(earlier))

@@ -23,7 +23,7 @@ from apps.runs.jobs import job_lock
 from apps.runs.models import Job
 from apps.runs.transitions import run_record
 from apps.stacks.models import Stack
-from apps.states import locks, reads, tokens, versions
+from apps.states import history, locks, tokens, versions
 
 logger = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def _state_body(request: HttpRequest) -> bytes:
 def _state_response(job: Job, stack: Stack, content: bytes | None) -> HttpResponse:
     if content is None:
         return HttpResponse(status=404)
-    reads.read_record(job, stack)
+    history.read_record(job, stack)
     return HttpResponse(content, content_type="application/json")
 
 

@@ -20,8 +20,8 @@ from iacportal import tools
 from iacportal.cli.admin import first_admin_link
 from iacportal.cli.children import Child, say
 from iacportal.cli.environment import data_dir_option, django_ready
+from iacportal.files import data_dir
 from iacportal.liveness import web_answers
-from iacportal.locations import data_dir
 
 _START_SECONDS = 120
 _MAX_SOCKET_PATH = 100

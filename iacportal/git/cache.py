@@ -10,8 +10,7 @@ from filelock import FileLock, Timeout
 
 from iacportal.git.access import HostAccess, access_environment, access_secrets
 from iacportal.git.command import POLL_SECONDS, GitSilent, Patience, run_git, stop_if
-from iacportal.git.diagnosis import fetch_failure, quoted
-from iacportal.git.errors import GitError, GitFailed
+from iacportal.git.errors import GitError, GitFailed, fetch_failure, quoted
 from iacportal.git.validation import DEFAULT_PORTS, clean_host, parse_url
 from iacportal.sandbox import network, remove_tree
 

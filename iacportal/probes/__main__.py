@@ -5,8 +5,7 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from iacportal.probes.checks import Spec
-from iacportal.probes.retrying import run_probes
+from iacportal.probes.checks import Spec, run_probes
 
 specs = [Spec(**fields) for fields in json.loads(Path(sys.argv[1]).read_bytes())]
 print(json.dumps([asdict(outcome) for outcome in run_probes(specs)]))

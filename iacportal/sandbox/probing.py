@@ -7,8 +7,7 @@ from pathlib import Path
 import msgspec
 
 from iacportal import probes
-from iacportal.probes.checks import Spec
-from iacportal.probes.retrying import Outcome
+from iacportal.probes.checks import Outcome, Spec
 from iacportal.sandbox import Mount, Process, Sandbox, SandboxError, Workdir
 
 _SPECS = "probes.json"

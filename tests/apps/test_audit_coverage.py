@@ -9,7 +9,7 @@ from apps.credentials.services import module_credential_set
 from apps.stacks.services.dependencies import dependency_add
 from apps.stacks.services.grants import scoped_grant_create, scoped_grant_revoke
 from apps.stacks.services.stacks import stack_create
-from apps.stacks.services.variables import variable_delete, variable_save, variable_set
+from apps.stacks.services.variables import variable_delete, variable_edit, variable_set
 from tests.support.runs import as_user, planning, waiting
 from tests.support.states import BackendClient, output, state_file, store_state
 
@@ -64,7 +64,8 @@ def test_an_event_tells_nothing_of_a_secret_but_that_one_was_given(stack):
     repeated, changed = list(Event.objects.filter(action="variable.set"))[1:]
     assert repeated.details == changed.details
     assert last_values() == ("(secret)", "(a new secret)")
-    variable_save(variable=variable, value="", hcl=False, phase="both", **same)
+    same["owner"] = same.pop("stack")
+    variable_edit(variable=variable, value="", hcl=False, phase="both", **same)
     assert last_values() == ("(secret)", "(secret)")
 
 

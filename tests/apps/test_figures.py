@@ -5,12 +5,11 @@ from datetime import date, timedelta
 import pytest
 
 from apps.drift.models import Watch
-from apps.governance.behind import incidents_behind, runs_behind
 from apps.governance.catalogue import FIGURES, figure_get
 from apps.governance.metrics import stack_metrics
 from apps.governance.periods import Period
 from apps.governance.punctuality import punctuality_sample
-from apps.governance.report import report_of, stack_report
+from apps.governance.report import incidents_behind, report_of, runs_behind, stack_report
 from apps.policies.models import Exemption
 from apps.policies.policy import policy_of
 from apps.runs.models import Job

@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 from django.utils import timezone
 
-from apps.fleet.naming import module_name, rank_of
 from apps.fleet.resources import every_hit, hits_of, resources_matching
+from apps.fleet.uses import module_name, rank_of
 from apps.fleet.versions import versions_across
 from apps.stacks.models import Stack
 from tests.support.fleet import examine, held, module, plan_with, provider, sibling, stock

@@ -20,7 +20,7 @@ from apps.receipts.services import receipt_issue
 from apps.repairs.models import OperationState
 from apps.repairs.operations import restore_request
 from apps.retention import pruning
-from apps.retention.loops import PASS_EVERY_SECONDS, Pruner
+from apps.retention.pruning import PASS_EVERY_SECONDS, Pruner
 from apps.retention.rules import PRUNED_LOG
 from apps.runs.models import LogChunk
 from apps.runs.services import run_cancel

@@ -15,7 +15,7 @@ from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.stacks import stack_create, stack_update
 from apps.stacks.services.variable_pastes import variables_paste
 from apps.stacks.services.variables import (
-    variable_save,
+    variable_edit,
     variable_set,
 )
 
@@ -30,7 +30,7 @@ def sibling(stack, slug):
 
 def save_variable(stack, **values):
     defaults = {"value": "", "kind": "env", "secret": True, "hcl": False, "phase": "both"}
-    return variable_save(actor=SERVER_SHELL, stack=stack, **(defaults | values))
+    return variable_edit(actor=SERVER_SHELL, owner=stack, **(defaults | values))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import pytest
 
 from apps.core.actor import WORKER
 from apps.plans.models import SealedPlan
-from apps.retention.loops import ended_runs_follow
-from apps.retention.pruning import due_counts
+from apps.retention.pruning import due_counts, ended_runs_follow
 from apps.runs.lifecycle import Status
 from apps.runs.transitions import run_transition
 from tests.support.retention import furnished, prune, shipped, stored_names

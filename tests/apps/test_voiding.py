@@ -12,8 +12,8 @@ from apps.backups.restoring import dump_adopt
 from apps.backups.voiding import work_void
 from apps.core.actor import SERVER_SHELL, WORKER
 from apps.core.errors import Conflict
+from apps.notifications.loops import outbox_fill
 from apps.notifications.models import Delivery
-from apps.notifications.outbox import outbox_fill
 from apps.notifications.sending import lanes_due
 from apps.repairs.services import repair_needed
 from apps.runs.jobs import apply_exit_record

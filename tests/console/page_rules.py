@@ -17,7 +17,7 @@ _MAY_WRITE = {
     "apps.accounts.tokens._use_record",
     # Reading state is itself audited.
     "apps.states.history.access_record",
-    "apps.states.reads.read_record",
+    "apps.states.history.read_record",
     # Made once, by whoever needs them first, and the same for everyone after that.
     "apps.audit.signing._key_create",
     "apps.receipts.services.receipt_issue",

@@ -14,7 +14,7 @@ from apps.runs.transitions import run_transition
 from apps.states.locks import lock_acquire
 from apps.states.models import StateLock
 from apps.states.recovery import state_rescue
-from iacportal.git.diagnosis import fetch_failure
+from iacportal.git.errors import fetch_failure
 from iacportal.sandbox import Sandbox, SandboxError
 from iacportal.tools import ToolError, find_engine
 from tests.support.runs import (

@@ -8,7 +8,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from apps.accounts.models import Role
-from apps.accounts.sign_ins import sign_in_failure_record, sign_in_record
+from apps.accounts.services import sign_in_failure_record, sign_in_record
 from apps.accounts.tokens import token_create
 from apps.approvals.services import run_approve
 from apps.audit.checkpoints import checkpoint_read

@@ -8,8 +8,7 @@ import pytest
 from django.apps import apps
 from django.urls import reverse
 
-from apps.accounts.services import user_update
-from apps.accounts.sign_ins import sign_in_failure_record, sign_out_record
+from apps.accounts.services import sign_in_failure_record, sign_out_record, user_update
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.policies.models import Exemption, RegoSet

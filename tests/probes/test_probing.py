@@ -7,8 +7,7 @@ import pytest
 import trustme
 
 from apps.pipelines import host
-from iacportal.probes.checks import Spec
-from iacportal.probes.retrying import Outcome, run_probes
+from iacportal.probes.checks import Outcome, Spec, run_probes
 from iacportal.sandbox.probing import probe_in_sandbox
 from tests.support.sites import serve_site
 

@@ -8,8 +8,8 @@ from django.core.files import File
 from django.core.files.storage import storages
 
 from apps.audit import signing
-from apps.backups.encrypted import as_stored, is_encrypted
 from apps.backups.schema import LEFT_OUT_APPS
+from apps.backups.tables import as_stored, is_encrypted
 from apps.core import keys
 from apps.core.actor import SERVER_SHELL
 from apps.credentials.issuer import issuer_start

@@ -8,9 +8,9 @@ from django.utils import timezone
 from apps.core.actor import SERVER_SHELL
 from apps.githosts.connections import Options, connection_create
 from apps.githosts.hosts import client_of
-from apps.githosts.loops import LOOPS
 from apps.githosts.models import Connection, Report, Sender
 from apps.githosts.previews import previews_start, request_store
+from apps.githosts.reports.sending import LOOPS
 from tests.support.git_hosts import GitHubServer, GitLabServer
 from tests.support.runs import claim
 

@@ -2,8 +2,8 @@
 
 from apps.core.actor import SERVER_SHELL
 from apps.notifications.channels import channel_create, route_add
+from apps.notifications.loops import outbox_fill
 from apps.notifications.models import Topic
-from apps.notifications.outbox import outbox_fill
 from apps.notifications.sending import lane_empty, lanes_due
 
 

@@ -3,9 +3,9 @@ import json
 import msgspec
 import pytest
 
+from iacportal.tf.doctor.checks.programs import programs_of
 from iacportal.tf.doctor.facts import EngineFact
 from iacportal.tf.doctor.secretive import is_secret_name
-from iacportal.tf.doctor.shell import programs_of
 from iacportal.tf.doctor.sources import shown, why_it_moves
 from tests.tf.doctoring import check, places, report_of, texts
 

@@ -2,13 +2,13 @@ from datetime import date, datetime
 from typing import Any
 
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 
 from apps.audit import signing
 from apps.console.audit import search
 from apps.console.audit.views import checkpoint_response
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import Invalid
 from iacportal import signed
 
@@ -49,7 +49,7 @@ class SigningKeyOut(Schema):
     pem: str
 
 
-@router.get("/audit", response={200: AuditEventsOut, **ERRORS})
+@router.get("/audit", response=AuditEventsOut)
 def list_events(request: ApiRequest, query: Query[EventsQuery]) -> search.Page:
     """Newest first. Days are those of the portal's time zone."""
     if query.since and query.until and query.until < query.since:
@@ -58,14 +58,14 @@ def list_events(request: ApiRequest, query: Query[EventsQuery]) -> search.Page:
     return found.page(before=query.before, size=query.per_page)
 
 
-@router.get("/audit/checkpoint", response={200: dict[str, Any], **ERRORS})
+@router.get("/audit/checkpoint", response=dict[str, Any])
 def get_checkpoint(request: ApiRequest) -> HttpResponse:
     """A signed document, for `iacportal audit verify --checkpoint`."""
     search.require_whole_log(request.auth)
     return checkpoint_response()
 
 
-@router.get("/signing-key", response={200: SigningKeyOut, **ERRORS})
+@router.get("/signing-key", response=SigningKeyOut)
 def get_signing_key(request: ApiRequest) -> dict[str, str]:
     """The public key that checks checkpoints and change receipts."""
     key = signing.public_key()

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from itertools import chain
+from typing import NamedTuple
 
 from django.db.models import Max, Min, Q, QuerySet
 from django.utils import timezone
 
+from apps.accounts.models import User
 from apps.accounts.permissions import global_roles
 from apps.audit.models import Event
 from apps.console.audit import words
 from apps.console.audit.entries import Entry, entry_of
-from apps.console.audit.people import events_by
 from apps.core.errors import Forbidden
 from apps.stacks.permissions import Access
 
@@ -29,6 +31,8 @@ _UPSTREAM_IN = {
 _EXPORT_BATCH = 2000
 # Hosts' clocks differ a little, so time and sequence disagree, but not by this many events.
 _CLOCK_SLACK_EVENTS = 10_000
+
+_FAILED_SIGN_IN = Q(action="user.sign_in_failed")
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Search:
             events = events.filter(stack=stack)
         if run:
             events = events.filter(run_id=run)
-        by_people = events_by(person) if person else [Q()]
+        by_people = _events_by(person) if person else [Q()]
         # Alternatives are asked one by one: joined by OR, no index would give them in order.
         self._parts = [
             events.filter(visible, by_person)
@@ -104,6 +108,41 @@ class Search:
             yield from page.entries
 
 
+class _Tenure(NamedTuple):
+    """The events during which a user had a name."""
+
+    user_id: int
+    name: str
+    after: int
+    # None while they still have it.
+    until: int | None
+
+    @property
+    def events(self) -> Q:
+        return Q(sequence__gt=self.after) & (Q(sequence__lt=self.until) if self.until else Q())
+
+
+def _events_by(name: str) -> list[Q]:
+    """All that its holder did, or else its former holders, and all that was done under it.
+
+    The log records the name that they had then. Each alternative can be read off an index.
+    """
+    tenures = list(_tenures())
+    named = [each for each in tenures if each.name.lower() == name.lower()]
+    meant = {each.user_id for each in [each for each in named if each.until is None] or named}
+    # The portal's own actors have lowercase names.
+    spellings = {name, name.lower(), *(each.name for each in named)}
+    failed_as = Q(subject__iexact=name)
+    for each in tenures:
+        if each.user_id in meant:
+            failed_as |= Q(each.events, subject=each.name)
+    return [
+        *(Q(actor_user_id=user_id) for user_id in meant),
+        *(Q(actor_name=spelling) for spelling in spellings),
+        _FAILED_SIGN_IN & failed_as,
+    ]
+
+
 def _visible_to(access: Access) -> list[Q]:
     if sees_whole_log(access):
         return [Q()]
@@ -135,3 +174,20 @@ def _between(since: date | None, until: date | None) -> QuerySet[Event]:
         last = edge.aggregate(last=Max("sequence"))["last"]
         events = events.filter(time__lte=end, sequence__lte=last or 0)
     return events
+
+
+def _tenures() -> Iterator[_Tenure]:
+    """An event does not give the renamed user's ID, so the renames are undone from today back."""
+    held = {
+        name: _Tenure(pk, name, 0, None) for pk, name in User.objects.values_list("pk", "username")
+    }
+    renames = Event.objects.filter(action="user.changed", details_json__contains='"username":')
+    for event in renames.reverse():
+        with suppress(ValueError, KeyError, TypeError):
+            names = event.details["username"]
+            later = held.pop(names["after"])
+            yield later._replace(after=event.sequence)
+            if successor := held.get(names["before"]):
+                yield successor._replace(after=event.sequence)
+            held[names["before"]] = _Tenure(later.user_id, names["before"], 0, event.sequence)
+    yield from held.values()

@@ -1,10 +1,10 @@
-from ninja import Field, Router, Schema
+from ninja import Field, Schema
 
 from apps.approvals import batches
 from apps.approvals.due import recount_visible
-from apps.console.runs.api.rejections import EarlierRejectionOut
+from apps.console.runs.api.schemas import EarlierRejectionOut
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, Body, Error
+from apps.console.shared.api.schemas import Body, Error, Router
 from apps.plans.grouping import Difference, Group
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -101,14 +101,14 @@ class BatchOutcomeOut(Schema):
     refused: list[BatchRefusalOut]
 
 
-@router.get("/batches", response={200: list[BatchListedOut], **ERRORS})
+@router.get("/batches", response=list[BatchListedOut])
 def list_batches(request: ApiRequest) -> list[dict[str, object]]:
     """The newest commits of which several plans need approval."""
     listed = batches.batches_of(request.auth, recount_visible(request.auth))
     return [each._asdict() for each in listed]
 
 
-@router.get("/runs/{run_id}/batch", response={200: BatchOut, **ERRORS})
+@router.get("/runs/{run_id}/batch", response=BatchOut)
 def get_batch(request: ApiRequest, run_id: int) -> dict[str, object]:
     """The waiting plans of this run's commit, grouped by the change that they make."""
     run = run_get(request.auth, run_id)
@@ -123,7 +123,7 @@ def get_batch(request: ApiRequest, run_id: int) -> dict[str, object]:
     }
 
 
-@router.post("/runs/{run_id}/batch/approvals", response={200: BatchOutcomeOut, **ERRORS})
+@router.post("/runs/{run_id}/batch/approvals", response=BatchOutcomeOut)
 def approve_batch(request: ApiRequest, run_id: int, body: BatchApprovalIn) -> dict[str, object]:
     """Approve plans of this run's commit, each by its digest. Always look at `refused`."""
     outcomes = batches.batch_approve(

@@ -1,8 +1,8 @@
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import Role
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import NotFound
 from apps.stacks.services.dependencies import dependency_add, dependency_remove, graph_of
 
@@ -36,18 +36,15 @@ class StackDependenciesOut(Schema):
     downstreams: list[str]
 
 
-@router.get("/dependencies", response={200: GraphOut, **ERRORS})
+@router.get("/dependencies", response=GraphOut)
 def get_graph(request: ApiRequest, query: Query[GraphQuery]) -> dict[str, object]:
     """Every dependency between two stacks that you can see."""
     around = request.auth.stack(query.stack) if query.stack else None
     graph = graph_of(request.auth, around=around)
-    return {
-        "stacks": [node._asdict() for node in graph.nodes.values()],
-        "dependencies": [edge._asdict() for edge in graph.edges],
-    }
+    return {"stacks": list(graph.nodes.values()), "dependencies": graph.edges}
 
 
-@router.get("/stacks/{slug}/dependencies", response={200: StackDependenciesOut, **ERRORS})
+@router.get("/stacks/{slug}/dependencies", response=StackDependenciesOut)
 def get_dependencies(request: ApiRequest, slug: str) -> dict[str, object]:
     stack, visible = request.auth.stack(slug), request.auth.stacks()
     upstreams = list(visible.filter(downstreams=stack).values_list("slug", flat=True))
@@ -58,14 +55,14 @@ def get_dependencies(request: ApiRequest, slug: str) -> dict[str, object]:
     }
 
 
-@router.put("/stacks/{slug}/dependencies/{upstream}", response={200: DependencyOut, **ERRORS})
+@router.put("/stacks/{slug}/dependencies/{upstream}", response=DependencyOut)
 def add_dependency(request: ApiRequest, slug: str, upstream: str) -> dict[str, str]:
     access = request.auth
     dependency_add(actor=access.actor, stack=access.stack(slug), upstream=access.stack(upstream))
     return {"stack": slug, "upstream": upstream}
 
 
-@router.delete("/stacks/{slug}/dependencies/{upstream}", response={204: None, **ERRORS})
+@router.delete("/stacks/{slug}/dependencies/{upstream}", response={204: None})
 def remove_dependency(request: ApiRequest, slug: str, upstream: str) -> Status[None]:
     stack = request.auth.stack(slug)
     request.auth.require(Role.ADMIN, stack)

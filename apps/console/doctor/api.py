@@ -2,10 +2,10 @@ from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
-from ninja import Field, Router, Schema
+from ninja import Field, Schema
 
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.core.errors import Conflict
 from apps.doctor.selectors import Examination, examination_of, latest_examination
 from apps.doctor.services import REPORTS_KEPT
@@ -42,10 +42,7 @@ class DoctorOut(Schema):
     inventory: dict[str, Any] = Field(description="Modules, providers, backend and variables")
 
 
-REPORT = {200: DoctorOut, **ERRORS}
-
-
-@router.get("/stacks/{slug}/doctor", response=REPORT)
+@router.get("/stacks/{slug}/doctor", response=DoctorOut)
 def get_latest_report(request: ApiRequest, slug: str) -> dict[str, object]:
     """The doctor's latest report on the stack."""
     if examination := latest_examination(request.auth.stack(slug)):
@@ -56,7 +53,7 @@ def get_latest_report(request: ApiRequest, slug: str) -> dict[str, object]:
     )
 
 
-@router.get("/runs/{run_id}/doctor", response=REPORT)
+@router.get("/runs/{run_id}/doctor", response=DoctorOut)
 def get_report(request: ApiRequest, run_id: int) -> dict[str, object]:
     if examination := examination_of(run_get(request.auth, run_id)):
         return _described(examination)

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 import msgspec
 from django.db.models import QuerySet
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 from pydantic import AwareDatetime
 
 from apps.accounts.models import Role
@@ -14,7 +14,7 @@ from apps.console.drift.triage import triage_as
 from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import CountedPageOut, CountedPaging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.drift import selectors, services
 from apps.drift.models import IgnoreRule, Incident, Triage
 from apps.runs.models import Run
@@ -122,23 +122,19 @@ class DriftScheduleOut(Schema):
     next_times: list[datetime]
 
 
-INCIDENT = {200: IncidentOut, **ERRORS}
-SCHEDULE = {200: DriftScheduleOut, **ERRORS}
-
-
-@router.get("/incidents", response={200: IncidentsOut, **ERRORS})
+@router.get("/incidents", response=IncidentsOut)
 def list_incidents(request: ApiRequest, query: Query[IncidentsQuery]) -> dict[str, object]:
     """Open ones come oldest first, and closed ones most recently closed first."""
     found = incidents_matching(request.auth, **query.filters())
     return {"incidents": found[query.window()], **query.paging(found.count())}
 
 
-@router.get("/incidents/{incident_id}", response=INCIDENT)
+@router.get("/incidents/{incident_id}", response=IncidentOut)
 def get_incident(request: ApiRequest, incident_id: int) -> Incident:
     return selectors.incident_get(request.auth, incident_id)
 
 
-@router.post("/incidents/{incident_id}/triage", response=INCIDENT)
+@router.post("/incidents/{incident_id}/triage", response=IncidentOut)
 def triage_incident(request: ApiRequest, incident_id: int, body: TriageIn) -> Incident:
     """`revert` starts a plan, which the reply's `plan` names."""
     incident = incident_to_change(request.auth, incident_id)
@@ -146,39 +142,39 @@ def triage_incident(request: ApiRequest, incident_id: int, body: TriageIn) -> In
     return selectors.incident_get(request.auth, incident_id)
 
 
-@router.put("/incidents/{incident_id}/owner", response=INCIDENT)
+@router.put("/incidents/{incident_id}/owner", response=IncidentOut)
 def assign_incident(request: ApiRequest, incident_id: int, body: OwnerIn) -> Incident:
     incident = incident_to_change(request.auth, incident_id)
     user = owner_named(incident, body.owner)
     return services.incident_assign(actor=request.auth.actor, incident=incident, user=user)
 
 
-@router.post("/incidents/{incident_id}/refresh", response={201: RunOut, **ERRORS})
+@router.post("/incidents/{incident_id}/refresh", response={201: RunOut})
 def plan_refresh(request: ApiRequest, incident_id: int) -> Status[Run]:
     """A refresh-only plan, for an incident that was triaged as `keep`."""
     incident = selectors.incident_get(request.auth, incident_id)
     return Status(201, services.incident_refresh(actor=request.auth.actor, incident=incident))
 
 
-@router.get("/stacks/{slug}/ignore-rules", response={200: list[IgnoreRuleOut], **ERRORS})
+@router.get("/stacks/{slug}/ignore-rules", response=list[IgnoreRuleOut])
 def list_ignore_rules(request: ApiRequest, slug: str) -> QuerySet[IgnoreRule]:
     """Those in force."""
     return selectors.rules_in_force(request.auth.stack(slug))
 
 
-@router.delete("/ignore-rules/{ignore_rule_id}", response={204: None, **ERRORS})
+@router.delete("/ignore-rules/{ignore_rule_id}", response={204: None})
 def end_ignore_rule(request: ApiRequest, ignore_rule_id: int) -> Status[None]:
     rule = selectors.ignore_rule_get(request.auth, ignore_rule_id)
     services.ignore_rule_end(actor=request.auth.actor, rule=rule)
     return Status(204, None)
 
 
-@router.get("/stacks/{slug}/drift-schedule", response=SCHEDULE)
+@router.get("/stacks/{slug}/drift-schedule", response=DriftScheduleOut)
 def get_stack_schedule(request: ApiRequest, slug: str) -> Timetable:
     return timetable_of(request.auth.stack(slug))
 
 
-@router.put("/stacks/{slug}/drift-schedule", response=SCHEDULE)
+@router.put("/stacks/{slug}/drift-schedule", response=DriftScheduleOut)
 def set_stack_schedule(request: ApiRequest, slug: str, body: DriftScheduleIn) -> Timetable:
     actor, stack = request.auth.actor, request.auth.stack(slug)
     if body.enabled:
@@ -188,7 +184,7 @@ def set_stack_schedule(request: ApiRequest, slug: str, body: DriftScheduleIn) ->
     return timetable_of(stack)
 
 
-@router.delete("/stacks/{slug}/drift-schedule", response=SCHEDULE)
+@router.delete("/stacks/{slug}/drift-schedule", response=DriftScheduleOut)
 def clear_stack_schedule(request: ApiRequest, slug: str) -> Timetable:
     """The stack goes back to its environment's default."""
     stack = request.auth.stack(slug)
@@ -196,12 +192,12 @@ def clear_stack_schedule(request: ApiRequest, slug: str) -> Timetable:
     return timetable_of(stack)
 
 
-@router.get("/environments/{slug:environment_slug}/drift-schedule", response=SCHEDULE)
+@router.get("/environments/{slug:environment_slug}/drift-schedule", response=DriftScheduleOut)
 def get_default_schedule(request: ApiRequest, environment_slug: str) -> Timetable:
     return timetable_of(environment_named(request.auth, environment_slug, Role.VIEWER))
 
 
-@router.put("/environments/{slug:environment_slug}/drift-schedule", response=SCHEDULE)
+@router.put("/environments/{slug:environment_slug}/drift-schedule", response=DriftScheduleOut)
 def set_default_schedule(
     request: ApiRequest, environment_slug: str, body: DriftScheduleIn
 ) -> Timetable:

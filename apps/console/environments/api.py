@@ -1,13 +1,13 @@
 from django.db import transaction
 from django.http import HttpResponse
-from ninja import Query, Router, Schema, Status
+from ninja import Query, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch
 from apps.console.shared.api.lookups import administered, locked
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.stacks.models import Environment
 from apps.stacks.services.environments import environment_save
 
@@ -40,7 +40,7 @@ class EnvironmentOut(Schema):
     worker_pool: str
 
 
-@router.get("/environments", response={200: list[EnvironmentOut], **ERRORS})
+@router.get("/environments", response=list[EnvironmentOut])
 def list_environments(
     request: ApiRequest, response: HttpResponse, query: Query[EnvironmentsQuery]
 ) -> list[Environment]:
@@ -49,18 +49,18 @@ def list_environments(
     return query.cut(environments, request, response)
 
 
-@router.post("/environments", response={201: EnvironmentOut, **ERRORS})
+@router.post("/environments", response={201: EnvironmentOut})
 def create_environment(request: ApiRequest, body: EnvironmentIn) -> Status[Environment]:
     require_portal_admin(request.auth.actor)
     return Status(201, environment_save(actor=request.auth.actor, **body.given()))
 
 
-@router.get("/environments/{environment_name}", response={200: EnvironmentOut, **ERRORS})
+@router.get("/environments/{environment_name}", response=EnvironmentOut)
 def get_environment(request: ApiRequest, environment_name: str) -> Environment:
     return administered(request, Environment.objects.all(), slug=environment_name)
 
 
-@router.patch("/environments/{environment_name}", response={200: EnvironmentOut, **ERRORS})
+@router.patch("/environments/{environment_name}", response=EnvironmentOut)
 @transaction.atomic
 def change_environment(
     request: ApiRequest, environment_name: str, body: EnvironmentPatch

@@ -1,11 +1,11 @@
 from datetime import datetime
 from typing import Literal
 
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import CountedPageOut, CountedPaging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import Invalid
 from apps.fleet.readiness.catalog import ITEMS
 from apps.fleet.readiness.reports import Readiness, fleet_readiness, stack_readiness
@@ -139,7 +139,7 @@ class FleetReadinessOut(CountedPageOut):
     stacks: list[StackReadinessOut]
 
 
-@router.get("/fleet/versions", response={200: FleetVersionsOut, **ERRORS})
+@router.get("/fleet/versions", response=FleetVersionsOut)
 def list_versions(request: ApiRequest, query: Query[FleetVersionsQuery]) -> dict[str, object]:
     """Engines, then providers, then modules, each with its newest version first."""
     found = versions_across(
@@ -156,7 +156,7 @@ def list_versions(request: ApiRequest, query: Query[FleetVersionsQuery]) -> dict
     }
 
 
-@router.get("/fleet/resources", response={200: FleetResourcesOut, **ERRORS})
+@router.get("/fleet/resources", response=FleetResourcesOut)
 def find_resources(request: ApiRequest, query: Query[FleetResourcesQuery]) -> dict[str, object]:
     """Exact matches come first."""
     visible = request.auth.stacks()
@@ -164,7 +164,7 @@ def find_resources(request: ApiRequest, query: Query[FleetResourcesQuery]) -> di
     return {"resources": hits_of(found[query.window()], visible), **query.paging(found.count())}
 
 
-@router.get("/fleet/readiness", response={200: FleetReadinessOut, **ERRORS})
+@router.get("/fleet/readiness", response=FleetReadinessOut)
 def list_readiness(request: ApiRequest, query: Query[FleetReadinessQuery]) -> dict[str, object]:
     """The stacks with most failures come first."""
     known = [item.id for item in ITEMS]
@@ -179,6 +179,6 @@ def list_readiness(request: ApiRequest, query: Query[FleetReadinessQuery]) -> di
     return {"tallies": tallies, "stacks": stacks[query.window()], **query.paging(len(stacks))}
 
 
-@router.get("/stacks/{slug}/readiness", response={200: StackReadinessOut, **ERRORS})
+@router.get("/stacks/{slug}/readiness", response=StackReadinessOut)
 def get_readiness(request: ApiRequest, slug: str) -> Readiness:
     return stack_readiness(request.auth.stack(slug))

@@ -1,12 +1,12 @@
 from datetime import date, datetime
 
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 
 from apps.console.drift.api import ListedIncidentOut
 from apps.console.governance.selection import Selection, select, select_by_query
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import CountedPageOut, CountedPaging
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.governance.catalogue import Direction, Unit, figure_get
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -135,16 +135,13 @@ class BehindOut(CountedPageOut):
     incidents: list[ListedIncidentOut] | None = Field(None, description="Null if it rests on runs")
 
 
-REPORT = {200: GovernanceOut, **ERRORS}
-
-
-@router.get("/governance", response=REPORT)
+@router.get("/governance", response=GovernanceOut)
 def get_governance(request: ApiRequest, query: Query[GovernanceQuery]) -> dict[str, object]:
     """Over the stacks that you may see."""
     return _report(select(request.auth, query.model_dump(by_alias=True)))
 
 
-@router.get("/stacks/{slug}/figures", response=REPORT)
+@router.get("/stacks/{slug}/figures", response=GovernanceOut)
 def get_stack_figures(
     request: ApiRequest, slug: str, query: Query[PeriodQuery]
 ) -> dict[str, object]:
@@ -152,14 +149,14 @@ def get_stack_figures(
     return _report(select(request.auth, query.model_dump(by_alias=True), request.auth.stack(slug)))
 
 
-@router.get("/governance/figures/{figure_id}/behind", response={200: BehindOut, **ERRORS})
+@router.get("/governance/figures/{figure_id}/behind", response=BehindOut)
 def list_behind_figure(
     request: ApiRequest, figure_id: str, query: Query[BehindQuery]
 ) -> dict[str, object]:
     """The runs that a figure rests on, or for drift the incidents."""
     figure = figure_get(figure_id)
     selection = select_by_query(request.auth, query.model_dump(by_alias=True))
-    found = selection.runs(figure) if figure.behind == "runs" else selection.incidents(figure)
+    found = selection.behind(figure)
     return {figure.behind: found[query.window()], **query.paging(found.count())}
 
 

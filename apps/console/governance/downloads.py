@@ -67,10 +67,8 @@ def trend(request: ConsoleRequest, figure_id: str) -> StreamingHttpResponse:
 def behind(request: ConsoleRequest, figure_id: str) -> StreamingHttpResponse:
     figure = figure_get(figure_id)
     selection = select_by_query(request.access, submitted(request.GET))
-    of_runs = figure.behind == "runs"
-    columns = _RUN_COLUMNS if of_runs else _INCIDENT_COLUMNS
-    found = selection.runs(figure) if of_runs else selection.incidents(figure)
-    rows = found.values_list(*columns.values()).iterator()
+    columns = _RUN_COLUMNS if figure.behind == "runs" else _INCIDENT_COLUMNS
+    rows = selection.behind(figure).values_list(*columns.values()).iterator()
     return _download(f"{figure.id}-{figure.behind}", selection, list(columns), rows)
 
 

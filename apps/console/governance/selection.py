@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 from urllib.parse import urlencode
 
 from django.conf import settings
@@ -11,13 +12,10 @@ from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.core.errors import Invalid
-from apps.drift.models import Incident
-from apps.governance.behind import incidents_behind, runs_behind
 from apps.governance.catalogue import Figure
 from apps.governance.periods import MAX_DAYS, Period
-from apps.governance.report import report_of, stack_report
+from apps.governance.report import incidents_behind, report_of, runs_behind, stack_report
 from apps.governance.results import Report
-from apps.runs.models import Run
 from apps.stacks.models import Environment, Stack
 from apps.stacks.permissions import Access
 
@@ -42,15 +40,13 @@ class Selection:
             return stack_report(self.stack, self.period)
         return report_of(self.stacks, self.period)
 
-    def runs(self, figure: Figure) -> QuerySet[Run]:
-        runs = runs_behind(figure, self.stacks, self.period)
-        return runs.select_related("stack__environment")
-
-    def incidents(self, figure: Figure) -> QuerySet[Incident]:
-        incidents = incidents_behind(figure, self.stacks, self.period)
-        return incidents.select_related(
-            "stack__environment", "stack__owner_team", "assignee", "plan"
-        )
+    def behind(self, figure: Figure) -> QuerySet[Any]:
+        """The runs or the incidents, as `figure.behind` says."""
+        if figure.behind == "runs":
+            runs = runs_behind(figure, self.stacks, self.period)
+            return runs.select_related("stack__environment")
+        related = ("stack__environment", "stack__owner_team", "assignee", "plan")
+        return incidents_behind(figure, self.stacks, self.period).select_related(*related)
 
     def url(self, route: str, argument: str) -> str:
         """Of a page or download about the same stacks and days."""

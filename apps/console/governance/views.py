@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from django.core.paginator import Page, Paginator
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.safestring import SafeString
@@ -54,8 +54,7 @@ def figure_page(request: ConsoleRequest, figure_id: str) -> HttpResponse:
     selection = select_by_query(request.access, filter_form.submitted(request.GET))
     report = selection.report()
     reading = report.readings[figure.id]
-    found = selection.runs(figure) if figure.behind == "runs" else selection.incidents(figure)
-    page: Page[Any] = Paginator(found, 25).get_page(request.GET.get("page"))
+    page = Paginator(selection.behind(figure), 25).get_page(request.GET.get("page"))
     context = {
         **_scope(selection, report),
         "figure": figure,

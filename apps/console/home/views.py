@@ -1,9 +1,12 @@
 """What waits for me, and what waits for anyone."""
 
-from django.db.models import Case, Exists, OuterRef, Value, When
+from datetime import timedelta
+
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role, User
@@ -12,21 +15,25 @@ from apps.approvals.batches import batches_of
 from apps.approvals.confirming import unconfirmed_users, why_not_confirm
 from apps.approvals.due import Recount, recount_visible
 from apps.approvals.emergencies import emergencies_open
-from apps.approvals.selectors import count_to_approve, runs_to_approve
-from apps.console.home.lists import SHOWN, home_lists
-from apps.console.runs.columns import RUN_COLUMNS
-from apps.console.runs.rows import for_table, run_rows
+from apps.approvals.selectors import count_to_approve, runs_to_apply, runs_to_approve
+from apps.console.runs.rows import RUN_COLUMNS, for_table, run_rows
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.policies.freezes import freezes_visible, windows_of
 from apps.repairs.services import stacks_needing_repair
+from apps.runs import lifecycle
+from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.selectors import runs_visible
 from apps.stacks.models import Environment, Repository
 from apps.stacks.permissions import Access
 
 _MOST_EMERGENCIES = 50
+
+SHOWN = 10
+_RECENTLY = timedelta(days=3)
+_SETBACKS = (Status.FAILED, Status.INTERRUPTED, Status.BLOCKED, Status.REJECTED)
 
 
 @require_safe
@@ -74,6 +81,19 @@ def approvals(request: ConsoleRequest) -> HttpResponseBase:
     return render(request, "home/approvals.html", context)
 
 
+def home_lists(access: Access, recount: Recount) -> dict[str, list[int]]:
+    """Only the IDs of the runs, so that one query can fetch them all."""
+    visible = Run.objects.filter(access.holds(Role.VIEWER, on="stack"))
+    to_apply = _first_ids(runs_to_apply(access, recount))
+    return {
+        "emergencies": _first_ids(emergencies_open(visible)),
+        "to_approve": _first_ids(runs_to_approve(access, recount)),
+        "to_apply": to_apply,
+        "mine": _first_ids(_open_or_set_back(visible, access, recount).exclude(pk__in=to_apply)),
+        "recent": _first_ids(visible.exclude(kind__in=Run.CHECK_KINDS)),
+    }
+
+
 def _recount(request: ConsoleRequest) -> Recount:
     """The count in the navigation has to agree with the lists."""
     recount = recount_visible(request.access)
@@ -99,3 +119,16 @@ def _first_steps(request: ConsoleRequest) -> HttpResponse:
         "may_add_stack": request.access.environments(Role.ADMIN).exists(),
     }
     return render(request, "home/first_steps.html", context)
+
+
+def _open_or_set_back(runs: QuerySet[Run], access: Access, recount: Recount) -> QuerySet[Run]:
+    """This person's that are in flight, or have gone wrong lately and were not tried again."""
+    later = Run.objects.filter(stack=OuterRef("stack"), pk__gt=OuterRef("pk"))
+    retried = later.filter(~Q(kind__in=Run.CHECK_KINDS) | Q(kind=OuterRef("kind")))
+    setback = Q(~Exists(retried), status__in=_SETBACKS, ended_at__gt=timezone.now() - _RECENTLY)
+    is_open = recount.status_in(*lifecycle.WAITING, *lifecycle.WORKING)
+    return runs.filter(is_open | setback, requester=access.actor.user_id)
+
+
+def _first_ids(runs: QuerySet[Run]) -> list[int]:
+    return list(runs.values_list("pk", flat=True)[:SHOWN])

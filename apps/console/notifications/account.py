@@ -10,9 +10,9 @@ from apps.console.notifications.forms import PreferencesForm
 from apps.console.shared.editing import editing
 from apps.console.shared.forms import form_page, posted
 from apps.console.shared.requests import ConsoleRequest
+from apps.notifications.audience import preferences_set, topics_wanted
 from apps.notifications.deliveries import deliveries_matching, user_send_test, why_not_mailable
 from apps.notifications.models import TEST
-from apps.notifications.preferences import preferences_set, topics_wanted
 
 
 @editing(User)

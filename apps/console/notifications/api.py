@@ -1,14 +1,14 @@
 from datetime import datetime
 
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest, caller
 from apps.console.shared.api.lookups import administered, environment_named, team_named
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
-from apps.notifications import channels, deliveries, preferences
+from apps.console.shared.api.schemas import Body, Router
+from apps.notifications import audience, channels, deliveries
 from apps.notifications.models import Channel, Delivery, Route, Topic
 
 router = Router()
@@ -84,10 +84,9 @@ class NotificationPreferences(Body):
 
 
 _CHANNEL = "/notifications/channels/{channel_id}"
-_QUEUED = {202: NotificationDeliveryOut, **ERRORS}
 
 
-@router.get("/notifications/channels", response={200: list[ChannelOut], **ERRORS})
+@router.get("/notifications/channels", response=list[ChannelOut])
 def list_channels(
     request: ApiRequest, response: HttpResponse, query: Query[Paging]
 ) -> list[Channel]:
@@ -95,44 +94,44 @@ def list_channels(
     return query.cut(channels.channels_with_routes(), request, response)
 
 
-@router.post("/notifications/channels", response={201: ChannelWithSecretOut, **ERRORS})
+@router.post("/notifications/channels", response={201: ChannelWithSecretOut})
 def create_channel(request: ApiRequest, body: ChannelIn) -> Status[Channel]:
     require_portal_admin(request.auth.actor)
     return Status(201, channels.channel_create(actor=request.auth.actor, **body.given()))
 
 
-@router.get(_CHANNEL, response={200: ChannelOut, **ERRORS})
+@router.get(_CHANNEL, response=ChannelOut)
 def get_channel(request: ApiRequest, channel_id: int) -> Channel:
     return administered(request, Channel.objects.all(), pk=channel_id)
 
 
-@router.patch(_CHANNEL, response={200: ChannelOut, **ERRORS})
+@router.patch(_CHANNEL, response=ChannelOut)
 def change_channel(request: ApiRequest, channel_id: int, body: ChannelPatch) -> Channel:
     channel = get_channel(request, channel_id)
     return channels.channel_update(actor=request.auth.actor, channel=channel, **body.given())
 
 
-@router.delete(_CHANNEL, response={204: None, **ERRORS})
+@router.delete(_CHANNEL, response={204: None})
 def delete_channel(request: ApiRequest, channel_id: int) -> Status[None]:
     """Its routes and its deliveries go with it."""
     channels.channel_delete(actor=request.auth.actor, channel=get_channel(request, channel_id))
     return Status(204, None)
 
 
-@router.post(f"{_CHANNEL}/secret", response={200: ChannelWithSecretOut, **ERRORS})
+@router.post(f"{_CHANNEL}/secret", response=ChannelWithSecretOut)
 def replace_channel_secret(request: ApiRequest, channel_id: int) -> Channel:
     """For 24 hours, messages are signed with the old secret too."""
     channel = get_channel(request, channel_id)
     return channels.channel_rotate_secret(actor=request.auth.actor, channel=channel)
 
 
-@router.post(f"{_CHANNEL}/test", response=_QUEUED)
+@router.post(f"{_CHANNEL}/test", response={202: NotificationDeliveryOut})
 def send_channel_test(request: ApiRequest, channel_id: int) -> Status[Delivery]:
     channel = get_channel(request, channel_id)
     return Status(202, deliveries.channel_send_test(actor=request.auth.actor, channel=channel))
 
 
-@router.post(f"{_CHANNEL}/routes", response={201: ChannelRouteOut, **ERRORS})
+@router.post(f"{_CHANNEL}/routes", response={201: ChannelRouteOut})
 def add_channel_route(request: ApiRequest, channel_id: int, body: ChannelRouteIn) -> Status[Route]:
     channel = get_channel(request, channel_id)
     route = channels.route_add(
@@ -146,7 +145,7 @@ def add_channel_route(request: ApiRequest, channel_id: int, body: ChannelRouteIn
     return Status(201, route)
 
 
-@router.delete(f"{_CHANNEL}/routes/{{channel_route_id}}", response={204: None, **ERRORS})
+@router.delete(f"{_CHANNEL}/routes/{{channel_route_id}}", response={204: None})
 def remove_channel_route(
     request: ApiRequest, channel_id: int, channel_route_id: int
 ) -> Status[None]:
@@ -155,7 +154,7 @@ def remove_channel_route(
     return Status(204, None)
 
 
-@router.get("/notifications/deliveries", response={200: list[NotificationDeliveryOut], **ERRORS})
+@router.get("/notifications/deliveries", response=list[NotificationDeliveryOut])
 def list_notification_deliveries(
     request: ApiRequest, response: HttpResponse, query: Query[DeliveriesQuery]
 ) -> list[Delivery]:
@@ -165,33 +164,33 @@ def list_notification_deliveries(
     return query.cut(deliveries.deliveries_matching(**filters), request, response)
 
 
-@router.get(
-    "/notifications/deliveries/{notification_id}", response={200: NotificationDeliveryOut, **ERRORS}
-)
+@router.get("/notifications/deliveries/{notification_id}", response=NotificationDeliveryOut)
 def get_notification_delivery(request: ApiRequest, notification_id: int) -> Delivery:
     return administered(request, deliveries.deliveries_matching(), pk=notification_id)
 
 
-@router.post("/notifications/deliveries/{notification_id}/again", response=_QUEUED)
+@router.post(
+    "/notifications/deliveries/{notification_id}/again", response={202: NotificationDeliveryOut}
+)
 def send_notification_again(request: ApiRequest, notification_id: int) -> Status[Delivery]:
     delivery = get_notification_delivery(request, notification_id)
     return Status(202, deliveries.delivery_send_again(actor=request.auth.actor, delivery=delivery))
 
 
-@router.get("/notifications/preferences", response={200: NotificationPreferences, **ERRORS})
+@router.get("/notifications/preferences", response=NotificationPreferences)
 def get_notification_preferences(request: ApiRequest) -> dict[str, list[str]]:
     """The caller's own e-mail."""
-    return {"events": preferences.topics_wanted(caller(request))}
+    return {"events": audience.topics_wanted(caller(request))}
 
 
-@router.put("/notifications/preferences", response={200: NotificationPreferences, **ERRORS})
+@router.put("/notifications/preferences", response=NotificationPreferences)
 def set_notification_preferences(
     request: ApiRequest, body: NotificationPreferences
 ) -> dict[str, list[str]]:
-    preferences.preferences_set(actor=request.auth.actor, events=body.events)
+    audience.preferences_set(actor=request.auth.actor, events=body.events)
     return get_notification_preferences(request)
 
 
-@router.post("/notifications/preferences/test", response=_QUEUED)
+@router.post("/notifications/preferences/test", response={202: NotificationDeliveryOut})
 def send_own_test(request: ApiRequest) -> Status[Delivery]:
     return Status(202, deliveries.user_send_test(actor=request.auth.actor))

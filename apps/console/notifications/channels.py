@@ -1,19 +1,22 @@
-"""Channels and their routes, for administrators of the whole portal."""
+"""Channels, their routes and the delivery log, for administrators of the whole portal."""
 
 from django.contrib import messages
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
-from apps.console.notifications.forms import ChannelForm, RouteForm
+from apps.console.notifications.forms import ChannelForm, LogFilters, RouteForm
 from apps.console.shared.editing import editing
 from apps.console.shared.forms import form_page, posted
 from apps.console.shared.guards import portal_admins_only
+from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.shown_once import shown_once
 from apps.core.errors import Invalid, NotFound
 from apps.notifications import channels, deliveries, mail
+from apps.notifications.deliveries import deliveries_matching, delivery_get, delivery_send_again
 from apps.notifications.models import Channel, Delivery
 
 _RECENT = 5
@@ -106,6 +109,24 @@ def delete(request: ConsoleRequest, channel_id: int) -> HttpResponse:
     channels.channel_delete(actor=request.access.actor, channel=channel)
     messages.success(request, f"Deleted {channel}.")
     return redirect("admin-notifications")
+
+
+@require_safe
+@portal_admins_only
+def delivery_log(request: ConsoleRequest) -> HttpResponse:
+    filters = LogFilters(request.GET)
+    is_usable = filters.is_valid()
+    rows = deliveries_matching(**filters.cleaned_data) if is_usable else Delivery.objects.none()
+    context = {"filters": filters, "pager": paged(rows, request.GET)}
+    return render(request, "notifications/log.html", context)
+
+
+@require_POST
+@portal_admins_only
+def send_again(request: ConsoleRequest, notification_id: int) -> HttpResponse:
+    again = delivery_send_again(actor=request.access.actor, delivery=delivery_get(notification_id))
+    messages.success(request, f"It is on its way to {again.channel or again.user}.")
+    return redirect(reverse("admin-deliveries", query=request.GET))
 
 
 def _back(request: ConsoleRequest, channel: Channel, news: str) -> HttpResponse:

@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from apps.console.notifications import account, channels, log
+from apps.console.notifications import account, channels
 
 channel_pages = [
     path("", channels.edit, name="admin-channel"),
@@ -19,8 +19,10 @@ admin_pages: list[URLPattern | URLResolver] = [
     path("", channels.index, name="admin-notifications"),
     path("channels/new/", channels.add, name="admin-channel-new"),
     path("channels/<int:channel_id>/", include(channel_pages)),
-    path("deliveries/", log.index, name="admin-deliveries"),
-    path("deliveries/<int:notification_id>/again/", log.send_again, name="admin-delivery-again"),
+    path("deliveries/", channels.delivery_log, name="admin-deliveries"),
+    path(
+        "deliveries/<int:notification_id>/again/", channels.send_again, name="admin-delivery-again"
+    ),
 ]
 
 urlpatterns: list[URLPattern | URLResolver] = [

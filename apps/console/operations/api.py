@@ -3,14 +3,14 @@ from datetime import datetime
 from typing import Literal
 
 from django.conf import settings
-from ninja import Field, Router, Schema, Status
+from ninja import Field, Schema, Status
 
 from apps.accounts.models import Role
 from apps.console.operations.forms import too_large
 from apps.console.operations.lock import lock_status
 from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, RAW_BODY, Body
+from apps.console.shared.api.schemas import RAW_BODY, Body, Router
 from apps.core.errors import Conflict, Invalid
 from apps.repairs import operations
 from apps.repairs.models import StateOperation
@@ -21,7 +21,6 @@ from apps.states.views import TooLarge
 
 router = Router()
 
-NEW_RUN = {201: RunOut, **ERRORS}
 
 # Each operation's service, and the fields that it takes beside the reason.
 _SERVICES: dict[str, tuple[Callable[..., Run], set[str]]] = {
@@ -107,7 +106,7 @@ class LockOut(Schema):
     needs_repair: bool = Field(description="If so, applies wait for `POST /stacks/SLUG/repairs`")
 
 
-@router.post("/stacks/{slug}/operations", response=NEW_RUN)
+@router.post("/stacks/{slug}/operations", response={201: RunOut})
 def start_operation(request: ApiRequest, slug: str, body: OperationIn) -> Status[Run]:
     """It is rehearsed on a private copy. Approve and apply it like any run."""
     stack = request.auth.stack(slug)
@@ -121,11 +120,7 @@ def start_operation(request: ApiRequest, slug: str, body: OperationIn) -> Status
     return Status(201, service(actor=request.auth.actor, stack=stack, **arguments))
 
 
-@router.post(
-    "/stacks/{slug}/operations/adopt-file",
-    response=NEW_RUN,
-    openapi_extra=RAW_BODY,
-)
+@router.post("/stacks/{slug}/operations/adopt-file", response={201: RunOut}, openapi_extra=RAW_BODY)
 def adopt_state_file(request: ApiRequest, slug: str, reason: str = "") -> Status[Run]:
     """The body is the state file itself. Only an empty, portal-held stack can adopt one."""
     stack = request.auth.stack(slug)
@@ -139,7 +134,7 @@ def adopt_state_file(request: ApiRequest, slug: str, reason: str = "") -> Status
     return Status(201, run)
 
 
-@router.get("/runs/{run_id}/operation", response={200: OperationOut, **ERRORS})
+@router.get("/runs/{run_id}/operation", response=OperationOut)
 def get_operation(request: ApiRequest, run_id: int) -> StateOperation:
     """What it writes. The plan that would follow is at `/runs/{run_id}/changes`."""
     if operation := operations.operation_of(run_get(request.auth, run_id)):
@@ -147,7 +142,7 @@ def get_operation(request: ApiRequest, run_id: int) -> StateOperation:
     raise Conflict(f"Run {run_id} is not a state operation.", code="no_operation")
 
 
-@router.get("/stacks/{slug}/lock", response={200: LockOut, **ERRORS})
+@router.get("/stacks/{slug}/lock", response=LockOut)
 def get_lock(request: ApiRequest, slug: str) -> dict[str, object]:
     stack = request.auth.stack(slug)
     return {**vars(lock_status(stack)), "needs_repair": repair_needed(stack) is not None}

@@ -1,5 +1,7 @@
 """A person's own roles, password and API tokens."""
 
+from dataclasses import dataclass
+
 from django import forms
 from django.conf import settings
 from django.contrib import messages
@@ -13,12 +15,33 @@ from apps.accounts.passwords import password_change
 from apps.accounts.tokens import token_issue, token_revoke, tokens_of
 from apps.console.people.grants import grants_matching
 from apps.console.people.token_scopes import NamedToken, environments_seen, scope_named
-from apps.console.people.ways_in import ways_in
 from apps.console.shared.forms import Form, ListField, form_page, line, posted
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.shown_once import shown_once
 from apps.console.signon.sign_in import NewPasswordForm
+from apps.signon.authenticators import has_authenticator
+from apps.signon.identities import identities
+from apps.signon.models import Identity
 from apps.stacks.permissions import Access
+
+
+@dataclass(frozen=True)
+class WaysIn:
+    # The provider's name. Empty if there is none.
+    provider: str
+    identity: Identity | None
+    uses_password: bool
+    has_second_factor: bool
+
+
+def ways_in(user: User) -> WaysIn:
+    identity = identities().filter(user=user).first()
+    return WaysIn(
+        provider=settings.OIDC_NAME if settings.OIDC_ISSUER else "",
+        identity=identity,
+        uses_password=settings.PASSWORD_SIGN_IN and not identity and not user.is_service,
+        has_second_factor=has_authenticator(user),
+    )
 
 
 class TokenForm(Form):

@@ -16,10 +16,9 @@ from apps.accounts.passwords import password_token_create
 from apps.accounts.services import global_grant_create, user_create, user_update
 from apps.accounts.tokens import token_revoke, tokens_of
 from apps.approvals.confirming import unconfirmed_ids, who_confirms
-from apps.console.people.account import TokenForm
+from apps.console.people.account import TokenForm, ways_in
 from apps.console.people.grants import grants_matching
 from apps.console.people.token_scopes import NamedToken
-from apps.console.people.ways_in import ways_in
 from apps.console.shared.editing import EditForm, editing
 from apps.console.shared.forms import Form, form_page, line, posted
 from apps.console.shared.guards import portal_admins_only

@@ -1,17 +1,20 @@
-"""One receipt as a file, and a selection of them as a zip that explains itself."""
+"""Receipts to download: one as a file, and a selection as rows or as a zip that explains itself."""
 
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass, fields
+from datetime import datetime
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.http import FileResponse, HttpResponse
 from django.template.loader import render_to_string
 from django.utils import timezone
 
 from apps.audit import signing
-from apps.console.receipts.listing import COLUMNS, ReceiptRow
 from apps.console.shared.spreadsheet import csv_text
 from apps.core.errors import Invalid
 from apps.receipts.models import Receipt
@@ -21,6 +24,61 @@ from iacportal.signed import key_id
 
 MAX_ARCHIVED = 10_000
 _DOCUMENTS_IN_MEMORY = 50
+
+
+# The CSV, the archive's index and the API share it.
+@dataclass(frozen=True)
+class ReceiptRow:
+    run: int
+    number: int
+    stack: str
+    environment: str
+    kind: str
+    emergency: bool
+    ended_at: datetime
+    result: str
+    verification: str | None
+    requester: str
+    approvers: list[str]
+    serial_before: int | None
+    serial_after: int | None
+    commit: str
+    digest: str
+    superseded: bool
+    file: str
+
+    @classmethod
+    def of(cls, receipt: Receipt) -> "ReceiptRow":
+        run = receipt.run
+        return cls(
+            run=run.pk,
+            number=receipt.number,
+            stack=receipt.stack.slug,
+            environment=receipt.environment,
+            kind=run.kind,
+            emergency=run.is_emergency,
+            ended_at=receipt.ended_at,
+            result=receipt.result,
+            verification=receipt.verification or None,
+            requester=run.requester_name,
+            approvers=receipt.approvers,
+            serial_before=receipt.serial_before,
+            serial_after=receipt.serial_after,
+            commit=run.commit,
+            digest=run.digest,
+            superseded=receipt.is_superseded,
+            file=receipt.file_name,
+        )
+
+    def cells(self) -> list[object]:
+        return list((vars(self) | {"approvers": ", ".join(self.approvers)}).values())
+
+
+COLUMNS = [field.name for field in fields(ReceiptRow)]
+
+
+def cells_of(receipts: QuerySet[Receipt]) -> Iterator[list[object]]:
+    return (ReceiptRow.of(receipt).cells() for receipt in receipts.iterator())
 
 
 def receipt_response(receipt: Receipt) -> HttpResponse:

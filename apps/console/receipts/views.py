@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from apps.console.receipts import downloads
-from apps.console.receipts.listing import COLUMNS, cells_of
+from apps.console.receipts.downloads import COLUMNS, cells_of
 from apps.console.shared.filters import Day, FilterForm, menu_of
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest

@@ -2,25 +2,60 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlencode
 
 from django.core.paginator import Paginator
-from django.db.models import Count, F, Min, Q, QuerySet
+from django.db.models import Count, F, Min, Q, QuerySet, Window
+from django.db.models.functions import RowNumber
 from django.http import QueryDict
 from django.urls import reverse
 from django.utils.functional import cached_property
 
 from apps.console.review.cards import Card, Fold, cards_of
-from apps.console.review.findings import RuleFindings, findings_by_rule
 from apps.console.shared import badge_styles
+from apps.console.shared.badge_styles import rule_title
 from apps.console.shared.paging import Pager
 from apps.plans.filters import ROOT_MODULE, Filters
-from apps.plans.models import Change, Comparison, Reviewed, Upload
+from apps.plans.models import Change, Comparison, Finding, Reviewed, Upload
 from apps.plans.selectors import comparison_of
 
 CARDS_PER_PAGE = 20
 _LOSSES_NAMED = 3
 _MOST_CHOICES = 200
+
+SHOWN_AT_FIRST = 3
+
+
+@dataclass(frozen=True)
+class RuleFindings:
+    rule: str
+    level: str
+    count: int
+    on_changes: int
+    first: list[Finding]
+
+    @property
+    def title(self) -> str:
+        return rule_title(self.rule)
+
+    @property
+    def more(self) -> int:
+        return self.count - len(self.first)
+
+
+def findings_by_rule(owner: Reviewed) -> list[RuleFindings]:
+    """Gravest first. A rule appears twice if some of its findings are exempted."""
+    of_rule = partial(Window, partition_by=["rule", "level"])
+    ranked = owner.findings.annotate(
+        rank=of_rule(RowNumber(), order_by="pk"),
+        count=of_rule(Count("pk")),
+        on_changes=of_rule(Count("pk", filter=Q(is_on_change=True))),
+    )
+    groups: dict[tuple[str, str, int, int], list[Finding]] = {}
+    for each in ranked.filter(rank__lte=SHOWN_AT_FIRST):
+        groups.setdefault((each.rule, each.level, each.count, each.on_changes), []).append(each)
+    return [RuleFindings(*key, first) for key, first in groups.items()]
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from apps.console.review.dependents import picture_of
-from apps.console.review.diff import Diff
-from apps.console.review.findings import SHOWN_AT_FIRST
+from apps.console.review.diff import SHOWN_AT_FIRST, Diff
 from apps.console.shared.paging import Pager, paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.text import storable

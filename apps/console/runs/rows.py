@@ -1,4 +1,4 @@
-"""The rows of a table of runs, as dictionaries, which a template reads quickest."""
+"""A table of runs: its columns as CSV, and its rows as dictionaries, which render quickest."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from apps.approvals.due import recount_of
 from apps.approvals.quorum import COUNTED_FIELDS, Quorum
-from apps.console.shared import badges
+from apps.console.shared import badge_styles, badges
 from apps.console.shared.badge_styles import BadgeStyle
 from apps.console.verification.tags import verdict_style
 from apps.runs.models import Run
@@ -16,6 +16,23 @@ from apps.verification.selectors import verdicts_of
 _LONGEST_TITLE = 90
 _OF_RUN = "kind mode reason commit_subject summary created_at requester_name"
 _OF_ENVIRONMENT = "slug is_production"
+
+RUN_COLUMNS = {
+    "run": "pk",
+    "stack": "stack__slug",
+    "environment": "stack__environment__slug",
+    "kind": "kind",
+    "mode": "mode",
+    "emergency": "is_emergency",
+    "status": "status",
+    "verification": "verification__verdict",
+    "requester": "requester_name",
+    "reason": "reason",
+    "commit": "commit",
+    "requested": "created_at",
+    "ended": "ended_at",
+    **{action: f"summary__{action}" for action in badge_styles.ACTIONS},
+}
 
 
 def for_table(runs: QuerySet[Run]) -> QuerySet[Run]:

@@ -1,7 +1,9 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+from django import forms
 from django.http import HttpResponse, QueryDict, StreamingHttpResponse
 from django.shortcuts import redirect, render
 from django.utils.functional import SimpleLazyObject
@@ -14,10 +16,10 @@ from apps.approvals.emergencies import emergency_review
 from apps.approvals.selectors import count_to_approve
 from apps.console.review.diff import Diff
 from apps.console.runs.activity import log_tail
-from apps.console.runs.forms import DecisionForm
 from apps.console.runs.live import Seen
 from apps.console.runs.pace import QUICKEST_MS, SLOWEST_MS, Pace
 from apps.console.runs.panel import RunPanel
+from apps.console.shared.action_forms import ActionForm, Comment
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.runs import services as runs
@@ -25,6 +27,19 @@ from apps.runs.logs import log_text
 from apps.runs.selectors import run_get, working_run
 
 _pace = Pace()
+
+
+class DecisionForm(ActionForm):
+    reason = Comment(placeholder="Kept with your decision")
+    note = Comment(
+        label="Was it needed, and is anything left to do?", placeholder="Kept with the run"
+    )
+    acknowledge = forms.Field(required=False, widget=forms.MultipleHiddenInput)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        # When the page moves on by itself, htmx carries this element over, text and all.
+        self.fields["reason"].widget.attrs["hx-preserve"] = True
 
 
 @require_safe

@@ -7,8 +7,7 @@ from django.utils.functional import SimpleLazyObject
 
 from apps.console.shared.errors import refusal_page, wrong_method
 from apps.console.shared.limits import body_refusal
-from apps.console.shared.requests import ConsoleRequest
-from apps.console.shared.shell import Shell
+from apps.console.shared.requests import ConsoleRequest, Shell
 from apps.core.errors import PortalError
 from apps.signon.proof import actor_in
 from apps.stacks.permissions import Access

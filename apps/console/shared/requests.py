@@ -1,9 +1,47 @@
+from django.conf import settings
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 from django_htmx.middleware import HtmxDetails
 
-from apps.accounts.models import User
-from apps.console.shared.shell import Shell
+from apps.accounts.models import Role, User
+from apps.approvals.confirming import why_unconfirmed
+from apps.approvals.selectors import count_to_approve
+from apps.githosts.models import Connection
+from apps.runs.models import Job
 from apps.stacks.permissions import Access
+
+
+class Shell:
+    """What pages show around their own content. Templates find it in `request.shell`."""
+
+    """Each part is read when a page first shows it."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+
+    @cached_property
+    def approvals_waiting(self) -> int:
+        return count_to_approve(self._access)
+
+    @cached_property
+    def sandbox_is_off(self) -> bool:
+        """Workers have settings of their own, so the latest job's word counts too."""
+        if settings.SANDBOX == "none":
+            return True
+        # Sorting every job by claim time would scan the table on each page.
+        recent = Job.objects.exclude(claimed_at=None).order_by("-pk")
+        claims = recent.values_list("claimed_at", "sandboxed")[:20]
+        return bool(claims) and not max(claims)[1]
+
+    @cached_property
+    def has_git_host(self) -> bool:
+        return Connection.objects.exists()
+
+    @cached_property
+    def why_unconfirmed(self) -> str:
+        """Why this approver cannot approve yet, if that is so."""
+        is_approver = self._access.can_anywhere(Role.APPROVER)
+        return why_unconfirmed(self._access.actor) if is_approver else ""
 
 
 class ConsoleRequest(HttpRequest):

@@ -1,13 +1,13 @@
 from django.conf import settings
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import Team, User
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.lookups import administered
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import Invalid
 from apps.signon import oidc
 from apps.signon.authenticators import authenticator_reset, has_authenticator
@@ -61,7 +61,7 @@ class UserSignOnOut(Schema):
     groups: list[str] | None = Field(description="At the latest sign-in; null without the claim")
 
 
-@router.get("/sign-on", response={200: SignOnOut, **ERRORS})
+@router.get("/sign-on", response=SignOnOut)
 def get_sign_on(request: ApiRequest) -> SignOnOut:
     require_portal_admin(request.auth.actor)
     return SignOnOut(
@@ -74,7 +74,7 @@ def get_sign_on(request: ApiRequest) -> SignOnOut:
     )
 
 
-@router.get("/group-mappings", response={200: list[GroupMappingOut], **ERRORS})
+@router.get("/group-mappings", response=list[GroupMappingOut])
 def list_group_mappings(
     request: ApiRequest, response: HttpResponse, query: Query[MappingsQuery]
 ) -> list[GroupMapping]:
@@ -83,7 +83,7 @@ def list_group_mappings(
     return query.cut(mappings.select_related("team"), request, response)
 
 
-@router.post("/group-mappings", response={201: GroupMappingOut, **ERRORS})
+@router.post("/group-mappings", response={201: GroupMappingOut})
 def create_group_mapping(request: ApiRequest, body: GroupMappingIn) -> Status[GroupMapping]:
     """People join the team at their next sign-in."""
     require_portal_admin(request.auth.actor)
@@ -92,7 +92,7 @@ def create_group_mapping(request: ApiRequest, body: GroupMappingIn) -> Status[Gr
     return Status(201, mapping_create(actor=request.auth.actor, **body.given() | {"team": team}))
 
 
-@router.delete("/group-mappings/{group_mapping_id}", response={204: None, **ERRORS})
+@router.delete("/group-mappings/{group_mapping_id}", response={204: None})
 def delete_group_mapping(request: ApiRequest, group_mapping_id: int) -> Status[None]:
     """Those whom it put in the team leave at once."""
     mapping = administered(request, GroupMapping.objects.all(), pk=group_mapping_id)
@@ -100,16 +100,12 @@ def delete_group_mapping(request: ApiRequest, group_mapping_id: int) -> Status[N
     return Status(204, None)
 
 
-@router.get(
-    "/environments/{environment_name}/approval-rule", response={200: ApprovalRuleOut, **ERRORS}
-)
+@router.get("/environments/{environment_name}/approval-rule", response=ApprovalRuleOut)
 def get_approval_rule(request: ApiRequest, environment_name: str) -> ApprovalRule:
     return rule_of(administered(request, Environment.objects.all(), slug=environment_name))
 
 
-@router.put(
-    "/environments/{environment_name}/approval-rule", response={200: ApprovalRuleOut, **ERRORS}
-)
+@router.put("/environments/{environment_name}/approval-rule", response=ApprovalRuleOut)
 def set_approval_rule(
     request: ApiRequest, environment_name: str, body: ApprovalRuleIn
 ) -> ApprovalRule:
@@ -118,7 +114,7 @@ def set_approval_rule(
     return rule_save(actor=request.auth.actor, environment=environment, **body.given())
 
 
-@router.get("/users/{user_id}/sign-on", response={200: UserSignOnOut, **ERRORS})
+@router.get("/users/{user_id}/sign-on", response=UserSignOnOut)
 def get_user_sign_on(request: ApiRequest, user_id: int) -> UserSignOnOut:
     user = administered(request, User.objects.all(), pk=user_id)
     identity = identities().filter(user=user).first()
@@ -129,14 +125,14 @@ def get_user_sign_on(request: ApiRequest, user_id: int) -> UserSignOnOut:
     )
 
 
-@router.delete("/users/{user_id}/sign-on", response={204: None, **ERRORS})
+@router.delete("/users/{user_id}/sign-on", response={204: None})
 def unlink_user(request: ApiRequest, user_id: int) -> Status[None]:
     user = administered(request, User.objects.all(), pk=user_id)
     identity_unlink(actor=request.auth.actor, user=user)
     return Status(204, None)
 
 
-@router.delete("/users/{user_id}/second-factor", response={204: None, **ERRORS})
+@router.delete("/users/{user_id}/second-factor", response={204: None})
 def reset_second_factor(request: ApiRequest, user_id: int) -> Status[None]:
     user = administered(request, User.objects.all(), pk=user_id)
     authenticator_reset(actor=request.auth.actor, user=user)

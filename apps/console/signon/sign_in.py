@@ -13,7 +13,7 @@ from django.urls import reverse
 
 from apps.accounts import attempts, passwords
 from apps.accounts.models import User
-from apps.accounts.sign_ins import sign_in_failure_record, sign_out_record
+from apps.accounts.services import sign_in_failure_record, sign_out_record
 from apps.console.shared.forms import VERBATIM, Form, form_page, posted
 from apps.console.signon.second_step import after_password
 from apps.signon.identities import require_may_use_password

@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role
-from apps.console.drift.badge_styles import drift_style
+from apps.console.drift.tags import drift_style
 from apps.console.shared.badges import (
     environment_badge,
     kind_badges,

@@ -9,8 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from apps.accounts.models import Role
 from apps.console.operations.panels import recovery_of
-from apps.console.runs.columns import RUN_COLUMNS
-from apps.console.runs.rows import run_rows
+from apps.console.runs.rows import RUN_COLUMNS, run_rows
 from apps.console.shared.filters import FilterForm
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest

@@ -3,11 +3,11 @@ from typing import Any, Literal
 
 import msgspec
 from django.db.models import QuerySet
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.console.shared.paging import Stored
 from apps.core.errors import Conflict
 from apps.drills.models import Drill
@@ -114,7 +114,7 @@ class GeneratedConfigOut(Schema):
     is_cut: bool
 
 
-@router.get("/stacks/{slug}/state/versions", response={200: list[StateHistoryOut], **ERRORS})
+@router.get("/stacks/{slug}/state/versions", response=list[StateHistoryOut])
 def list_state_versions(
     request: ApiRequest, slug: str, query: Query[StatePageQuery]
 ) -> QuerySet[StateVersion]:
@@ -122,7 +122,7 @@ def list_state_versions(
     return query.cut(history_of(request.auth.stack(slug)))
 
 
-@router.get("/stacks/{slug}/state/comparison", response={200: StateComparisonOut, **ERRORS})
+@router.get("/stacks/{slug}/state/comparison", response=StateComparisonOut)
 def compare_state_versions(
     request: ApiRequest, slug: str, query: Query[StateComparisonQuery]
 ) -> dict[str, object]:
@@ -140,13 +140,13 @@ def compare_state_versions(
     }
 
 
-@router.get("/stacks/{slug}/drills", response={200: list[DrillOut], **ERRORS})
+@router.get("/stacks/{slug}/drills", response=list[DrillOut])
 def list_drills(request: ApiRequest, slug: str, query: Query[StatePageQuery]) -> QuerySet[Drill]:
     """Newest first, 100 to a page."""
     return query.cut(drills_of(request.auth.stack(slug)))
 
 
-@router.post("/stacks/{slug}/drills", response={201: RunOut, **ERRORS})
+@router.post("/stacks/{slug}/drills", response={201: RunOut})
 def start_drill(request: ApiRequest, slug: str, body: DrillIn) -> Status[Run]:
     """Try a version against reality, in a scratch copy."""
     stack = request.auth.stack(slug)
@@ -155,14 +155,14 @@ def start_drill(request: ApiRequest, slug: str, body: DrillIn) -> Status[Run]:
     )
 
 
-@router.get("/runs/{run_id}/drill", response={200: DrillDetailOut, **ERRORS})
+@router.get("/runs/{run_id}/drill", response=DrillDetailOut)
 def get_drill(request: ApiRequest, run_id: int) -> Drill:
     if drill := drill_of(run_get(request.auth, run_id)):
         return drill
     raise Conflict(f"Run {run_id} is not a recovery drill.", code="no_drill")
 
 
-@router.get("/runs/{run_id}/generated-config", response={200: GeneratedConfigOut, **ERRORS})
+@router.get("/runs/{run_id}/generated-config", response=GeneratedConfigOut)
 def get_generated_config(request: ApiRequest, run_id: int) -> GeneratedConfig:
     if generated := generated_config_of(run_get(request.auth, run_id)):
         return generated

@@ -1,8 +1,8 @@
-from ninja import Field, Router, Schema
+from ninja import Field, Schema
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.console.system.checks import Status, SystemCheck, system_checks
 
 router = Router()
@@ -20,7 +20,7 @@ class SystemCheckOut(Schema):
     signs: list[SystemSignOut]
 
 
-@router.get("/system/checks", response={200: list[SystemCheckOut], **ERRORS})
+@router.get("/system/checks", response=list[SystemCheckOut])
 def list_system_checks(request: ApiRequest) -> list[SystemCheck]:
     require_portal_admin(request.auth.actor)
     return system_checks()

@@ -1,10 +1,10 @@
 from django.urls import path
 
-from apps.console.system import health, overview, prometheus, views
+from apps.console.system import prometheus, views
 
 urlpatterns = [
-    path("healthz", health.healthz, name="healthz"),
+    path("healthz", views.healthz, name="healthz"),
     path("metrics", prometheus.metrics, name="metrics"),
-    path("admin/", overview.overview, name="admin"),
+    path("admin/", views.overview, name="admin"),
     path("admin/system/", views.system, name="admin-system"),
 ]

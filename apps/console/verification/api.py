@@ -1,10 +1,10 @@
 from typing import Literal
 
 import msgspec
-from ninja import Field, Router, Schema, Status
+from ninja import Field, Schema, Status
 
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import Conflict
 from apps.runs.selectors import run_get
 from apps.verification import probes
@@ -82,7 +82,7 @@ class VerificationOut(Schema):
     probing: ProbingOut | None = None
 
 
-@router.get("/runs/{run_id}/verification", response={200: VerificationOut, **ERRORS})
+@router.get("/runs/{run_id}/verification", response=VerificationOut)
 def get_verification(request: ApiRequest, run_id: int) -> dict[str, object]:
     """What became of each approved change, and what the fresh plan and the probes found."""
     run = run_get(request.auth, run_id)
@@ -94,24 +94,24 @@ def get_verification(request: ApiRequest, run_id: int) -> dict[str, object]:
     return {"verdict": verification_of(run), **applied, **found}
 
 
-@router.get("/stacks/{slug}/probes", response={200: list[ProbeOut], **ERRORS})
+@router.get("/stacks/{slug}/probes", response=list[ProbeOut])
 def list_probes(request: ApiRequest, slug: str) -> list[Probe]:
     return probes_of(request.auth.stack(slug))
 
 
-@router.post("/stacks/{slug}/probes", response={201: ProbeOut, **ERRORS})
+@router.post("/stacks/{slug}/probes", response={201: ProbeOut})
 def add_probe(request: ApiRequest, slug: str, body: ProbeIn) -> Status[Probe]:
     actor, stack = request.auth.actor, request.auth.stack(slug)
     return Status(201, probes.probe_save(actor=actor, stack=stack, values=body.model_dump()))
 
 
-@router.put("/stacks/{slug}/probes/{probe_id}", response={200: ProbeOut, **ERRORS})
+@router.put("/stacks/{slug}/probes/{probe_id}", response=ProbeOut)
 def replace_probe(request: ApiRequest, slug: str, probe_id: int, body: ProbeIn) -> Probe:
     actor, stack = request.auth.actor, request.auth.stack(slug)
     return probes.probe_save(actor=actor, stack=stack, values=body.model_dump(), probe_id=probe_id)
 
 
-@router.delete("/stacks/{slug}/probes/{probe_id}", response={204: None, **ERRORS})
+@router.delete("/stacks/{slug}/probes/{probe_id}", response={204: None})
 def delete_probe(request: ApiRequest, slug: str, probe_id: int) -> Status[None]:
     probes.probe_delete(actor=request.auth.actor, stack=request.auth.stack(slug), probe_id=probe_id)
     return Status(204, None)

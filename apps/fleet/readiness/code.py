@@ -1,7 +1,6 @@
 """Items on the stack's code: what it pins, and what it protects."""
 
-from apps.fleet.readiness.evidence import Evidence
-from apps.fleet.readiness.unseen import unseen
+from apps.fleet.readiness.evidence import Evidence, unseen
 from apps.fleet.readiness.verdicts import (
     Judgement,
     failed,

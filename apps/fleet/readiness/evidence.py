@@ -13,13 +13,14 @@ from apps.approvals.emergencies import emergencies_open
 from apps.drift.models import CheckSchedule, Watch
 from apps.drills.selectors import with_last_drill
 from apps.fleet.readiness.credential_signs import Sign, signs_of
+from apps.fleet.readiness.verdicts import Judgement, day, unknown
 from apps.fleet.survey import Examined, examinations_of, listed
 from apps.inventory.models import Inventory, Resource
 from apps.policies.models import Exemption, RegoSet, RuleSetting
 from apps.runs.models import Run
 from apps.stacks.models import Stack
+from apps.states.history import outside_writes
 from apps.states.models import StateVersion
-from apps.states.outside import outside_writes
 from iacportal.tf.policy.risk.knowledge import data_store_kind
 
 EXAMINED_WITHIN = timedelta(days=7)
@@ -29,6 +30,8 @@ DRILLED_WITHIN = timedelta(days=90)
 
 
 T = TypeVar("T")
+
+_EXAMINE = "Run the doctor from the Health tab."
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,17 @@ def evidence_on(stacks: QuerySet[Stack]) -> list[Evidence]:
         )
         for stack in listed(with_last_drill(stacks).annotate(has_state=has_state))
     ]
+
+
+def unseen(evidence: Evidence, what: str) -> Judgement:
+    """Why the doctor has nothing to say of the stack's `what`."""
+    if (last := evidence.last_examination) is None:
+        return unknown("The doctor has not examined the stack.", _EXAMINE)
+    if evidence.examination is None:
+        age = f"is more than {EXAMINED_WITHIN.days} days old"
+        return unknown(f"The doctor's last report, of {day(last.at)}, {age}.", _EXAMINE)
+    fix = "Deal with the failures on the Health tab, and run the doctor again."
+    return unknown(f"On {day(last.at)}, the doctor could not read the stack's {what}.", fix)
 
 
 def _outside_writes(

@@ -1,8 +1,7 @@
 """Items on where the state is kept, who writes it, and whether it can be recovered."""
 
 from apps.drills.models import Drill
-from apps.fleet.readiness.evidence import DRILLED_WITHIN, OUTSIDE_WRITES_WITHIN, Evidence
-from apps.fleet.readiness.unseen import unseen
+from apps.fleet.readiness.evidence import DRILLED_WITHIN, OUTSIDE_WRITES_WITHIN, Evidence, unseen
 from apps.fleet.readiness.verdicts import Judgement, day, failed, not_applicable, passed, unknown
 
 _DRILL = "On the State tab, drill the newest version."

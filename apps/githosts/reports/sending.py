@@ -231,3 +231,6 @@ def _note(
         failing = failing_reports(turn.connection_id)
         shown = error or failing.values_list("error", flat=True).first() or ""
         Connection.objects.filter(pk=turn.connection_id).update(report_error=shown)
+
+
+LOOPS: tuple[Callable[[], None], ...] = (previews_follow, reports_send)

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from django.db import Error as DatabaseError
 from django.db import close_old_connections
 
-from apps.githosts import loops as githosts
+from apps.githosts.reports import sending as githosts
 from apps.notifications import loops as notifications
 from apps.pipelines.scheduler import downstream
 from apps.pipelines.worker.git_events import pushes
 from apps.remasking import flagging as remasking
-from apps.retention import loops as retention
+from apps.retention import pruning as retention
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from apps.pipelines.steps.engine import HAS_CHANGES, StackEngine, plan_flags
 from apps.pipelines.steps.root import PLAN_FILE
 from apps.verification.convergence import convergence_of
 from apps.verification.report import Convergence, ProbeResult, Probing, Report
-from iacportal.probes.retrying import Outcome
+from iacportal.probes.checks import Outcome
 from iacportal.sandbox.probing import probe_in_sandbox
 
 logger = logging.getLogger(__name__)

@@ -36,7 +36,7 @@ from apps.stacks.models import MaskingRecord, Stack
 from apps.stacks.services.variable_pastes import sensitive_inputs_record
 from apps.stacks.services.variables import secrets_remember
 from apps.states import claims, versions
-from apps.states.reads import read_record
+from apps.states.history import read_record
 from apps.states.recovery import state_rescue
 from apps.states.tokens import job_token_create
 from apps.verification import probes

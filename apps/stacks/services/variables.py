@@ -101,16 +101,6 @@ def variable_set(*, actor: Actor, stack: Stack, **fields: Unpack[VariableFields]
     return variable_put(actor=actor, owner=stack, **fields)
 
 
-def variable_save(
-    *,
-    actor: Actor,
-    stack: Stack,
-    variable: Variable | None = None,
-    **fields: Unpack[VariableFields],
-) -> Variable:
-    return variable_edit(actor=actor, variable=variable, owner=stack, **fields)
-
-
 def secrets_remember(stack: Stack, variables: Iterable[Variable]) -> None:
     """Keep the secrets that an apply gets, so that later diffs can still hide them."""
     for value in {variable.value for variable in variables if variable.secret and variable.value}:

@@ -11,10 +11,10 @@ from apps.accounts.services import team_save
 from apps.approvals.services import apply_request, run_approve, run_reject
 from apps.approvals.starting import apply_start
 from apps.core.actor import SERVER_SHELL, WORKER
+from apps.notifications.audience import preferences_set
 from apps.notifications.channels import channel_create, route_add
+from apps.notifications.loops import outbox_fill
 from apps.notifications.models import Delivery, Notice
-from apps.notifications.outbox import outbox_fill
-from apps.notifications.preferences import preferences_set
 from apps.pipelines.portal import Applied
 from apps.pipelines.worker.endings import end_applied
 from apps.runs.jobs import apply_exit_record, job_abandon

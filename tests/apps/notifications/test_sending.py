@@ -15,8 +15,8 @@ from apps.core.actor import SERVER_SHELL
 from apps.core.errors import Conflict
 from apps.notifications.channels import channel_update
 from apps.notifications.deliveries import channel_send_test, user_send_test
+from apps.notifications.loops import outbox_fill
 from apps.notifications.models import Delivery
-from apps.notifications.outbox import outbox_fill
 from apps.notifications.sending import BACK_OFF, CLAIM
 from tests.support.net import free_port
 from tests.support.notifying import deliver, routed

@@ -3,7 +3,7 @@ from datetime import datetime
 
 from django.db import transaction
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import User
 from apps.accounts.permissions import require_portal_admin
@@ -11,7 +11,7 @@ from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch
 from apps.console.shared.api.lookups import administered, locked
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import Invalid
 from apps.githosts import connections
 from apps.githosts.connections import Options
@@ -105,7 +105,7 @@ class HostAccountOut(Schema):
     portal_user: str = Field(alias="user.username")
 
 
-@router.get("/git-connections", response={200: list[GitConnectionOut], **ERRORS})
+@router.get("/git-connections", response=list[GitConnectionOut])
 def list_git_connections(
     request: ApiRequest, response: HttpResponse, query: Query[GitConnectionsQuery]
 ) -> list[Connection]:
@@ -116,7 +116,7 @@ def list_git_connections(
     return query.cut(rows, request, response)
 
 
-@router.post("/git-connections", response={201: NewGitConnectionOut, **ERRORS})
+@router.post("/git-connections", response={201: NewGitConnectionOut})
 def create_git_connection(request: ApiRequest, body: GitConnectionIn) -> Status[Connection]:
     require_portal_admin(request.auth.actor)
     given = body.given()
@@ -130,12 +130,12 @@ def create_git_connection(request: ApiRequest, body: GitConnectionIn) -> Status[
     return Status(201, connection)
 
 
-@router.get(_ONE, response={200: GitConnectionOut, **ERRORS})
+@router.get(_ONE, response=GitConnectionOut)
 def get_git_connection(request: ApiRequest, git_connection_id: int) -> Connection:
     return administered(request, Connection.objects.all(), pk=git_connection_id)
 
 
-@router.patch(_ONE, response={200: GitConnectionOut, **ERRORS})
+@router.patch(_ONE, response=GitConnectionOut)
 @transaction.atomic
 def change_git_connection(
     request: ApiRequest, git_connection_id: int, body: GitConnectionPatch
@@ -151,14 +151,14 @@ def change_git_connection(
     )
 
 
-@router.delete(_ONE, response={204: None, **ERRORS})
+@router.delete(_ONE, response={204: None})
 def delete_git_connection(request: ApiRequest, git_connection_id: int) -> Status[None]:
     connection = get_git_connection(request, git_connection_id)
     connections.connection_delete(actor=request.auth.actor, connection=connection)
     return Status(204, None)
 
 
-@router.post(f"{_ONE}/check", response={202: GitConnectionOut, **ERRORS})
+@router.post(f"{_ONE}/check", response={202: GitConnectionOut})
 def check_git_connection(request: ApiRequest, git_connection_id: int) -> Status[Connection]:
     """`last_checked_at` moves when the check is done."""
     connection = get_git_connection(request, git_connection_id)
@@ -166,7 +166,7 @@ def check_git_connection(request: ApiRequest, git_connection_id: int) -> Status[
     return Status(202, connection)
 
 
-@router.post(f"{_ONE}/webhook-secret", response={200: WebhookSecretOut, **ERRORS})
+@router.post(f"{_ONE}/webhook-secret", response=WebhookSecretOut)
 def replace_webhook_secret(
     request: ApiRequest, git_connection_id: int, body: WebhookSecretIn
 ) -> dict[str, str]:
@@ -177,7 +177,7 @@ def replace_webhook_secret(
     return {"webhook_secret": made}
 
 
-@router.get(f"{_ONE}/failing-reports", response={200: list[FailingReportOut], **ERRORS})
+@router.get(f"{_ONE}/failing-reports", response=list[FailingReportOut])
 def list_failing_reports(
     request: ApiRequest, response: HttpResponse, git_connection_id: int, query: Query[Paging]
 ) -> list[Report]:
@@ -186,7 +186,7 @@ def list_failing_reports(
     return query.cut(reports.select_related("pull_request"), request, response)
 
 
-@router.get("/git-accounts", response={200: list[HostAccountOut], **ERRORS})
+@router.get("/git-accounts", response=list[HostAccountOut])
 def list_git_accounts(
     request: ApiRequest, response: HttpResponse, query: Query[Paging]
 ) -> list[HostAccount]:
@@ -194,7 +194,7 @@ def list_git_accounts(
     return query.cut(HostAccount.objects.select_related("user"), request, response)
 
 
-@router.post("/git-accounts", response={201: HostAccountOut, **ERRORS})
+@router.post("/git-accounts", response={201: HostAccountOut})
 def link_git_account(request: ApiRequest, body: HostAccountIn) -> Status[HostAccount]:
     require_portal_admin(request.auth.actor)
     given = body.given()
@@ -204,7 +204,7 @@ def link_git_account(request: ApiRequest, body: HostAccountIn) -> Status[HostAcc
     return Status(201, connections.host_account_link(actor=request.auth.actor, user=user, **given))
 
 
-@router.delete("/git-accounts/{host_account_id}", response={204: None, **ERRORS})
+@router.delete("/git-accounts/{host_account_id}", response={204: None})
 def unlink_git_account(request: ApiRequest, host_account_id: int) -> Status[None]:
     account = administered(request, HostAccount.objects.all(), pk=host_account_id)
     connections.host_account_unlink(actor=request.auth.actor, account=account)

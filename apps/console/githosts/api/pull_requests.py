@@ -1,10 +1,10 @@
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 
 from apps.console.githosts.api import connections
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.githosts import selectors
 from apps.githosts.previews import commit_allow
 from apps.githosts.selectors import RequestSummary
@@ -67,7 +67,7 @@ class OriginOut(Schema):
     pull_request: PullRequestOut | None
 
 
-@router.get("/pull-requests", response={200: list[PullRequestOut], **ERRORS})
+@router.get("/pull-requests", response=list[PullRequestOut])
 def list_pull_requests(
     request: ApiRequest, response: HttpResponse, query: Query[PullRequestsQuery]
 ) -> list[RequestSummary]:
@@ -81,12 +81,12 @@ def list_pull_requests(
     return [selectors.summary_of(request.auth, each) for each in page]
 
 
-@router.get("/pull-requests/{pull_request_id}", response={200: PullRequestOut, **ERRORS})
+@router.get("/pull-requests/{pull_request_id}", response=PullRequestOut)
 def get_pull_request(request: ApiRequest, pull_request_id: int) -> RequestSummary:
     return selectors.summary_of(request.auth, selectors.request_get(request.auth, pull_request_id))
 
 
-@router.post("/pull-requests/{pull_request_id}/allow", response={200: PullRequestOut, **ERRORS})
+@router.post("/pull-requests/{pull_request_id}/allow", response=PullRequestOut)
 def allow_commit(request: ApiRequest, pull_request_id: int, body: AllowanceIn) -> RequestSummary:
     """Preview a fork's head commit on the waiting stacks on which you are an operator."""
     found = selectors.request_get(request.auth, pull_request_id)
@@ -94,7 +94,7 @@ def allow_commit(request: ApiRequest, pull_request_id: int, body: AllowanceIn) -
     return selectors.summary_of(request.auth, found)
 
 
-@router.get("/runs/{run_id}/origin", response={200: OriginOut, **ERRORS})
+@router.get("/runs/{run_id}/origin", response=OriginOut)
 def get_origin(request: ApiRequest, run_id: int) -> dict[str, object]:
     """The push or the pull request that asked for a run, if one did."""
     run = run_get(request.auth, run_id)

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db.models import Q
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import GlobalGrant, Grant, Role
 from apps.accounts.permissions import require_portal_admin
@@ -20,7 +20,7 @@ from apps.console.shared.api.lookups import (
     users_named,
 )
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import Invalid
 from apps.stacks.models import ScopedGrant
 from apps.stacks.services.grants import scoped_grant_create, scoped_grant_revoke
@@ -74,7 +74,7 @@ class GrantOut(Schema):
     stack: str | None = Field(None, alias="stack.slug")
 
 
-@router.get("/roles/global", response={200: list[GrantOut], **ERRORS})
+@router.get("/roles/global", response=list[GrantOut])
 def list_global_roles(
     request: ApiRequest, response: HttpResponse, query: Query[GrantsQuery]
 ) -> list[GlobalGrant]:
@@ -83,20 +83,20 @@ def list_global_roles(
     return query.cut(grants.order_by("pk"), request, response)
 
 
-@router.post("/roles/global", response={201: GrantOut, **ERRORS})
+@router.post("/roles/global", response={201: GrantOut})
 def grant_global_role(request: ApiRequest, body: GrantIn) -> Status[GlobalGrant]:
     require_portal_admin(request.auth.actor)
     return Status(201, global_grant_create(actor=request.auth.actor, **body.role_and_holder()))
 
 
-@router.delete("/roles/global/{global_grant_id}", response={204: None, **ERRORS})
+@router.delete("/roles/global/{global_grant_id}", response={204: None})
 def revoke_global_role(request: ApiRequest, global_grant_id: int) -> Status[None]:
     grant = administered(request, GlobalGrant.objects.all(), pk=global_grant_id)
     global_grant_revoke(actor=request.auth.actor, grant=grant)
     return Status(204, None)
 
 
-@router.get("/roles/scoped", response={200: list[GrantOut], **ERRORS})
+@router.get("/roles/scoped", response=list[GrantOut])
 def list_scoped_roles(
     request: ApiRequest, response: HttpResponse, query: Query[ScopedGrantsQuery]
 ) -> list[ScopedGrant]:
@@ -107,7 +107,7 @@ def list_scoped_roles(
     return query.cut(grants.order_by("pk"), request, response)
 
 
-@router.post("/roles/scoped", response={201: GrantOut, **ERRORS})
+@router.post("/roles/scoped", response={201: GrantOut})
 def grant_scoped_role(request: ApiRequest, body: ScopedGrantIn) -> Status[ScopedGrant]:
     require_portal_admin(request.auth.actor)
     values = body.role_and_holder()
@@ -117,14 +117,14 @@ def grant_scoped_role(request: ApiRequest, body: ScopedGrantIn) -> Status[Scoped
     return Status(201, scoped_grant_create(actor=request.auth.actor, scope=scope, **values))
 
 
-@router.delete("/roles/scoped/{grant_id}", response={204: None, **ERRORS})
+@router.delete("/roles/scoped/{grant_id}", response={204: None})
 def revoke_scoped_role(request: ApiRequest, grant_id: int) -> Status[None]:
     grant = administered(request, ScopedGrant.objects.all(), pk=grant_id)
     scoped_grant_revoke(actor=request.auth.actor, grant=grant)
     return Status(204, None)
 
 
-@router.get("/stacks/{slug}/roles", response={200: list[GrantOut], **ERRORS})
+@router.get("/stacks/{slug}/roles", response=list[GrantOut])
 def list_stack_roles(
     request: ApiRequest, response: HttpResponse, slug: str, query: Query[GrantsQuery]
 ) -> list[Grant]:
@@ -132,14 +132,14 @@ def list_stack_roles(
     return query.cut(grants_on(request.auth.stack(slug), query.held()), request, response)
 
 
-@router.post("/stacks/{slug}/roles", response={201: GrantOut, **ERRORS})
+@router.post("/stacks/{slug}/roles", response={201: GrantOut})
 def grant_stack_role(request: ApiRequest, slug: str, body: GrantIn) -> Status[ScopedGrant]:
     stack = administered_stack(request, slug)
     grant = scoped_grant_create(actor=request.auth.actor, scope=stack, **body.role_and_holder())
     return Status(201, grant)
 
 
-@router.delete("/stacks/{slug}/roles/{grant_id}", response={204: None, **ERRORS})
+@router.delete("/stacks/{slug}/roles/{grant_id}", response={204: None})
 def revoke_stack_role(request: ApiRequest, slug: str, grant_id: int) -> Status[None]:
     grant = found(administered_stack(request, slug).grants.all(), pk=grant_id)
     scoped_grant_revoke(actor=request.auth.actor, grant=grant)

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import Team, User
 from apps.accounts.permissions import require_portal_admin
@@ -11,7 +11,7 @@ from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch, Trimmed
 from apps.console.shared.api.lookups import administered, found, users_named
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 
 router = Router()
 
@@ -42,14 +42,14 @@ class TeamOut(Schema):
         return [user.username for user in team.members.all()]
 
 
-@router.get("/teams", response={200: list[TeamOut], **ERRORS})
+@router.get("/teams", response=list[TeamOut])
 def list_teams(request: ApiRequest, response: HttpResponse, query: Query[TeamsQuery]) -> list[Team]:
     require_portal_admin(request.auth.actor)
     teams = Team.objects.filter(query.matching(name="name", member="members__username"))
     return query.cut(teams.prefetch_related("members"), request, response)
 
 
-@router.post("/teams", response={201: TeamOut, **ERRORS})
+@router.post("/teams", response={201: TeamOut})
 def create_team(request: ApiRequest, body: TeamIn) -> Status[Team]:
     require_portal_admin(request.auth.actor)
     values = body.given()
@@ -57,12 +57,12 @@ def create_team(request: ApiRequest, body: TeamIn) -> Status[Team]:
     return Status(201, team_save(actor=request.auth.actor, **values))
 
 
-@router.get("/teams/{team_id}", response={200: TeamOut, **ERRORS})
+@router.get("/teams/{team_id}", response=TeamOut)
 def get_team(request: ApiRequest, team_id: int) -> Team:
     return administered(request, Team.objects.all(), pk=team_id)
 
 
-@router.patch("/teams/{team_id}", response={200: TeamOut, **ERRORS})
+@router.patch("/teams/{team_id}", response=TeamOut)
 def change_team(request: ApiRequest, team_id: int, body: TeamPatch) -> Team:
     with changing_people(request, Team, team_id) as team:
         stored = {"name": team.name, "members": TeamOut.resolve_members(team)}
@@ -71,14 +71,14 @@ def change_team(request: ApiRequest, team_id: int, body: TeamPatch) -> Team:
         return team_save(actor=request.auth.actor, team=team, **values)
 
 
-@router.put("/teams/{team_id}/members/{user_id}", response={200: TeamOut, **ERRORS})
+@router.put("/teams/{team_id}/members/{user_id}", response=TeamOut)
 def add_member(request: ApiRequest, team_id: int, user_id: int) -> Team:
     with changing_people(request, Team, team_id) as team:
         members = {*team.members.all(), found(User.objects.all(), pk=user_id)}
         return team_save(actor=request.auth.actor, team=team, name=team.name, members=members)
 
 
-@router.delete("/teams/{team_id}/members/{user_id}", response={200: TeamOut, **ERRORS})
+@router.delete("/teams/{team_id}/members/{user_id}", response=TeamOut)
 def remove_member(request: ApiRequest, team_id: int, user_id: int) -> Team:
     with changing_people(request, Team, team_id) as team:
         members = set(team.members.all()) - {found(User.objects.all(), pk=user_id)}

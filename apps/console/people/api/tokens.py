@@ -1,7 +1,7 @@
 from datetime import datetime
 
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import ApiToken, Role, User
 from apps.accounts.permissions import global_roles, require_unscoped
@@ -10,7 +10,7 @@ from apps.console.people.api.users import get_user
 from apps.console.people.token_scopes import NamedToken, scope_named
 from apps.console.shared.api.auth import ApiRequest, caller
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import NotFound
 
 router = Router()
@@ -54,12 +54,7 @@ class MeOut(Schema):
     token: TokenOut
 
 
-TOKENS = {200: list[TokenOut], **ERRORS}
-NEW_TOKEN = {201: NewTokenOut, **ERRORS}
-REVOKED = {204: None, **ERRORS}
-
-
-@router.get("/me", response={200: MeOut, **ERRORS})
+@router.get("/me", response=MeOut)
 def get_me(request: ApiRequest) -> dict[str, object]:
     """Whose token this is, with its scope and expiry."""
     actor = request.auth.actor
@@ -73,7 +68,7 @@ def get_me(request: ApiRequest) -> dict[str, object]:
     }
 
 
-@router.get("/me/tokens", response=TOKENS)
+@router.get("/me/tokens", response=list[TokenOut])
 def list_own_tokens(
     request: ApiRequest, response: HttpResponse, paging: Query[Paging]
 ) -> list[NamedToken]:
@@ -81,19 +76,19 @@ def list_own_tokens(
     return list(map(NamedToken, paging.cut(tokens_of(caller(request)), request, response)))
 
 
-@router.post("/me/tokens", response=NEW_TOKEN)
+@router.post("/me/tokens", response={201: NewTokenOut})
 def create_own_token(request: ApiRequest, body: TokenIn) -> Status[dict[str, object]]:
     """It takes a token without a scope. The new one is revoked with it, and can make no more."""
     return _issue(request, caller(request), body)
 
 
-@router.delete("/me/tokens/{own_token_id}", response=REVOKED)
+@router.delete("/me/tokens/{own_token_id}", response={204: None})
 def revoke_own_token(request: ApiRequest, own_token_id: int) -> Status[None]:
     """A token with a scope can revoke only itself."""
     return _revoke(request, caller(request), own_token_id)
 
 
-@router.get("/users/{user_id}/tokens", response=TOKENS)
+@router.get("/users/{user_id}/tokens", response=list[TokenOut])
 def list_tokens(
     request: ApiRequest, response: HttpResponse, user_id: int, paging: Query[Paging]
 ) -> list[NamedToken]:
@@ -101,13 +96,13 @@ def list_tokens(
     return list(map(NamedToken, paging.cut(tokens, request, response)))
 
 
-@router.post("/users/{user_id}/tokens", response=NEW_TOKEN)
+@router.post("/users/{user_id}/tokens", response={201: NewTokenOut})
 def create_token(request: ApiRequest, user_id: int, body: TokenIn) -> Status[dict[str, object]]:
     """For a service account. The new token is revoked with the one that makes it."""
     return _issue(request, get_user(request, user_id), body)
 
 
-@router.delete("/users/{user_id}/tokens/{token_id}", response=REVOKED)
+@router.delete("/users/{user_id}/tokens/{token_id}", response={204: None})
 def revoke_token(request: ApiRequest, user_id: int, token_id: int) -> Status[None]:
     return _revoke(request, get_user(request, user_id), token_id)
 

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse
 from django.urls import reverse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import Opening, Role, User
 from apps.accounts.passwords import password_token_create
@@ -23,7 +23,7 @@ from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch, Trimmed
 from apps.console.shared.api.lookups import M, administered, found, locked
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 
 router = Router()
 
@@ -99,7 +99,7 @@ def changing_people(request: ApiRequest, model: type[M], pk: int) -> Iterator[M]
         yield found(locked(model), pk=pk)
 
 
-@router.get("/users", response={200: list[UserOut], **ERRORS})
+@router.get("/users", response=list[UserOut])
 def list_users(request: ApiRequest, response: HttpResponse, query: Query[UsersQuery]) -> list[User]:
     require_portal_admin(request.auth.actor)
     users = User.objects.filter(
@@ -113,7 +113,7 @@ def list_users(request: ApiRequest, response: HttpResponse, query: Query[UsersQu
     return query.cut(users.prefetch_related("teams", "openings"), request, response)
 
 
-@router.post("/users", response={201: UserOut, **ERRORS})
+@router.post("/users", response={201: UserOut})
 @transaction.atomic
 def create_user(request: ApiRequest, body: UserIn) -> Status[User]:
     actor = request.auth.actor
@@ -126,19 +126,19 @@ def create_user(request: ApiRequest, body: UserIn) -> Status[User]:
     return Status(201, user)
 
 
-@router.get("/users/{user_id}", response={200: UserOut, **ERRORS})
+@router.get("/users/{user_id}", response=UserOut)
 def get_user(request: ApiRequest, user_id: int) -> User:
     return administered(request, User.objects.all(), pk=user_id)
 
 
-@router.patch("/users/{user_id}", response={200: UserOut, **ERRORS})
+@router.patch("/users/{user_id}", response=UserOut)
 def change_user(request: ApiRequest, user_id: int, body: UserPatch) -> User:
     """Users are deactivated, never deleted: their history stays, and their tokens end."""
     with changing_people(request, User, user_id) as user:
         return user_update(actor=request.auth.actor, user=user, **body.over(user))
 
 
-@router.post("/users/{user_id}/password-link", response={201: PasswordLinkOut, **ERRORS})
+@router.post("/users/{user_id}/password-link", response={201: PasswordLinkOut})
 def make_password_link(request: ApiRequest, user_id: int) -> Status[dict[str, str]]:
     user = administered(request, User.objects.all(), pk=user_id)
     token = password_token_create(actor=request.auth.actor, user=user)
@@ -146,7 +146,7 @@ def make_password_link(request: ApiRequest, user_id: int) -> Status[dict[str, st
     return Status(201, {"link": settings.PORTAL_URL + path})
 
 
-@router.get("/unconfirmed-users", response={200: list[UnconfirmedUserOut], **ERRORS})
+@router.get("/unconfirmed-users", response=list[UnconfirmedUserOut])
 def list_unconfirmed_users(
     request: ApiRequest, response: HttpResponse, paging: Query[Paging]
 ) -> list[User]:
@@ -155,7 +155,7 @@ def list_unconfirmed_users(
     return paging.cut(confirming.unconfirmed_users(), request, response)
 
 
-@router.post("/users/{user_id}/confirmation", response={204: None, **ERRORS})
+@router.post("/users/{user_id}/confirmation", response={204: None})
 def confirm_user(request: ApiRequest, user_id: int) -> Status[None]:
     """An approver's word that the account is in its owner's hands alone."""
     confirming.account_confirm(actor=request.auth.actor, user_id=user_id)

@@ -3,13 +3,13 @@ from datetime import datetime
 from django.db.models import Q
 from django.http import HttpResponse
 from django.utils import timezone
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 from pydantic import AwareDatetime
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.lookups import administered_stack, found
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.policies.models import Exemption
 from apps.policies.services import exemption_end, exemption_grant
 
@@ -39,7 +39,7 @@ class ExemptionOut(Schema):
     created_at: datetime
 
 
-@router.get("/stacks/{slug}/exemptions", response={200: list[ExemptionOut], **ERRORS})
+@router.get("/stacks/{slug}/exemptions", response=list[ExemptionOut])
 def list_exemptions(
     request: ApiRequest, response: HttpResponse, slug: str, query: Query[ExemptionsQuery]
 ) -> list[Exemption]:
@@ -51,14 +51,14 @@ def list_exemptions(
     return query.cut(exemptions, request, response)
 
 
-@router.post("/stacks/{slug}/exemptions", response={201: ExemptionOut, **ERRORS})
+@router.post("/stacks/{slug}/exemptions", response={201: ExemptionOut})
 def grant_exemption(request: ApiRequest, slug: str, body: ExemptionIn) -> Status[Exemption]:
     """It needs the admin role on the stack's environment."""
     stack = administered_stack(request, slug)
     return Status(201, exemption_grant(actor=request.auth.actor, stack=stack, **body.given()))
 
 
-@router.post("/stacks/{slug}/exemptions/{exemption_id}/end", response={200: ExemptionOut, **ERRORS})
+@router.post("/stacks/{slug}/exemptions/{exemption_id}/end", response=ExemptionOut)
 def end_exemption(request: ApiRequest, slug: str, exemption_id: int) -> Exemption:
     exemption = found(administered_stack(request, slug).exemptions.all(), pk=exemption_id)
     exemption_end(actor=request.auth.actor, exemption=exemption)

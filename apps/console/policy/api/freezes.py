@@ -1,11 +1,11 @@
 from datetime import datetime
 
-from ninja import Field, Router, Schema, Status
+from ninja import Field, Schema, Status
 from pydantic import AwareDatetime
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.lookups import environment_named
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.core.errors import Invalid, NotFound
 from apps.policies import freezes
 from apps.policies.models import FreezeWindow
@@ -38,13 +38,13 @@ class FreezeOut(Schema):
     ends_at: datetime
 
 
-@router.get("/freezes", response={200: list[FreezeOut], **ERRORS})
+@router.get("/freezes", response=list[FreezeOut])
 def list_freezes(request: ApiRequest) -> list[FreezeWindow]:
     """Those in force, and those yet to come."""
     return freezes.windows_of(freezes.freezes_visible(request.auth))
 
 
-@router.post("/freezes", response={201: FreezeOut, **ERRORS})
+@router.post("/freezes", response={201: FreezeOut})
 def declare_freeze(request: ApiRequest, body: FreezeIn) -> Status[FreezeWindow]:
     actor, scope = request.auth.actor, _scope(request.auth, body)
     if body.cron and not (body.starts_at or body.ends_at):
@@ -58,7 +58,7 @@ def declare_freeze(request: ApiRequest, body: FreezeIn) -> Status[FreezeWindow]:
     return Status(201, freezes.windows_of([freeze])[0])
 
 
-@router.delete("/freezes/{freeze_id}", response={204: None, **ERRORS})
+@router.delete("/freezes/{freeze_id}", response={204: None})
 def lift_freeze(request: ApiRequest, freeze_id: int) -> Status[None]:
     if (freeze := freezes.freezes_visible(request.auth).filter(pk=freeze_id).first()) is None:
         raise NotFound(f"There is no freeze {freeze_id}, or it is over.")

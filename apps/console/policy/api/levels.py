@@ -5,13 +5,13 @@ from typing import Annotated
 
 import msgspec
 from django.db import transaction
-from ninja import Field, Router, Schema
+from ninja import Field, Schema
 
 from apps.console.policy.api.rego_sets import RegoDemandsOut
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch, Trimmed
 from apps.console.shared.api.lookups import administered, locked, team_named
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.core.errors import NotFound
 from apps.policies import services
 from apps.policies.models import Level, RuleSetting
@@ -83,19 +83,17 @@ class PolicyOut(Schema):
     rego_sets: list[RegoDemandsOut]
 
 
-@router.get("/stacks/{slug}/policy", response={200: PolicyOut, **ERRORS})
+@router.get("/stacks/{slug}/policy", response=PolicyOut)
 def get_stack_policy(request: ApiRequest, slug: str) -> dict[str, object]:
     return _policy(request.auth.stack(slug).environment)
 
 
-@router.get("/environments/{environment_name}/policy", response={200: PolicyOut, **ERRORS})
+@router.get("/environments/{environment_name}/policy", response=PolicyOut)
 def get_policy(request: ApiRequest, environment_name: str) -> dict[str, object]:
     return _policy(administered(request, Environment.objects.all(), slug=environment_name))
 
 
-@router.patch(
-    "/environments/{environment_name}/policy/options", response={200: RuleOptionsOut, **ERRORS}
-)
+@router.patch("/environments/{environment_name}/policy/options", response=RuleOptionsOut)
 @transaction.atomic
 def change_rule_options(
     request: ApiRequest, environment_name: str, body: RuleOptionsPatch
@@ -106,9 +104,7 @@ def change_rule_options(
     return options
 
 
-@router.patch(
-    "/environments/{environment_name}/policy/rules/{rule_name}", response={200: RuleOut, **ERRORS}
-)
+@router.patch("/environments/{environment_name}/policy/rules/{rule_name}", response=RuleOut)
 @transaction.atomic
 def change_rule(
     request: ApiRequest, environment_name: str, rule_name: str, body: RulePatch

@@ -4,14 +4,14 @@ from typing import Any, Literal
 
 from django.db import transaction
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch
 from apps.console.shared.api.lookups import administered, environments_named, locked, team_named
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.policies.models import RegoSet
 from apps.policies.services import rego_set_delete, rego_set_save
 from iacportal.tf.policy import rego
@@ -58,7 +58,7 @@ class RegoSetWithFilesOut(RegoSetOut):
     files: dict[str, str]
 
 
-@router.get("/rego-sets", response={200: list[RegoSetOut], **ERRORS})
+@router.get("/rego-sets", response=list[RegoSetOut])
 def list_rego_sets(
     request: ApiRequest, response: HttpResponse, query: Query[RegoSetsQuery]
 ) -> list[RegoSet]:
@@ -68,18 +68,18 @@ def list_rego_sets(
     return query.cut(listed, request, response)
 
 
-@router.post("/rego-sets", response={201: RegoSetWithFilesOut, **ERRORS})
+@router.post("/rego-sets", response={201: RegoSetWithFilesOut})
 def create_rego_set(request: ApiRequest, body: RegoSetIn) -> Status[RegoSet]:
     require_portal_admin(request.auth.actor)
     return Status(201, rego_set_save(actor=request.auth.actor, **_service_arguments(body)))
 
 
-@router.get("/rego-sets/{rego_set_id}", response={200: RegoSetWithFilesOut, **ERRORS})
+@router.get("/rego-sets/{rego_set_id}", response=RegoSetWithFilesOut)
 def get_rego_set(request: ApiRequest, rego_set_id: int) -> RegoSet:
     return administered(request, RegoSet.objects.all(), pk=rego_set_id)
 
 
-@router.patch("/rego-sets/{rego_set_id}", response={200: RegoSetWithFilesOut, **ERRORS})
+@router.patch("/rego-sets/{rego_set_id}", response=RegoSetWithFilesOut)
 @transaction.atomic
 def change_rego_set(request: ApiRequest, rego_set_id: int, body: RegoSetPatch) -> RegoSet:
     row = administered(request, locked(RegoSet), pk=rego_set_id)
@@ -87,7 +87,7 @@ def change_rego_set(request: ApiRequest, rego_set_id: int, body: RegoSetPatch) -
     return rego_set_save(actor=request.auth.actor, rego_set=row, **values)
 
 
-@router.delete("/rego-sets/{rego_set_id}", response={204: None, **ERRORS})
+@router.delete("/rego-sets/{rego_set_id}", response={204: None})
 def delete_rego_set(request: ApiRequest, rego_set_id: int) -> Status[None]:
     row = administered(request, RegoSet.objects.all(), pk=rego_set_id)
     rego_set_delete(actor=request.auth.actor, rego_set=row)

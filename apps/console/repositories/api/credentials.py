@@ -1,12 +1,12 @@
 """Tokens and SSH keys, which are write-only, and a stack's own for private module hosts."""
 
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.lookups import administered_stack, found
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.credentials.models import ModuleCredential
 from apps.credentials.services import module_credential_delete, module_credential_set
 from apps.stacks.services.repositories import MAX_CREDENTIAL_LENGTH
@@ -42,9 +42,7 @@ class ModuleCredentialOut(CredentialOut):
     host: str
 
 
-@router.get(
-    "/stacks/{slug}/module-credentials", response={200: list[ModuleCredentialOut], **ERRORS}
-)
+@router.get("/stacks/{slug}/module-credentials", response=list[ModuleCredentialOut])
 def list_module_credentials(
     request: ApiRequest, response: HttpResponse, slug: str, query: Query[ModuleCredentialsQuery]
 ) -> list[ModuleCredential]:
@@ -52,7 +50,7 @@ def list_module_credentials(
     return query.cut(credentials, request, response)
 
 
-@router.post("/stacks/{slug}/module-credentials", response={201: ModuleCredentialOut, **ERRORS})
+@router.post("/stacks/{slug}/module-credentials", response={201: ModuleCredentialOut})
 def set_module_credential(
     request: ApiRequest, slug: str, body: ModuleCredentialIn
 ) -> Status[ModuleCredential]:
@@ -61,7 +59,7 @@ def set_module_credential(
     return Status(201, module_credential_set(actor=request.auth.actor, stack=stack, **body.given()))
 
 
-@router.delete("/stacks/{slug}/module-credentials/{credential_id}", response={204: None, **ERRORS})
+@router.delete("/stacks/{slug}/module-credentials/{credential_id}", response={204: None})
 def delete_module_credential(request: ApiRequest, slug: str, credential_id: int) -> Status[None]:
     credential = found(administered_stack(request, slug).module_credentials.all(), pk=credential_id)
     module_credential_delete(actor=request.auth.actor, credential=credential)

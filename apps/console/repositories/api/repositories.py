@@ -1,6 +1,6 @@
 from django.db import transaction
 from django.http import HttpResponse
-from ninja import Query, Router, Status
+from ninja import Query, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.repositories.api.credentials import CredentialIn, CredentialOut
@@ -8,7 +8,7 @@ from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch, Trimmed
 from apps.console.shared.api.lookups import administered, locked
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.stacks.models import Repository
 from apps.stacks.services.repositories import repository_save
 
@@ -37,7 +37,7 @@ class RepositoryOut(CredentialOut):
     known_hosts: str
 
 
-@router.get("/repositories", response={200: list[RepositoryOut], **ERRORS})
+@router.get("/repositories", response=list[RepositoryOut])
 def list_repositories(
     request: ApiRequest, response: HttpResponse, query: Query[RepositoriesQuery]
 ) -> list[Repository]:
@@ -46,18 +46,18 @@ def list_repositories(
     return query.cut(repositories, request, response)
 
 
-@router.post("/repositories", response={201: RepositoryOut, **ERRORS})
+@router.post("/repositories", response={201: RepositoryOut})
 def create_repository(request: ApiRequest, body: RepositoryIn) -> Status[Repository]:
     require_portal_admin(request.auth.actor)
     return Status(201, repository_save(actor=request.auth.actor, **body.given()))
 
 
-@router.get("/repositories/{repository_id}", response={200: RepositoryOut, **ERRORS})
+@router.get("/repositories/{repository_id}", response=RepositoryOut)
 def get_repository(request: ApiRequest, repository_id: int) -> Repository:
     return administered(request, Repository.objects.all(), pk=repository_id)
 
 
-@router.patch("/repositories/{repository_id}", response={200: RepositoryOut, **ERRORS})
+@router.patch("/repositories/{repository_id}", response=RepositoryOut)
 @transaction.atomic
 def change_repository(request: ApiRequest, repository_id: int, body: RepositoryPatch) -> Repository:
     """An empty `token` removes it, and so does a `url` on another host."""

@@ -4,13 +4,13 @@ from datetime import datetime
 
 from django.db import transaction
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch
 from apps.console.shared.api.lookups import administered, environment_named, team_named
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.console.stacks.api.settings import StackSettingsOut
 from apps.core.errors import Conflict, Invalid
 from apps.stacks.models import Repository, Scan, Stack
@@ -75,7 +75,7 @@ class ScannedStacksIn(Body):
     environment: str = Field("", description="For roots without one")
 
 
-@router.get("/repositories/{repository_id}/scans", response={200: list[ScanOut], **ERRORS})
+@router.get("/repositories/{repository_id}/scans", response=list[ScanOut])
 def list_scans(
     request: ApiRequest, response: HttpResponse, repository_id: int, query: Query[ScansQuery]
 ) -> list[Scan]:
@@ -85,19 +85,19 @@ def list_scans(
     return query.cut(scans.defer("roots").order_by("-pk"), request, response)
 
 
-@router.post("/repositories/{repository_id}/scans", response={201: ScanOut, **ERRORS})
+@router.post("/repositories/{repository_id}/scans", response={201: ScanOut})
 def start_scan(request: ApiRequest, repository_id: int, body: ScanIn) -> Status[Scan]:
     repository = administered(request, Repository.objects.all(), pk=repository_id)
     scan = scan_request(actor=request.auth.actor, repository=repository, **body.given())
     return Status(201, scan)
 
 
-@router.get("/scans/{scan_id}", response={200: ScanOut, **ERRORS})
+@router.get("/scans/{scan_id}", response=ScanOut)
 def get_scan(request: ApiRequest, scan_id: int) -> Scan:
     return administered(request, Scan.objects.all(), pk=scan_id)
 
 
-@router.get("/scans/{scan_id}/suggestions", response={200: list[SuggestionOut], **ERRORS})
+@router.get("/scans/{scan_id}/suggestions", response=list[SuggestionOut])
 def list_suggestions(
     request: ApiRequest, response: HttpResponse, scan_id: int, query: Query[SuggestionsQuery]
 ) -> list[Suggestion]:
@@ -106,7 +106,7 @@ def list_suggestions(
     return query.cut(chosen, request, response)
 
 
-@router.post("/scans/{scan_id}/stacks", response={201: list[StackSettingsOut], **ERRORS})
+@router.post("/scans/{scan_id}/stacks", response={201: list[StackSettingsOut]})
 @transaction.atomic
 def add_scanned_stacks(
     request: ApiRequest, scan_id: int, body: ScannedStacksIn

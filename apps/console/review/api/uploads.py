@@ -4,13 +4,13 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import User
 from apps.accounts.permissions import require_unscoped
 from apps.console.review.api.changes import ChangesOut, ChangesQuery, review_json
 from apps.console.shared.api.auth import ApiRequest, caller
-from apps.console.shared.api.schemas import ERRORS, RAW_BODY, Body
+from apps.console.shared.api.schemas import RAW_BODY, Body, Router
 from apps.plans.models import Upload
 from apps.plans.uploads import upload_create, upload_delete, upload_get, uploads_of
 from apps.states.views import TooLarge
@@ -31,13 +31,13 @@ class UploadOut(Schema):
     expires_at: datetime
 
 
-@router.get("/uploads", response={200: list[UploadOut], **ERRORS})
+@router.get("/uploads", response=list[UploadOut])
 def list_uploads(request: ApiRequest) -> QuerySet[Upload]:
     """All that are kept, newest first."""
     return uploads_of(_owner(request))
 
 
-@router.post("/uploads", response={201: UploadOut, **ERRORS}, openapi_extra=RAW_BODY)
+@router.post("/uploads", response={201: UploadOut}, openapi_extra=RAW_BODY)
 def create_upload(request: ApiRequest, query: Query[UploadQuery]) -> Status[Upload]:
     """The body is what `tofu show -json PLAN` prints. Only its masked review is kept."""
     owner = _owner(request)
@@ -50,12 +50,12 @@ def create_upload(request: ApiRequest, query: Query[UploadQuery]) -> Status[Uplo
     return Status(201, upload_create(owner=owner, name=query.name, plan_json=request.read()))
 
 
-@router.get("/uploads/{upload_id}", response={200: UploadOut, **ERRORS})
+@router.get("/uploads/{upload_id}", response=UploadOut)
 def get_upload(request: ApiRequest, upload_id: int) -> Upload:
     return upload_get(_owner(request), upload_id)
 
 
-@router.get("/uploads/{upload_id}/changes", response={200: ChangesOut, **ERRORS})
+@router.get("/uploads/{upload_id}/changes", response=ChangesOut)
 def get_upload_changes(
     request: ApiRequest, upload_id: int, query: Query[ChangesQuery]
 ) -> HttpResponse:
@@ -64,7 +64,7 @@ def get_upload_changes(
     return HttpResponse(body, content_type="application/json")
 
 
-@router.delete("/uploads/{upload_id}", response={204: None, **ERRORS})
+@router.delete("/uploads/{upload_id}", response={204: None})
 def delete_upload(request: ApiRequest, upload_id: int) -> Status[None]:
     upload_delete(owner=_owner(request), upload_id=upload_id)
     return Status(204, None)

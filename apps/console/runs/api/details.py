@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 
 from apps.approvals import gate
 from apps.console.review.api.changes import FindingOut
@@ -13,7 +13,7 @@ from apps.console.runs.api.schemas import DecisionOut
 from apps.console.runs.panel import RunPanel
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.core.errors import Conflict
 from apps.plans.models import Finding
 from apps.plans.selectors import sealed_plan_of
@@ -112,19 +112,19 @@ class RunFindingsQuery(Paging):
     rule: str = ""
 
 
-@router.get("/runs/{run_id}/approvals", response={200: RunApprovalsOut, **ERRORS})
+@router.get("/runs/{run_id}/approvals", response=RunApprovalsOut)
 def get_approvals(request: ApiRequest, run_id: int) -> RunPanel:
     """Every decision, and what the quorum still lacks."""
     return RunPanel.of(request.auth, run_id)
 
 
-@router.get("/runs/{run_id}/target", response={200: RunTargetOut, **ERRORS})
+@router.get("/runs/{run_id}/target", response=RunTargetOut)
 def get_target(request: ApiRequest, run_id: int) -> RunPanel:
     """Which state the run writes, with which credentials, and for which commits."""
     return RunPanel.of(request.auth, run_id)
 
 
-@router.get("/runs/{run_id}/gate", response={200: list[GateCheckOut], **ERRORS})
+@router.get("/runs/{run_id}/gate", response=list[GateCheckOut])
 def get_gate(request: ApiRequest, run_id: int) -> list[gate.Check]:
     """The checklist of a run that waits to be approved or applied."""
     panel = RunPanel.of(request.auth, run_id)
@@ -138,19 +138,19 @@ def get_gate(request: ApiRequest, run_id: int) -> list[gate.Check]:
     return panel.checks
 
 
-@router.get("/runs/{run_id}/transitions", response={200: list[TransitionOut], **ERRORS})
+@router.get("/runs/{run_id}/transitions", response=list[TransitionOut])
 def list_transitions(request: ApiRequest, run_id: int) -> list[Transition]:
     """Oldest first."""
     return RunPanel.of(request.auth, run_id).transitions
 
 
-@router.get("/runs/{run_id}/jobs", response={200: list[RunJobOut], **ERRORS})
+@router.get("/runs/{run_id}/jobs", response=list[RunJobOut])
 def list_run_jobs(request: ApiRequest, run_id: int) -> QuerySet[Job]:
     """The plan and each attempt to apply it, with their progress."""
     return run_get(request.auth, run_id).jobs.all()
 
 
-@router.get("/runs/{run_id}/findings", response={200: list[FindingOut], **ERRORS})
+@router.get("/runs/{run_id}/findings", response=list[FindingOut])
 def list_findings(
     request: ApiRequest, response: HttpResponse, run_id: int, query: Query[RunFindingsQuery]
 ) -> list[Finding]:

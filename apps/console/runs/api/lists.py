@@ -2,7 +2,7 @@ from datetime import date, datetime
 
 from django.db.models import Q, QuerySet
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 
 from apps.approvals.due import Recount, recount_visible
 from apps.approvals.emergencies import emergencies_open
@@ -10,7 +10,7 @@ from apps.approvals.selectors import runs_to_apply, runs_to_approve
 from apps.console.audit.search import EARLIEST, LATEST
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.core.errors import Invalid
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -64,17 +64,14 @@ class ListedRunOut(Schema):
     ended_at: datetime | None
 
 
-RUNS = {200: list[ListedRunOut], **ERRORS}
-
-
-@router.get("/runs", response=RUNS)
+@router.get("/runs", response=list[ListedRunOut])
 def list_runs(request: ApiRequest, response: HttpResponse, query: Query[RunsQuery]) -> list[Run]:
     """Newest first. Days are those on which runs were asked for, in the portal's time zone."""
     recount = recount_visible(request.auth)
     return recount.moved(query.cut(_matching(request.auth, query, recount), request, response))
 
 
-@router.get("/stacks/{slug}/runs", response=RUNS)
+@router.get("/stacks/{slug}/runs", response=list[ListedRunOut])
 def list_stack_runs(
     request: ApiRequest, response: HttpResponse, slug: str, query: Query[StackRunsQuery]
 ) -> list[Run]:

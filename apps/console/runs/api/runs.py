@@ -1,5 +1,5 @@
 from django.http import HttpResponse, StreamingHttpResponse
-from ninja import Query, Router, Status
+from ninja import Query, Status
 
 from apps.accounts.models import Role
 from apps.accounts.permissions import require_scope_allows
@@ -17,7 +17,7 @@ from apps.console.runs.api.schemas import (
 )
 from apps.console.runs.panel import RunPanel
 from apps.console.shared.api.auth import ApiRequest
-from apps.console.shared.api.schemas import ERRORS, replying
+from apps.console.shared.api.schemas import Router, replying
 from apps.core.errors import Invalid
 from apps.repairs.services import repair_request_as_typed
 from apps.runs import services as runs
@@ -28,11 +28,8 @@ from apps.runs.selectors import run_get
 
 router = Router()
 
-RUN = {200: RunOut, **ERRORS}
-NEW_RUN = {201: RunOut, **ERRORS}
 
-
-@router.post("/stacks/{slug}/runs", response=NEW_RUN)
+@router.post("/stacks/{slug}/runs", response={201: RunOut})
 def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
     stack = request.auth.stack(slug)
     actor, kind = request.auth.actor, Run.Kind(body.kind)
@@ -44,7 +41,7 @@ def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
     return Status(201, check_request(actor=actor, stack=stack, kind=kind, reason=body.reason))
 
 
-@router.post("/stacks/{slug}/repairs", response=NEW_RUN)
+@router.post("/stacks/{slug}/repairs", response={201: RunOut})
 def start_repair(request: ApiRequest, slug: str, body: RepairIn) -> Status[Run]:
     """Ask to release a dead apply's lock or to recover its state. Approve it like any run."""
     stack = request.auth.stack(slug)
@@ -53,28 +50,26 @@ def start_repair(request: ApiRequest, slug: str, body: RepairIn) -> Status[Run]:
     )
 
 
-@router.get("/runs/{run_id}", response=RUN)
+@router.get("/runs/{run_id}", response=RunOut)
 def get_run(request: ApiRequest, run_id: int) -> Run:
     return RunPanel.of(request.auth, run_id).run
 
 
-@router.get("/runs/{run_id}/changes", response={200: ChangesOut, **ERRORS})
+@router.get("/runs/{run_id}/changes", response=ChangesOut)
 def get_changes(request: ApiRequest, run_id: int, query: Query[ChangesQuery]) -> HttpResponse:
     """The masked diff and its findings. It is complete unless it is filtered or paged."""
     body = review_json(run_get(request.auth, run_id), query)
     return HttpResponse(body, content_type="application/json")
 
 
-@router.get(
-    "/runs/{run_id}/log", response={200: None, **ERRORS}, openapi_extra=replying("text/plain")
-)
+@router.get("/runs/{run_id}/log", response=None, openapi_extra=replying("text/plain"))
 def get_log(request: ApiRequest, run_id: int) -> StreamingHttpResponse:
     """The scrubbed log so far, as plain text."""
     text = log_text(run_get(request.auth, run_id))
     return StreamingHttpResponse(text, content_type="text/plain; charset=utf-8")
 
 
-@router.post("/runs/{run_id}/approvals", response=NEW_RUN)
+@router.post("/runs/{run_id}/approvals", response={201: RunOut})
 def approve(request: ApiRequest, run_id: int, body: ApprovalIn) -> Status[Run]:
     run = run_get(request.auth, run_id)
     return Status(
@@ -82,43 +77,43 @@ def approve(request: ApiRequest, run_id: int, body: ApprovalIn) -> Status[Run]:
     )
 
 
-@router.delete("/runs/{run_id}/approvals", response=RUN)
+@router.delete("/runs/{run_id}/approvals", response=RunOut)
 def withdraw_approval(request: ApiRequest, run_id: int) -> Run:
     run = run_get(request.auth, run_id)
     require_scope_allows(request.auth.actor, Role.APPROVER)
     return approvals.approval_withdraw(actor=request.auth.actor, run=run)
 
 
-@router.post("/runs/{run_id}/reject", response=RUN)
+@router.post("/runs/{run_id}/reject", response=RunOut)
 def reject(request: ApiRequest, run_id: int, body: ReasonIn) -> Run:
     run = run_get(request.auth, run_id)
     return approvals.run_reject(actor=request.auth.actor, run=run, reason=body.reason)
 
 
-@router.post("/runs/{run_id}/apply", response=RUN)
+@router.post("/runs/{run_id}/apply", response=RunOut)
 def apply(request: ApiRequest, run_id: int, body: DigestIn) -> Run:
     run = run_get(request.auth, run_id)
     return approvals.apply_request(actor=request.auth.actor, run=run, digest=body.digest)
 
 
-@router.post("/runs/{run_id}/cancel", response=RUN)
+@router.post("/runs/{run_id}/cancel", response=RunOut)
 def cancel(request: ApiRequest, run_id: int) -> Run:
     return runs.run_cancel(actor=request.auth.actor, run=run_get(request.auth, run_id))
 
 
-@router.post("/runs/{run_id}/discard", response=RUN)
+@router.post("/runs/{run_id}/discard", response=RunOut)
 def discard(request: ApiRequest, run_id: int) -> Run:
     """Throw away a plan that is waiting for people."""
     return runs.run_discard(actor=request.auth.actor, run=run_get(request.auth, run_id))
 
 
-@router.post("/runs/{run_id}/kill", response=RUN)
+@router.post("/runs/{run_id}/kill", response=RunOut)
 def kill(request: ApiRequest, run_id: int) -> Run:
     """End an engine that ignores a cancel. An apply loses whatever it has not yet saved."""
     return runs.run_kill(actor=request.auth.actor, run=run_get(request.auth, run_id))
 
 
-@router.post("/runs/{run_id}/emergency-review", response=RUN)
+@router.post("/runs/{run_id}/emergency-review", response=RunOut)
 def review_emergency(request: ApiRequest, run_id: int, body: NoteIn) -> Run:
     """Close an emergency, as an approver who took no part in it."""
     run = run_get(request.auth, run_id)

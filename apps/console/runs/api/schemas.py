@@ -6,13 +6,21 @@ from ninja import Field, Schema
 from apps.approvals.models import EmergencyReview
 from apps.approvals.rejections import Rejection, earlier_rejections
 from apps.console.review.api.changes import FindingOut
-from apps.console.runs.api.rejections import EarlierRejectionOut
 from apps.console.runs.diagnosis import diagnosis_of
 from apps.console.shared.api.schemas import Body
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.verification.selectors import verification_of
 from iacportal.tf.diagnosis import Diagnosis
+
+
+class EarlierRejectionOut(Schema):
+    run: int = Field(alias="decision.run_id")
+    user: str = Field(alias="decision.user_name")
+    reason: str = Field(alias="decision.reason")
+    time: datetime = Field(alias="decision.created_at")
+    repeated: int = Field(description="How many of that run's changes this one makes too")
+    total: int = Field(description="How many changes that run had")
 
 
 class RunIn(Body):

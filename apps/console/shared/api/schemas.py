@@ -1,6 +1,7 @@
 from collections.abc import Collection
 from typing import Any, Self
 
+import ninja
 from ninja import Schema
 from pydantic import ConfigDict, ModelWrapValidatorHandler, model_validator
 
@@ -12,7 +13,15 @@ class Error(Schema):
     detail: str
 
 
-ERRORS = dict.fromkeys((401, 403, 404, 409, 413, 422), Error)
+class Router(ninja.Router):
+    """Every call can also answer with an `Error`. A bare `response` is that of a 200."""
+
+    def add_api_operation(self, *args: Any, response: Any = None, **options: Any) -> None:
+        replies = response if isinstance(response, dict) else {200: response}
+        errors = dict.fromkeys((401, 403, 404, 409, 413, 422), Error)
+        super().add_api_operation(*args, response=replies | errors, **options)
+
+
 RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
 
 

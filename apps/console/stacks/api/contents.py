@@ -5,11 +5,11 @@ from typing import Any
 
 from django.db.models import Q
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema
+from ninja import Field, Query, Schema
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.inventory.models import Output, Resource
 
 router = Router()
@@ -40,7 +40,7 @@ class StackOutputOut(Schema):
         return None if output.sensitive else json.loads(output.value_json)
 
 
-@router.get("/stacks/{slug}/resources", response={200: list[StackResourceOut], **ERRORS})
+@router.get("/stacks/{slug}/resources", response=list[StackResourceOut])
 def list_stack_resources(
     request: ApiRequest, response: HttpResponse, slug: str, query: Query[StackResourcesQuery]
 ) -> list[Resource]:
@@ -51,7 +51,7 @@ def list_stack_resources(
     return query.cut(found, request, response)
 
 
-@router.get("/stacks/{slug}/outputs", response={200: list[StackOutputOut], **ERRORS})
+@router.get("/stacks/{slug}/outputs", response=list[StackOutputOut])
 def list_stack_outputs(
     request: ApiRequest, response: HttpResponse, slug: str, paging: Query[Paging]
 ) -> list[Output]:

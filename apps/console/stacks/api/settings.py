@@ -3,12 +3,12 @@
 from datetime import datetime
 
 from django.db import transaction
-from ninja import Field, Router, Schema
+from ninja import Field, Schema
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch, Trimmed
 from apps.console.shared.api.lookups import administered_stack, team_named
-from apps.console.shared.api.schemas import ERRORS
+from apps.console.shared.api.schemas import Router
 from apps.stacks.models import Stack
 from apps.stacks.services.repositories import repository_find_or_add
 from apps.stacks.services.stacks import stack_lock, stack_set_archived, stack_update
@@ -63,12 +63,12 @@ class StackSettingsOut(Schema):
         return [tag.name for tag in stack.tags.all()]
 
 
-@router.get("/stacks/{slug}/settings", response={200: StackSettingsOut, **ERRORS})
+@router.get("/stacks/{slug}/settings", response=StackSettingsOut)
 def get_stack_settings(request: ApiRequest, slug: str) -> Stack:
     return request.auth.stack(slug)
 
 
-@router.patch("/stacks/{slug}/settings", response={200: StackSettingsOut, **ERRORS})
+@router.patch("/stacks/{slug}/settings", response=StackSettingsOut)
 @transaction.atomic
 def change_stack_settings(request: ApiRequest, slug: str, body: StackSettingsPatch) -> Stack:
     # Adding a repository takes the audit chain's lock, which must come after the stack's.
@@ -81,14 +81,14 @@ def change_stack_settings(request: ApiRequest, slug: str, body: StackSettingsPat
     return stack_update(actor=actor, stack=stack, **values)
 
 
-@router.post("/stacks/{slug}/archive", response={200: StackSettingsOut, **ERRORS})
+@router.post("/stacks/{slug}/archive", response=StackSettingsOut)
 def archive_stack(request: ApiRequest, slug: str) -> Stack:
     """It keeps its state and history, and takes no plans or applies."""
     stack = request.auth.stack(slug)
     return stack_set_archived(actor=request.auth.actor, stack=stack, archived=True)
 
 
-@router.post("/stacks/{slug}/restore", response={200: StackSettingsOut, **ERRORS})
+@router.post("/stacks/{slug}/restore", response=StackSettingsOut)
 def restore_stack(request: ApiRequest, slug: str) -> Stack:
     stack = request.auth.stack(slug)
     return stack_set_archived(actor=request.auth.actor, stack=stack, archived=False)

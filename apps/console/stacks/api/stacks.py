@@ -4,12 +4,12 @@ from typing import Literal
 from django.db import transaction
 from django.db.models import Q
 from django.http import HttpResponse, JsonResponse, QueryDict
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.models import Role
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import DEFAULT_PER_PAGE, link_page
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.console.stacks.stack_list import Filters
 from apps.core.errors import Invalid
 from apps.drift.models import DriftStatus
@@ -91,7 +91,7 @@ _COLUMNS = {
 }
 
 
-@router.get("/stacks", response={200: list[StackOut], **ERRORS})
+@router.get("/stacks", response=list[StackOut])
 def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
     """By name. It is complete unless it is paged; then a `Link` header names the next page."""
     chosen = {
@@ -113,7 +113,7 @@ def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
     return reply
 
 
-@router.post("/stacks", response={201: StackOut, **ERRORS})
+@router.post("/stacks", response={201: StackOut})
 def create_stack(request: ApiRequest, body: StackIn) -> Status[dict[str, object]]:
     actor = request.auth.actor
     if (environment := Environment.objects.filter(slug=body.environment).first()) is None:
@@ -129,12 +129,12 @@ def create_stack(request: ApiRequest, body: StackIn) -> Status[dict[str, object]
     return Status(201, _one(stack))
 
 
-@router.get("/stacks/{slug}", response={200: StackOut, **ERRORS})
+@router.get("/stacks/{slug}", response=StackOut)
 def get_stack(request: ApiRequest, slug: str) -> dict[str, object]:
     return _one(request.auth.stack(slug))
 
 
-@router.get("/stacks/{slug}/metrics", response={200: MetricsOut, **ERRORS})
+@router.get("/stacks/{slug}/metrics", response=MetricsOut)
 def get_metrics(request: ApiRequest, slug: str) -> StackMetrics:
     return stack_metrics(request.auth.stack(slug))
 

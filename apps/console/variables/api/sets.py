@@ -1,13 +1,13 @@
 """Sets of variables that an environment shares. A secret's value is never in a reply."""
 
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Field, Query, Schema, Status
 
 from apps.accounts.permissions import require_portal_admin
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.lookups import administered, environment_named
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.console.variables.api.schemas import (
     PastedRowOut,
     PastedTextIn,
@@ -61,9 +61,7 @@ class EffectiveVariableOut(VariableOut):
         return variable.variable_set.name if variable.variable_set else None
 
 
-@router.get(
-    "/stacks/{slug}/effective-variables", response={200: list[EffectiveVariableOut], **ERRORS}
-)
+@router.get("/stacks/{slug}/effective-variables", response=list[EffectiveVariableOut])
 def list_effective_variables(request: ApiRequest, slug: str) -> list[Variable]:
     """The stack's own, then its environment's, in order of precedence."""
     effective = effective_variables(request.auth.stack(slug))
@@ -72,7 +70,7 @@ def list_effective_variables(request: ApiRequest, slug: str) -> list[Variable]:
     return effective.offered
 
 
-@router.get("/variable-sets", response={200: list[VariableSetOut], **ERRORS})
+@router.get("/variable-sets", response=list[VariableSetOut])
 def list_variable_sets(
     request: ApiRequest, response: HttpResponse, query: Query[VariableSetsQuery]
 ) -> list[VariableSet]:
@@ -84,7 +82,7 @@ def list_variable_sets(
     return query.cut(sets, request, response)
 
 
-@router.post("/variable-sets", response={201: VariableSetOut, **ERRORS})
+@router.post("/variable-sets", response={201: VariableSetOut})
 def create_variable_set(request: ApiRequest, body: VariableSetIn) -> Status[VariableSet]:
     actor = request.auth.actor
     require_portal_admin(actor)
@@ -94,12 +92,12 @@ def create_variable_set(request: ApiRequest, body: VariableSetIn) -> Status[Vari
     return Status(201, created)
 
 
-@router.get(_SET, response={200: VariableSetOut, **ERRORS})
+@router.get(_SET, response=VariableSetOut)
 def get_variable_set(request: ApiRequest, variable_set_id: int) -> VariableSet:
     return administered(request, VariableSet.objects.all(), pk=variable_set_id)
 
 
-@router.put(_SET, response={200: VariableSetOut, **ERRORS})
+@router.put(_SET, response=VariableSetOut)
 def change_variable_set(
     request: ApiRequest, variable_set_id: int, body: VariableSetSettings
 ) -> VariableSet:
@@ -107,21 +105,21 @@ def change_variable_set(
     return variable_sets.variable_set_update(actor=actor, variable_set=row, **body.model_dump())
 
 
-@router.delete(_SET, response={204: None, **ERRORS})
+@router.delete(_SET, response={204: None})
 def delete_variable_set(request: ApiRequest, variable_set_id: int) -> Status[None]:
     row = get_variable_set(request, variable_set_id)
     variable_sets.variable_set_delete(actor=request.auth.actor, variable_set=row)
     return Status(204, None)
 
 
-@router.get(f"{_SET}/variables", response={200: list[VariableOut], **ERRORS})
+@router.get(f"{_SET}/variables", response=list[VariableOut])
 def list_shared_variables(
     request: ApiRequest, response: HttpResponse, variable_set_id: int, query: Query[Paging]
 ) -> list[Variable]:
     return query.cut(get_variable_set(request, variable_set_id).variables.all(), request, response)
 
 
-@router.post(f"{_SET}/variables", response={200: list[VariableOut], **ERRORS})
+@router.post(f"{_SET}/variables", response=list[VariableOut])
 def paste_shared_variables(
     request: ApiRequest, variable_set_id: int, body: PasteIn
 ) -> list[Variable]:
@@ -130,7 +128,7 @@ def paste_shared_variables(
     return variable_pastes.variables_paste(actor=request.auth.actor, owner=row, **body.model_dump())
 
 
-@router.post(f"{_SET}/variables-preview", response={200: list[PastedRowOut], **ERRORS})
+@router.post(f"{_SET}/variables-preview", response=list[PastedRowOut])
 def preview_shared_variables(
     request: ApiRequest, variable_set_id: int, body: PastedTextIn
 ) -> list[variable_pastes.Row]:
@@ -139,7 +137,7 @@ def preview_shared_variables(
     return variable_pastes.paste_read(actor=request.auth.actor, owner=row, **body.model_dump())
 
 
-@router.put(_SET + "/variables/{name}", response={200: VariableOut, **ERRORS})
+@router.put(_SET + "/variables/{name}", response=VariableOut)
 def set_shared_variable(
     request: ApiRequest, variable_set_id: int, name: str, body: VariableIn
 ) -> Variable:
@@ -149,7 +147,7 @@ def set_shared_variable(
     )
 
 
-@router.delete(_SET + "/variables/{name}", response={204: None, **ERRORS})
+@router.delete(_SET + "/variables/{name}", response={204: None})
 def delete_shared_variable(
     request: ApiRequest, variable_set_id: int, name: str, which: Query[SharedVariableQuery]
 ) -> Status[None]:

@@ -2,13 +2,13 @@
 
 from django.db import transaction
 from django.http import HttpResponse
-from ninja import Field, Query, Router, Status
+from ninja import Field, Query, Status
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.bodies import Patch
 from apps.console.shared.api.lookups import administered_stack, found
 from apps.console.shared.api.paging import Paging
-from apps.console.shared.api.schemas import ERRORS, Body
+from apps.console.shared.api.schemas import Body, Router
 from apps.console.variables.api.schemas import (
     ROTATES,
     PastedRowOut,
@@ -21,7 +21,7 @@ from apps.core.errors import Conflict
 from apps.stacks.models import Stack, Variable
 from apps.stacks.services.stacks import stack_lock
 from apps.stacks.services.variable_pastes import Row, paste_read, variables_paste
-from apps.stacks.services.variables import variable_delete, variable_save, variable_set
+from apps.stacks.services.variables import variable_delete, variable_edit, variable_set
 
 router = Router()
 
@@ -48,7 +48,7 @@ class VariablePatch(Patch):
     phase: Variable.Phase = Variable.Phase.BOTH
 
 
-@router.get("/stacks/{slug}/variables", response={200: list[VariableOut], **ERRORS})
+@router.get("/stacks/{slug}/variables", response=list[VariableOut])
 def list_variables(
     request: ApiRequest, response: HttpResponse, slug: str, query: Query[VariablesQuery]
 ) -> list[Variable]:
@@ -56,27 +56,27 @@ def list_variables(
     return query.cut(request.auth.stack(slug).variables.filter(chosen), request, response)
 
 
-@router.post("/stacks/{slug}/variables", response={200: list[VariableOut], **ERRORS})
+@router.post("/stacks/{slug}/variables", response=list[VariableOut])
 def paste_variables(request: ApiRequest, slug: str, body: PasteIn) -> list[Variable]:
     """Sets every variable of a .tfvars, .tfvars.json or .env file, or none."""
     stack = administered_stack(request, slug)
     return variables_paste(actor=request.auth.actor, owner=stack, **body.model_dump())
 
 
-@router.post("/stacks/{slug}/variables-preview", response={200: list[PastedRowOut], **ERRORS})
+@router.post("/stacks/{slug}/variables-preview", response=list[PastedRowOut])
 def preview_variables(request: ApiRequest, slug: str, body: PastedTextIn) -> list[Row]:
     """What pasting this file would do. It saves nothing, and gives back no value."""
     stack = administered_stack(request, slug)
     return paste_read(actor=request.auth.actor, owner=stack, **body.model_dump())
 
 
-@router.put("/stacks/{slug}/variables/{name}", response={200: VariableOut, **ERRORS})
+@router.put("/stacks/{slug}/variables/{name}", response=VariableOut)
 def set_variable(request: ApiRequest, slug: str, name: str, body: VariableIn) -> Variable:
     stack = request.auth.stack(slug)
     return variable_set(actor=request.auth.actor, stack=stack, name=name, **body.model_dump())
 
 
-@router.patch("/stacks/{slug}/variables/{name}", response={200: VariableOut, **ERRORS})
+@router.patch("/stacks/{slug}/variables/{name}", response=VariableOut)
 @transaction.atomic
 def change_variable(
     request: ApiRequest, slug: str, name: str, which: Query[WhichVariable], body: VariablePatch
@@ -86,10 +86,10 @@ def change_variable(
     # Passing a stored secret back in would let `secret: false` reveal it.
     unsaid = {"value": variable.shown_value or "", "rotates": None}
     values = body.over(variable) | unsaid | body.given()
-    return variable_save(actor=request.auth.actor, stack=stack, variable=variable, **values)
+    return variable_edit(actor=request.auth.actor, owner=stack, variable=variable, **values)
 
 
-@router.delete("/stacks/{slug}/variables/{name}", response={204: None, **ERRORS})
+@router.delete("/stacks/{slug}/variables/{name}", response={204: None})
 def delete_variable(
     request: ApiRequest, slug: str, name: str, which: Query[WhichVariable]
 ) -> Status[None]:
