@@ -14,6 +14,11 @@ class PortalError(Exception):
         self.code = code or self.code
 
 
+class Unauthorized(PortalError):
+    status = 401
+    code = "unauthorized"
+
+
 class Forbidden(PortalError):
     status = 403
     code = "forbidden"
@@ -27,6 +32,11 @@ class NotFound(PortalError):
 class Conflict(PortalError):
     status = 409
     code = "conflict"
+
+
+class TooLarge(PortalError):
+    status = 413
+    code = "too_large"
 
 
 class Invalid(PortalError):

@@ -14,7 +14,7 @@ from urllib.parse import parse_qs
 import msgspec
 from django.utils import timezone
 
-from apps.core.errors import Invalid, PortalError
+from apps.core.errors import Invalid, Unauthorized
 from apps.githosts.models import Connection, Push
 from apps.githosts.services import check_request
 
@@ -29,11 +29,6 @@ _NOTED = "The repository will be looked at."
 _Commit = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40}\Z")]
 _Name = Annotated[str, msgspec.Meta(max_length=255, pattern=r"\A[^\x00]*\Z")]
 _Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
-
-
-class Unsigned(PortalError):
-    status = 401
-    code = "unauthorized"
 
 
 class _Account(msgspec.Struct):
@@ -79,7 +74,7 @@ def delivery_accept(connection_id: int, headers: Mapping[str, str], body: bytes)
     """Returns what became of it, for the host's log of deliveries."""
     connection = Connection.objects.filter(pk=connection_id).first()
     if connection is None or not _is_authentic(connection, headers, body):
-        raise Unsigned("Give the webhook the address and the secret of a connected repository.")
+        raise Unauthorized("Give the webhook the address and the secret of a connected repository.")
     Connection.objects.filter(pk=connection.pk).update(last_delivery_at=timezone.now())
     is_github = connection.kind == Connection.Kind.GITHUB
     event = headers.get("X-GitHub-Event" if is_github else "X-Gitlab-Event", "")

@@ -108,11 +108,12 @@ class Access:
             return Environment.objects.all()
         return Environment.objects.filter(pk__in=self._environment_ids(role))
 
-    def stack(self, slug: str) -> Stack:
+    def stack(self, slug: str, role: Role = Role.VIEWER) -> Stack:
         """A hidden stack and a missing one give the same answer."""
         stacks = self.stacks().select_related("environment", "repository", "owner_team")
         if "\0" in slug or (stack := stacks.filter(slug=slug).first()) is None:
             raise _no_such_stack(slug)
+        self.require(role, stack)
         return stack
 
     def _holds_globally(self, role: Role) -> bool:

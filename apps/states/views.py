@@ -18,7 +18,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from apps.core.actor import WORKER
-from apps.core.errors import Conflict, Forbidden, Invalid, PortalError
+from apps.core.errors import Conflict, Forbidden, Invalid, PortalError, TooLarge, Unauthorized
 from apps.runs.jobs import job_lock
 from apps.runs.models import Job
 from apps.runs.transitions import run_record
@@ -26,16 +26,6 @@ from apps.stacks.models import Stack
 from apps.states import history, locks, tokens, versions
 
 logger = logging.getLogger(__name__)
-
-
-class Unauthorized(PortalError):
-    status = 401
-    code = "unauthorized"
-
-
-class TooLarge(PortalError):
-    status = 413
-    code = "too_large"
 
 
 class LockRequest(msgspec.Struct):

@@ -64,8 +64,7 @@ def add_dependency(request: ApiRequest, slug: str, upstream: str) -> dict[str, s
 
 @router.delete("/stacks/{slug}/dependencies/{upstream}", response={204: None})
 def remove_dependency(request: ApiRequest, slug: str, upstream: str) -> Status[None]:
-    stack = request.auth.stack(slug)
-    request.auth.require(Role.ADMIN, stack)
+    stack = request.auth.stack(slug, Role.ADMIN)
     declared = {each.slug: each for each in stack.upstreams.all()}
     if upstream not in declared:
         raise NotFound(f"{stack} does not depend on {upstream}.")

@@ -11,13 +11,12 @@ from apps.console.operations.lock import lock_status
 from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.schemas import RAW_BODY, Body, Router
-from apps.core.errors import Conflict, Invalid
+from apps.core.errors import Conflict, Invalid, TooLarge
 from apps.repairs import operations
 from apps.repairs.models import StateOperation
 from apps.repairs.services import repair_needed
 from apps.runs.models import Run
 from apps.runs.selectors import run_get
-from apps.states.views import TooLarge
 
 router = Router()
 
@@ -109,8 +108,7 @@ class LockOut(Schema):
 @router.post("/stacks/{slug}/operations", response={201: RunOut})
 def start_operation(request: ApiRequest, slug: str, body: OperationIn) -> Status[Run]:
     """It is rehearsed on a private copy. Approve and apply it like any run."""
-    stack = request.auth.stack(slug)
-    request.auth.require(Role.OPERATOR, stack)
+    stack = request.auth.stack(slug, Role.OPERATOR)
     service, fields = _SERVICES[body.operation]
     if others := body.model_dump(exclude={"operation", "reason", *fields}, exclude_defaults=True):
         raise Invalid(f"`{body.operation}` does not take this. Leave it out.", field=min(others))
@@ -123,8 +121,7 @@ def start_operation(request: ApiRequest, slug: str, body: OperationIn) -> Status
 @router.post("/stacks/{slug}/operations/adopt-file", response={201: RunOut}, openapi_extra=RAW_BODY)
 def adopt_state_file(request: ApiRequest, slug: str, reason: str = "") -> Status[Run]:
     """The body is the state file itself. Only an empty, portal-held stack can adopt one."""
-    stack = request.auth.stack(slug)
-    request.auth.require(Role.OPERATOR, stack)
+    stack = request.auth.stack(slug, Role.OPERATOR)
     if int(request.META.get("CONTENT_LENGTH") or 0) > settings.MAX_STATE_BYTES:
         raise TooLarge(too_large())
     # Not `request.body`, whose limit is meant for forms.

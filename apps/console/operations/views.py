@@ -27,12 +27,12 @@ _form_view = require_http_methods(["GET", "HEAD", "POST"])
 
 @_form_view
 def ask(request: ConsoleRequest, slug: str, form_class: type[OperationForm]) -> HttpResponse:
-    return _ask(request, _operated(request, slug), form_class)
+    return _ask(request, request.access.stack(slug, Role.OPERATOR), form_class)
 
 
 @_form_view
 def restore(request: ConsoleRequest, slug: str, version_id: int) -> HttpResponse:
-    stack = _operated(request, slug)
+    stack = request.access.stack(slug, Role.OPERATOR)
     return _ask(request, stack, RestoreForm, version_id=version_get(stack, version_id).pk)
 
 
@@ -40,7 +40,7 @@ def restore(request: ConsoleRequest, slug: str, version_id: int) -> HttpResponse
 @csrf_exempt
 @_form_view
 def adopt_file(request: ConsoleRequest, slug: str) -> HttpResponse:
-    stack = _operated(request, slug)
+    stack = request.access.stack(slug, Role.OPERATOR)
     size = int(request.META.get("CONTENT_LENGTH") or 0)
     if size > settings.MAX_STATE_BYTES + _BYTES_AROUND_THE_FILE:
         form = AdoptFileForm({})
@@ -48,12 +48,6 @@ def adopt_file(request: ConsoleRequest, slug: str) -> HttpResponse:
         return _page(request, stack, form, 413)
     request.upload_handlers = [KeepInMemory(request)]
     return csrf_protect(_ask)(request, stack, AdoptFileForm)
-
-
-def _operated(request: ConsoleRequest, slug: str) -> Stack:
-    stack = request.access.stack(slug)
-    request.access.require(Role.OPERATOR, stack)
-    return stack
 
 
 def _ask(

@@ -33,9 +33,7 @@ def back_to_admin(request: ConsoleRequest, page: str) -> HttpResponse:
 
 
 def stack_to_change(request: ConsoleRequest, slug: str) -> Stack:
-    stack = request.access.stack(slug)
-    request.access.require(Role.ADMIN, stack)
-    return stack
+    return request.access.stack(slug, Role.ADMIN)
 
 
 def stack_to_show(request: ConsoleRequest, slug: str) -> Stack:

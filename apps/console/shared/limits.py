@@ -4,9 +4,8 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import Resolver404, resolve
 
-from apps.core.errors import PortalError
+from apps.core.errors import PortalError, TooLarge
 from apps.githosts.webhooks import MAX_BODY_BYTES as MAX_WEBHOOK_BYTES
-from apps.states.views import TooLarge
 
 # Their views first ask who is calling, and then apply a larger limit in their own words.
 _TAKE_FILES = {

@@ -87,8 +87,7 @@ def resources(request: ConsoleRequest, slug: str) -> HttpResponseBase:
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def plan(request: ConsoleRequest, slug: str) -> HttpResponse:
-    stack = request.access.stack(slug)
-    request.access.require(Role.OPERATOR, stack)
+    stack = request.access.stack(slug, Role.OPERATOR)
     form = PlanForm(request.POST if request.method == "POST" else None)
     status = Invalid.status if form.errors else 200
     if form.is_valid():

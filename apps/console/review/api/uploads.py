@@ -11,9 +11,9 @@ from apps.accounts.permissions import require_unscoped
 from apps.console.review.api.changes import ChangesOut, ChangesQuery, review_json
 from apps.console.shared.api.auth import ApiRequest, caller
 from apps.console.shared.api.schemas import RAW_BODY, Body, Router
+from apps.core.errors import TooLarge
 from apps.plans.models import Upload
 from apps.plans.uploads import upload_create, upload_delete, upload_get, uploads_of
-from apps.states.views import TooLarge
 
 router = Router()
 

@@ -32,9 +32,7 @@ def locked(model: type[M]) -> QuerySet[M]:
 
 
 def administered_stack(request: ApiRequest, slug: str) -> Stack:
-    stack = request.auth.stack(slug)
-    request.auth.require(Role.ADMIN, stack)
-    return stack
+    return request.auth.stack(slug, Role.ADMIN)
 
 
 def team_named(name: str | None, *, field: str) -> Team | None:

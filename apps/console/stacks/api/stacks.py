@@ -103,11 +103,11 @@ def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
     if query.q or query.status or query.drift:
         stacks = Q(pk__in=_searched(stacks, query))
     if not (query.page or query.per_page):
-        return _reply(_described(stacks))
+        return JsonResponse(_described(stacks), safe=False)
     page, size = query.page or 1, query.per_page or DEFAULT_PER_PAGE
     # One more than was asked for tells whether there is a next page.
     found = _described(stacks, (page - 1) * size, page * size + 1)
-    reply = _reply(found[:size])
+    reply = JsonResponse(found[:size], safe=False)
     if len(found) > size:
         link_page(request, reply, page + 1)
     return reply
@@ -160,7 +160,3 @@ def _described(stacks: Q, start: int = 0, end: int | None = None) -> list[dict[s
 
 def _one(stack: Stack) -> dict[str, object]:
     return _described(Q(pk=stack.pk))[0]
-
-
-def _reply(stacks: list[dict[str, object]]) -> HttpResponse:
-    return JsonResponse(stacks, safe=False)
