@@ -127,6 +127,7 @@ def fail_to_restore(path, monkeypatch):
             restore(path)
 
 
+@pytest.mark.slow
 def test_the_first_releases_backup_restores_and_survives_the_way_to_postgres_and_back(
     database, first_keys, settings, tmp_path, monkeypatch
 ):
@@ -184,6 +185,7 @@ def assert_ana_is_linked():
     assert identity.user.teams.get().name == "Platform"
 
 
+@pytest.mark.slow
 def test_the_first_releases_backup_with_single_sign_on_restores(database, first_keys):
     with database("sqlite"):
         restore(WITH_SIGN_ON)
@@ -191,6 +193,7 @@ def test_the_first_releases_backup_with_single_sign_on_restores(database, first_
 
 
 @pytest.mark.parametrize("vendor", ["sqlite", "postgres"])
+@pytest.mark.slow
 def test_a_database_with_allauths_tables_backs_up_migrates_and_deletes_users(
     database, first_keys, tmp_path, vendor
 ):
@@ -210,6 +213,7 @@ def test_a_database_with_allauths_tables_backs_up_migrates_and_deletes_users(
             backup_save(actor=SERVER_SHELL, path=tmp_path / "newer")
 
 
+@pytest.mark.slow
 def test_sqlite_is_pruned_and_what_is_left_restores(database, first_keys, settings, tmp_path):
     path = tmp_path / "pruned.backup"
     with database("sqlite"):

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import pairwise
 
+import pytest
 from django.db import transaction
 from django.utils import timezone
 from hypothesis import HealthCheck, settings
@@ -290,6 +291,7 @@ class Lifecycle(RuleBasedStateMachine):
         return [reason for reason, it_holds in holds.items() if it_holds]
 
 
+@pytest.mark.slow
 def test_no_order_of_events_gets_a_run_past_the_gate_or_strands_it(cast, stack, request):
     seen = Counter()
     run_state_machine_as_test(

@@ -44,6 +44,7 @@ def test_every_model_has_its_migration(db):
 
 
 @pytest.mark.django_db
+@pytest.mark.slow
 def test_the_first_releases_rows_are_migrated_whole():
     executor = MigrationExecutor(connection)
     latest = executor.loader.graph.leaf_nodes()

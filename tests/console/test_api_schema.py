@@ -115,6 +115,7 @@ def faults_of(operation, world):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.slow
 def test_no_call_fails_or_strays_from_the_schema(schema, world, part):
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) > 80

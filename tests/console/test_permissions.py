@@ -141,6 +141,7 @@ def test_every_route_has_a_row():
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == set(CALLS)
 
 
+@pytest.mark.slow
 def test_pages_admit_exactly_the_right_people(world):
     clients = {person: Client() for person in world.people}
     for person, client in clients.items():
@@ -168,6 +169,7 @@ def test_pages_admit_exactly_the_right_people(world):
     assert wrong == []
 
 
+@pytest.mark.slow
 def test_api_calls_admit_exactly_the_right_people(world, client):
     client.force_login(world.people["portal admin"])  # A session is no key to the API.
     wrong = []
