@@ -10,22 +10,8 @@ from apps.core.actor import SERVER_SHELL as SHELL
 from apps.signon.groups import mapping_create
 from tests.support.api_calls import calling_as
 from tests.support.runs import applying, as_user, read
-from tests.support.sign_on import running_provider
 
 ANA = {"email": "ana@acme.example", "email_verified": True, "hd": "acme.example"}
-
-
-@pytest.fixture(scope="module")
-def running():
-    with running_provider() as provider:
-        yield provider
-
-
-@pytest.fixture
-def provider(running, settings):
-    settings.OIDC_ISSUER = running.url
-    settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET = "portal", "made-up secret"
-    return running
 
 
 @pytest.fixture
