@@ -6,6 +6,7 @@ import random
 import pytest
 
 from iacportal.tf.policy.rules import RULES
+from tests.tf import test_risk_data_loss, test_risk_lockouts
 from tests.tf.plans import resource
 from tests.tf.risk_changes import (
     MANAGED,
@@ -125,11 +126,14 @@ FLAGGED = {
         create("azurerm_role_definition", {"permissions": [{"actions": ["*"]}]}),
         create("google_project_iam_member", {"role": "roles/owner", "member": "user:a"}),
         update(
-            "google_folder_iam_binding", binding("roles/owner", "a"), binding("roles/owner", "b")
+            "google_folder_iam_binding",
+            binding("roles/owner", "a"),
+            binding("roles/owner", "a", "b"),
         ),
         create(
             "google_storage_bucket_iam_policy",
             {"policy_data": json.dumps({"bindings": [binding("roles/viewer", "allUsers")]})},
+            after_unknown={"bucket": True},
         ),
         role_binding("cluster-admin", "ci"),
         role_binding("view", "system:anonymous"),
@@ -238,7 +242,7 @@ QUIET = [
     ),
     role_binding("view", "ci"),
     flip("kubernetes_role", "rule", [EVERYTHING], [{"verbs": ["*"], "resources": ["pods"]}]),
-    flip("aws_db_instance", "backup_retention_period", 7, 3),
+    flip("aws_db_instance", "backup_retention_period", 3, 7),
     flip("aws_db_instance", "storage_encrypted", None, False),
     flip("aws_s3_bucket", "versioning.enabled", False, True),
     create("aws_s3_bucket_public_access_block", ALL_BLOCKED),
@@ -314,6 +318,7 @@ def test_values_of_any_shape_are_judged_without_an_error():
         return [*map(spoiled, value)] if isinstance(value, list | tuple) else value
 
     cases = [each for changes in FLAGGED.values() for each in changes] + QUIET
+    cases += test_risk_lockouts.FLAGGED + [flip(*each) for each in test_risk_data_loss.SHRINKING]
     for case in cases * 8:
         values = case["change"]["after"] or case["change"]["before"] or {}
         changes = []

@@ -8,7 +8,6 @@ from tests.tf.risk_changes import (
     SSH,
     STRICT,
     allow,
-    binding,
     create,
     delete,
     findings,
@@ -31,7 +30,7 @@ def test_a_data_store_asks_for_the_backup_and_the_way_back():
     [
         (group(None, [SSH]), "ingress", "TCP 22"),
         (policy(allow("s3:*")), "policy", "s3:*"),
-        (create("google_folder_iam_binding", binding("roles/editor", "a")), "role", "editor"),
+        (create("google_folder_iam_member", {"role": "roles/editor"}), "role", "editor"),
         (create("aws_instance", {"instance_type": "m5.large"}), "instance_type", "m5.large"),
         (create("aws_vpc", {"region": "us-east-1"}), "region", "us-east-1"),
     ],

@@ -36,7 +36,7 @@ _CATALOGUE = (
         "critical-delete",
         "Critical resource deleted or replaced",
         "A database, disk, bucket, address, DNS entry, network, instance, identity, key, secret, "
-        "registry or repository is deleted or replaced.",
+        "queue, registry, repository or Helm release is deleted or replaced.",
         "review",
     ),
     Rule(
@@ -52,6 +52,18 @@ _CATALOGUE = (
         "iam-widened",
         "Access widened",
         "Wildcard actions, a public principal or an owner role are granted.",
+        "review",
+    ),
+    Rule(
+        "access-replaced",
+        "Others' access replaced",
+        "A resource that sets a whole policy or list of members takes away everyone else's access.",
+        "review",
+    ),
+    Rule(
+        "data-loss",
+        "Data lost in place",
+        "An expiry is added or widened, a retention is cut short, or a replica is dropped.",
         "review",
     ),
     Rule(
@@ -88,6 +100,13 @@ _CATALOGUE = (
         at_least_review=True,
     ),
     Rule("drift", "Drift", "Something was changed outside the code.", "review"),
+    Rule(
+        "managed-twice",
+        "Managed twice",
+        "The plan takes from a resource what the stack's own attachment or rule put there.",
+        "review",
+        at_least_review=True,
+    ),
     Rule(
         "unpinned-module",
         "Unpinned module",
@@ -169,6 +188,12 @@ _CATALOGUE = (
         "drift-computed",
         "Changed by the service",
         "The service changed an attribute that it maintains itself.",
+        "notice",
+    ),
+    Rule(
+        "file-not-kept",
+        "File not kept",
+        "The stack writes a file into a folder that no job keeps.",
         "notice",
     ),
     Rule("check-failed", "Failed check", "A check in the configuration does not hold.", "notice"),

@@ -26,8 +26,9 @@ def risk_findings(
     written = [each for each in changed if each.change.actions not in (("delete",), ("forget",))]
 
     yield from removals.extent_findings(plan, removed, options.deletion_threshold, destroy=destroy)
-    yield from removals.removal_findings(removed)
-    yield from _value_findings(written, Configuration(plan), options)
+    configuration = Configuration(plan)
+    yield from removals.removal_findings(removed, configuration)
+    yield from _value_findings(written, configuration, options)
 
     yield from refactors.rename_findings(
         [each for each in removed if each.change.actions == ("delete",)],

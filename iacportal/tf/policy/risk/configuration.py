@@ -1,4 +1,4 @@
-"""What a plan's copy of the configuration says about one resource."""
+"""What the rest of a plan, and its copy of the configuration, say about one resource."""
 
 from functools import cached_property
 
@@ -24,6 +24,22 @@ class Configuration:
     def _deferred_reads(self) -> dict[str, ResourceChange]:
         changes = self._plan.resource_changes or ()
         return {each.address: each for each in changes if each.change.actions == ("read",)}
+
+    @cached_property
+    def _names(self) -> dict[tuple[str, str], set[str]]:
+        found: dict[tuple[str, str], set[str]] = {}
+        for each in self._plan.resource_changes or ():
+            noun = each.type.rpartition("_")[2]
+            for action, side in (("create", each.change.after), ("delete", each.change.before)):
+                if action in each.change.actions and type(side) is dict and not each.deposed:
+                    values = map(side.get, ("id", "arn", "name", "email", noun, f"{noun}_id"))
+                    names = found.setdefault((each.type, action), set())
+                    names.update(value for value in values if value and type(value) is str)
+        return found
+
+    def names(self, resource_type: str, action: str) -> set[str]:
+        """The known names and IDs of a type's objects that the plan creates, or deletes."""
+        return self._names.get((resource_type, action), set())
 
     def block(self, resource: ResourceChange) -> dict[str, Json] | None:
         return self._blocks.get(without_keys(resource.address))

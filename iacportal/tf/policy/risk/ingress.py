@@ -111,7 +111,10 @@ class Ingress(Check, frozen=True):
         return not any_holds(self.unless, rule) and (not self.only or any_holds(self.only, rule))
 
     def _sources(self, rule: Block, planned: Subject | None) -> list[Json]:
-        sources = values_among(rule, self.sources)
+        sources: list[Json] = []
+        for each in values_among(rule, self.sources):
+            # Some types keep their whole list in one text.
+            sources += filter(None, each.split(",")) if type(each) is str else [each]
         if self.source_range and (ends := values_among(rule, self.source_range)):
             sources.append(UNKNOWN if UNKNOWN in ends else "-".join(map(str, ends)))
         if planned and UNKNOWN in sources and not self.within:

@@ -22,6 +22,7 @@ _TABLE_MODULES = {
     "google": "google",
     "kubernetes": "kubernetes",
     "kubectl": "kubernetes",
+    "helm": "kubernetes",
 }
 # Types that can hold any object, with the path that says which. Tables name them "TYPE/KIND".
 _KIND_PATHS = {
@@ -50,6 +51,7 @@ class Tables(Struct, frozen=True):
     sizes: Mapping[str, str] = {}  # The paths that hold an instance size.
     tags: str = "tags"
     regions: str = "region location"
+    renewed: str = ""  # Critical types whose replacement is routine, and loses nothing.
 
 
 class Profile(Struct, frozen=True):

@@ -6,6 +6,7 @@ from iacportal.tf.formats.plan import Plan, ResourceChange
 from iacportal.tf.policy.findings import Finding
 from iacportal.tf.policy.risk.configuration import Configuration
 from iacportal.tf.policy.risk.knowledge import Guard, Profile, profile_of
+from iacportal.tf.policy.risk.lockouts import Authoritative
 from iacportal.tf.policy.risk.settings import Protection, switched_off
 from iacportal.tf.policy.risk.subject import values_among
 from iacportal.tf.policy.rules import RULES
@@ -19,6 +20,12 @@ LOSSES = {
     "disk": f"The files on it go with it. {_BACKUP}",
     "bucket": f"Its objects go with it, and someone else may claim its name. {_BACKUP}",
     "stream": f"Records that are not yet consumed go with it. {_BACKUP}",
+    "queue": f"The messages that wait in it go with it, and its senders fail. {_USERS}",
+    "topic": f"Its publishers fail, and its subscribers get nothing more from it. {_USERS}",
+    "subscription": "The messages that wait in it go with it, and those sent meanwhile never "
+    f"reach its consumer. {_USERS}",
+    "Helm release": "Everything that it installed is removed, which can include volume claims "
+    f"and their data. {_BACKUP}",
     "backup": "It may be the only way back to some data. Ask which other backup remains.",
     "log store": f"The records in it go with it. {_BACKUP}",
     "registry": f"Its images and packages go with it, so deployments can fail. {_BACKUP}",
@@ -29,6 +36,9 @@ LOSSES = {
     "the way back.",
     "key": "What it encrypted or signed can become unusable for good. Find out what depends on "
     "it, and move that to another key first.",
+    "certificate authority": "It can no longer issue, renew or revoke certificates, and its key "
+    "cannot be had again. Find out what trusts it, and move that to another first.",
+    "forwarding rule": f"What it receives is no longer passed on. {_USERS}",
     "instance": "It goes down, and what is on its local disks is lost. Make sure that its work "
     "can move, and ask for a backup of anything that it keeps.",
     "cluster": "Everything that runs on it goes down. Make sure that its work can move, and ask "
@@ -45,7 +55,9 @@ DATA_STORES = ("database", "disk", "bucket")
 _NAMING = "id arn name bucket self_link"
 
 
-def removal_findings(removed: list[ResourceChange]) -> Iterator[Finding]:
+def removal_findings(
+    removed: list[ResourceChange], configuration: Configuration
+) -> Iterator[Finding]:
     profiles = [profile_of(resource) for resource in removed]
     gone = {
         name
@@ -58,10 +70,13 @@ def removal_findings(removed: list[ResourceChange]) -> Iterator[Finding]:
         is_replaced = "create" in resource.change.actions
         verb = "replaced" if is_replaced else "deleted"
         guard = None if is_replaced or resource.deposed else profile.guard
-        if profile.kind:
+        is_renewed = is_replaced and resource.type in profile.tables.renewed.split()
+        if profile.kind and not is_renewed:
             yield RULES["critical-delete"].finding(
                 resource.address, f"This {profile.kind} is {verb}. {LOSSES[profile.kind]}"
             )
+        elif lockout := _lockout(resource, profile, configuration):
+            yield lockout
         elif guard and _was_guarding(resource, profile, guard, gone):
             yield switched_off(resource.address, guard.what, "Deleting it")
         elif resource.action_reason != "replace_because_tainted":
@@ -69,6 +84,13 @@ def removal_findings(removed: list[ResourceChange]) -> Iterator[Finding]:
                 resource.address,
                 f"It is {verb}, which can interrupt whatever uses it. Check that this is meant.",
             )
+
+
+def _lockout(
+    resource: ResourceChange, profile: Profile, configuration: Configuration
+) -> Finding | None:
+    lists = (check for check, _ in profile.checks if isinstance(check, Authoritative))
+    return next(filter(None, (each.removal(resource, configuration) for each in lists)), None)
 
 
 def _was_guarding(resource: ResourceChange, profile: Profile, guard: Guard, gone: set[str]) -> bool:
@@ -79,7 +101,9 @@ def _was_guarding(resource: ResourceChange, profile: Profile, guard: Guard, gone
     switches = [
         check
         for check, _ in profile.checks
-        if isinstance(check, Protection) and values_among(before, check.path)
+        if isinstance(check, Protection)
+        and not check.if_offered
+        and values_among(before, check.path)
     ]
     return not switches or any(switch.is_on(before) for switch in switches)
 

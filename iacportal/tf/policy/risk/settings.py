@@ -53,6 +53,7 @@ class Protection(Check, frozen=True):
     itemised: bool = False  # Each value protects by itself, as in a list of logs to keep.
     any_of: bool = False  # The paths are ways to the same end, and one may replace another.
     born_on: bool = False  # It is on before the resource exists, so a create can switch it off.
+    if_offered: bool = False  # Its row spans a provider, so a type may well not have it.
 
     def paths(self) -> list[str]:
         return self.path.split()

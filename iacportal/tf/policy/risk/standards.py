@@ -139,7 +139,8 @@ def _deletion_findings(subject: Subject, profile: Profile) -> Iterator[Finding]:
         for check, _ in profile.checks
         if isinstance(check, Protection) and check.what == DELETION and not check.on_by_default
     ]
-    if not switches or "create" not in subject.resource.change.actions:
+    certain = [switch for switch in switches if not switch.if_offered]
+    if not certain or "create" not in subject.resource.change.actions:
         return
     for path in (path for switch in switches for path in switch.paths()):
         values = values_at(subject.after, path)
@@ -154,5 +155,5 @@ def _deletion_findings(subject: Subject, profile: Profile) -> Iterator[Finding]:
     yield RULES["deletion-protection"].finding(
         subject.resource.address,
         "This data store is created without deletion protection, so one mistaken plan or click "
-        f"can destroy it. Switch on {switches[0].paths()[0]}.",
+        f"can destroy it. Switch on {certain[0].paths()[0]}.",
     )

@@ -28,6 +28,8 @@ def values_at(block: Json, path: str) -> list[Json]:
         for parent in parents:
             if type(parent) is str:
                 parent = embedded_json(parent)
+                if type(parent) is list:
+                    found += [value for item in parent for value in values_at(item, step)]
             if type(parent) is dict:
                 value = parent.get(step)
                 if type(value) is list:
@@ -97,6 +99,13 @@ class Subject:
             configured = rarely_computed or self.resource.change.actions == ("update",)
         if configured:
             self.hidden.append(path)
+
+    def note_unknowns(self, paths: Iterable[str]) -> bool:
+        """Note those of some paths that are unknown, and say whether there were any."""
+        unknown = [path for path in paths if UNKNOWN in values_at(self.after, path)]
+        for path in unknown:
+            self.note_unknown(path)
+        return bool(unknown)
 
     def quoted(self, texts: Iterable[str], paths: Iterable[str]) -> str:
         """Details in brackets, or nothing if they were read from anything that is marked."""

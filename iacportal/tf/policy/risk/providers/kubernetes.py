@@ -1,8 +1,9 @@
-"""Kubernetes. A type stands for its `_v1` twin too."""
+"""Kubernetes and Helm. A type stands for its `_v1` twin too."""
 
 from iacportal.tf.policy.risk.grants import Grant, RoleRules
 from iacportal.tf.policy.risk.ingress import Ingress
 from iacportal.tf.policy.risk.knowledge import Tables
+from iacportal.tf.policy.risk.lockouts import Authoritative
 from iacportal.tf.policy.risk.settings import DELETION, ENCRYPTION, Protection, Public
 
 _OWNERS = "cluster-admin|admin"
@@ -21,6 +22,20 @@ def _load_balancer(metadata: str, spec: str, ranges: str, ports: str) -> Ingress
     )
 
 
+def _aws_auth(within: str) -> Authoritative:
+    """EKS reads from this ConfigMap who may use the cluster, its nodes included."""
+    return Authoritative(
+        "the list of all who may use an EKS cluster",
+        f"{within}data.mapRoles {within}data.mapUsers",
+        member_pattern=r"arn:[\w+=,.@:/-]+",
+        even_if_new=True,
+        emptied_by_delete=True,
+        one_may_leave=True,
+        instead="aws_eks_access_entry",
+        only={f"{within}metadata.name": "aws-auth"},
+    )
+
+
 TABLES = Tables(
     critical={
         "namespace": "kubernetes_namespace */Namespace",
@@ -29,6 +44,7 @@ TABLES = Tables(
         "instance": "kubernetes_stateful_set */StatefulSet",
         "secret": "kubernetes_secret */Secret */SealedSecret",
         "identity": "kubernetes_service_account */ServiceAccount",
+        "Helm release": "helm_release",
         "resource container": "*/CustomResourceDefinition",
     },
     checks=[
@@ -64,6 +80,26 @@ TABLES = Tables(
                 Protection(
                     DELETION, "manifest.spec.persistentVolumeReclaimPolicy", "delete|recycle"
                 )
+            ],
+            "kubernetes_config_map kubernetes_config_map_v1_data": [_aws_auth("")],
+            "kubernetes_manifest/ConfigMap": [_aws_auth("manifest.")],
+            "kubernetes_stateful_set": [
+                Protection(
+                    DELETION,
+                    f"spec.persistent_volume_claim_retention_policy.{when}",
+                    "delete",
+                    on_by_default=True,
+                )
+                for when in ("when_deleted", "when_scaled")
+            ],
+            "kubernetes_manifest/StatefulSet": [
+                Protection(
+                    DELETION,
+                    f"manifest.spec.persistentVolumeClaimRetentionPolicy.{when}",
+                    "delete",
+                    on_by_default=True,
+                )
+                for when in ("whenDeleted", "whenScaled")
             ],
             "kubernetes_storage_class": [
                 Protection(DELETION, "reclaim_policy", "delete"),

@@ -1,6 +1,8 @@
 """Any other provider. Its types are recognised by how their names end."""
 
 from iacportal.tf.policy.risk.knowledge import Tables
+from iacportal.tf.policy.risk.lockouts import Authoritative
+from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.settings import DELETION, Protection, Public
 
 TABLES = Tables(
@@ -27,6 +29,26 @@ TABLES = Tables(
         {
             "*": [Protection(DELETION, "deletion_protection delete_protection")],
             "github_repository": [Public("visibility", "public", on_create=False)],
+            "github_team_members": [
+                Authoritative(
+                    "the whole list of a team's members",
+                    "members.username",
+                    parent=Parent("github_team", "team_id"),
+                    emptied_by_delete=True,
+                    one_may_leave=True,
+                    instead="github_team_membership",
+                )
+            ],
+            "github_repository_collaborators": [
+                Authoritative(
+                    "the whole list of a repository's collaborators",
+                    "user.username team.team_id",
+                    parent=Parent("github_repository", "repository"),
+                    emptied_by_delete=True,
+                    one_may_leave=True,
+                    instead="github_repository_collaborator",
+                )
+            ],
             "gitlab_project": [Public("visibility_level", "public", on_create=False)],
         }
     ],

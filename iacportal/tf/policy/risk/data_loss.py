@@ -1,0 +1,129 @@
+"""Updates that destroy data, though the plan deletes nothing."""
+
+from collections.abc import Iterator
+from math import inf
+
+from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.policy.risk.durations import magnitude
+from iacportal.tf.policy.risk.subject import (
+    Block,
+    Check,
+    Subject,
+    matches,
+    paths_within,
+    values_among,
+    values_at,
+)
+from iacportal.tf.policy.rules import RULES
+
+
+class _InPlace(Check, frozen=True):
+    """A replacement has a finding of its own, so only updates are judged."""
+
+    def judges_creates(self) -> bool:
+        return False
+
+    def findings(self, subject: Subject) -> Iterator[Finding]:
+        if subject.resource.change.actions != ("update",) or subject.note_unknowns(self.paths()):
+            return
+        if message := self._loss(subject):
+            yield RULES["data-loss"].finding(subject.resource.address, message)
+
+    def _loss(self, subject: Subject) -> str:
+        raise NotImplementedError
+
+
+class Retention(_InPlace, frozen=True):
+    """How long, or how many, of something are kept."""
+
+    path: str
+    forever: str = ""  # The pattern of values that stand for no limit.
+    unset: float | None = None  # What leaving it out amounts to, if that is certain.
+    within: str = ""  # Blocks that each have their own, and are told apart by `key`.
+    key: str = ""
+    zero_is_off: bool = False  # Then a `Protection` reports it.
+
+    def paths(self) -> list[str]:
+        return paths_within(self.within, self.path, self.key)
+
+    def _loss(self, subject: Subject) -> str:
+        old, new = self._limits(subject.before), self._limits(subject.after)
+        for key in sorted(old.keys() & new.keys()):
+            (was, old_text), (now, new_text) = old[key], new[key]
+            if now < was and not (self.zero_is_off and now == 0):
+                details = subject.quoted([f"from {old_text} to {new_text}"], self.paths())
+                return (
+                    f"The change to {self.paths()[0]} keeps less than before{details}. What is "
+                    "past the new limit is removed for good, though the plan deletes nothing. "
+                    "Check that nobody needs it, or copy it first."
+                )
+        return ""
+
+    def _limits(self, side: Block) -> dict[str, tuple[float, str]]:
+        limits = {}
+        for block in values_at(side, self.within):
+            values = [each for each in values_at(block, self.path) if each != ""]
+            if known := [limit for each in values or [None] if (limit := self._limit(each))]:
+                limits[str(values_among(block, self.key))] = max(known)
+        return limits
+
+    def _limit(self, value: Json) -> tuple[float, str] | None:
+        size = self.unset if value is None else magnitude(value)
+        if size == inf or (self.forever and matches(self.forever, value)):
+            return inf, "no limit"
+        return None if size is None else (size, "none" if value is None else str(value))
+
+
+def lifetime(path: str, within: str = "", key: str = "") -> Retention:
+    """A limit that there need not be: 0, -1 and leaving it out all keep for ever."""
+    return Retention(path, forever="0s?|-1", unset=inf, within=within, key=key)
+
+
+class Parts(_InPlace, frozen=True):
+    """Named parts of a store that hold data, such as its replicas or columns."""
+
+    path: str
+    noun: str = "replica"
+
+    def paths(self) -> list[str]:
+        return [self.path]
+
+    def _loss(self, subject: Subject) -> str:
+        # Azure accepts both "West Europe" and "westeurope".
+        old, new = (
+            {str(each).lower().replace(" ", ""): str(each) for each in values_at(side, self.path)}
+            for side in (subject.before, subject.after)
+        )
+        if not (dropped := [name for key, name in old.items() if key not in new]):
+            return ""
+        return (
+            f"It drops a {self.noun}{subject.quoted(dropped, self.paths())} with the data in it, "
+            "though the plan deletes nothing. Find out what reads it, or counts on it in an "
+            "outage."
+        )
+
+
+class Copies(_InPlace, frozen=True):
+    """A number of replicas, or a setting that keeps one while it matches `when`."""
+
+    path: str
+    when: str = ""
+
+    def paths(self) -> list[str]:
+        return [self.path]
+
+    def _loss(self, subject: Subject) -> str:
+        old, new = self._count(subject.before), self._count(subject.after)
+        if old is None or new is None or new >= old:
+            return ""
+        return (
+            f"The change to {self.path} drops a replica, so fewer copies of the data are left. "
+            "Find out what reads it, or counts on it in an outage."
+        )
+
+    def _count(self, side: Block) -> float | None:
+        values = values_at(side, self.path)
+        if self.when:
+            return sum(matches(self.when, each) for each in values)
+        return magnitude(values[0]) if values else None

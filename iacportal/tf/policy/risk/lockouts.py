@@ -1,0 +1,128 @@
+"""Changes that take access away from people and services that the code does not mention."""
+
+import re
+from collections.abc import Iterator
+
+from iacportal.tf.formats.plan import ResourceChange
+from iacportal.tf.policy.findings import Finding
+from iacportal.tf.policy.risk.configuration import Configuration
+from iacportal.tf.policy.risk.parents import Parent
+from iacportal.tf.policy.risk.subject import (
+    Block,
+    Check,
+    Conditions,
+    Subject,
+    any_holds,
+    matches,
+    paths_within,
+    values_among,
+    values_at,
+)
+from iacportal.tf.policy.rules import RULES
+
+_RULE = RULES["access-replaced"]
+
+
+class Authoritative(Check, frozen=True):
+    """A resource that sets a whole list, and so removes the entries that anyone else made."""
+
+    what: str  # The list, as in "It sets ...".
+    members: str = ""
+    within: str = ""
+    roles: str = ""  # Beside the members, where one may be listed under several.
+    member_pattern: str = ""  # Finds the members inside a text.
+    parent: Parent | None = None  # Given if a create replaces the list of an existing object.
+    even_if_new: bool = False  # The list has entries from the start, so any create counts.
+    emptied_by_delete: bool = False
+    one_may_leave: bool = False  # Taking a single member off the list is everyday work.
+    instead: str = ""  # The type that adds one entry and leaves the rest.
+    only: Conditions = {}
+
+    def paths(self) -> list[str]:
+        naming = self.parent.paths() if self.parent else []
+        return [*paths_within(self.within, self.members, self.roles), *naming, *self.only]
+
+    def judges_creates(self) -> bool:
+        return self.even_if_new or self.parent is not None
+
+    def findings(self, subject: Subject) -> Iterator[Finding]:
+        is_replaced = "delete" in subject.resource.change.actions
+        if (is_replaced and self.emptied_by_delete) or not self._applies(subject.after):
+            return
+        if (subject.is_new and self.even_if_new) or (
+            self.parent and self.parent.is_taken_over(subject)
+        ):
+            advice = f", or add to it with {self.instead}" if self.instead else ""
+            yield _RULE.finding(
+                subject.resource.address,
+                f"It sets {self.what}, so whatever is there now and is not in this code is "
+                "removed. The plan cannot show who loses access, and that may be the stack "
+                f"itself. Compare it with what is there today{advice}.",
+            )
+        elif dropped := self._dropped(subject):
+            yield _RULE.finding(
+                subject.resource.address,
+                f"It sets {self.what}, and this change drops entries"
+                f"{subject.quoted(dropped, self.paths())}. Whoever relies on them is locked out. "
+                "Check that each is meant to go, and that an administrator remains.",
+            )
+
+    def removal(self, resource: ResourceChange, configuration: Configuration) -> Finding | None:
+        if not self.emptied_by_delete or not self._applies(resource.change.before):
+            return None
+        if self.parent and self.parent.is_deleted(resource, configuration):
+            return None
+        verb = "Replacing" if "create" in resource.change.actions else "Deleting"
+        return _RULE.finding(
+            resource.address,
+            f"{verb} it clears {self.what}, whoever made the entries. Everyone who relies on "
+            "them is locked out. Find out who that is. To leave the entries as they are, forget "
+            "the resource with a removed block.",
+        )
+
+    def _applies(self, side: Block) -> bool:
+        return not self.only or any_holds(self.only, side)
+
+    def _dropped(self, subject: Subject) -> list[str]:
+        old = self._entries(subject.before)
+        if not old or subject.note_unknowns(paths_within(self.within, self.members, self.roles)):
+            return []
+        dropped = old - self._entries(subject.after)
+        is_routine = self.one_may_leave and len(dropped) == 1 and len(old) > 1
+        return [] if is_routine else sorted(dropped)
+
+    def _entries(self, side: Block) -> set[str]:
+        entries = set()
+        for block in values_at(side, self.within):
+            members = [str(each) for each in values_among(block, self.members) if each]
+            if self.member_pattern:
+                members = re.findall(self.member_pattern, " ".join(members))
+            role = "".join(f" as {each}" for each in values_among(block, self.roles))
+            entries |= {f"{member}{role}" for member in members}
+        return entries
+
+
+class Switchover(Check, frozen=True):
+    """A setting whose change voids every grant or login of one sort. Unset counts as empty."""
+
+    path: str
+    was: str
+    becomes: str
+    voided: str
+
+    def paths(self) -> list[str]:
+        return self.path.split()
+
+    def judges_creates(self) -> bool:
+        return False
+
+    def findings(self, subject: Subject) -> Iterator[Finding]:
+        old, new = (values_among(side, self.path) for side in (subject.before, subject.after))
+        if all(matches(self.was, each) for each in old or [""]) and any(
+            matches(self.becomes, each) for each in new
+        ):
+            yield _RULE.finding(
+                subject.resource.address,
+                f"After this change {self.voided} no longer count, and everyone who relies on "
+                "them is locked out. Give them access in the new way first.",
+            )

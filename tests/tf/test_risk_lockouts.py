@@ -1,0 +1,167 @@
+"""Resources that replace everyone else's access, and their harmless look-alikes."""
+
+import json
+
+import pytest
+
+from tests.tf.risk_changes import (
+    MANAGED,
+    binding,
+    coded,
+    create,
+    delete,
+    findings,
+    flip,
+    named,
+    replace,
+    rules,
+    update,
+)
+
+OWNER, VIEWERS = binding("roles/owner", "user:a"), binding("roles/viewer", "user:b", "user:c")
+SHARED = {"policy_arn": f"{MANAGED}ReadOnlyAccess", "roles": ["app", "reports"]}
+ON_FILES = {"bucket": "files", **VIEWERS}
+NODES, ADMINS = (f"- rolearn: arn:aws:iam::111122223333:role/{each}\n" for each in ("node", "ops"))
+
+
+def iam_policy(*bindings, **target):
+    return {"policy_data": json.dumps({"bindings": bindings}), **target}
+
+
+def config_map(name, roles):
+    return {"metadata": [{"name": name}], "data": {"mapRoles": roles}}
+
+
+def vault(*holders):
+    return {"access_policy": [{"object_id": each} for each in holders]}
+
+
+FLAGGED = [
+    create("google_project_iam_policy", iam_policy(VIEWERS, project="shop")),
+    create("google_organization_iam_policy", iam_policy(VIEWERS, org_id="1")),
+    create("google_pubsub_topic_iam_policy", iam_policy(VIEWERS, topic="orders")),
+    create("google_storage_bucket_iam_binding", ON_FILES, after_unknown={"id": True, "etag": True}),
+    create("google_project_iam_binding", {"project": "shop", **VIEWERS}),
+    update("google_folder_iam_policy", iam_policy(OWNER, VIEWERS), iam_policy(VIEWERS)),
+    update("google_storage_bucket_iam_binding", ON_FILES, ON_FILES | {"members": ["user:d"]}),
+    replace("google_storage_bucket_iam_binding", ON_FILES, ON_FILES | {"bucket": "other"}),
+    delete("google_project_iam_policy", iam_policy(OWNER, project="shop")),
+    delete("google_storage_bucket_iam_binding", ON_FILES),
+    create("google_storage_bucket_acl", {"bucket": "files", "role_entity": ["READER:user-a"]}),
+    create("google_compute_project_metadata", {"metadata": {"tier": "web"}}),
+    flip("google_bigquery_dataset", "access", [{"user_by_email": "a"}, {"domain": "b"}], []),
+    create("aws_iam_policy_attachment", SHARED),
+    update("aws_iam_policy_attachment", SHARED, SHARED | {"roles": ["app"]}),
+    delete("aws_iam_policy_attachment", SHARED),
+    create("aws_iam_group_membership", {"group": "ops", "users": ["a"]}),
+    flip("aws_iam_group_membership", "users", ["a", "b", "c"], ["a"]),
+    create("aws_iam_role_policies_exclusive", {"role_name": "app", "policy_names": []}),
+    flip("aws_iam_role", "managed_policy_arns", ["a", "b"], []),
+    flip("aws_iam_group_policy_attachments_exclusive", "policy_arns", ["a", "b"], ["a"]),
+    create("aws_vpc_security_group_rules_exclusive", {"security_group_id": "sg-1"}),
+    create("aws_lakeformation_data_lake_settings", {"admins": ["a"]}),
+    flip("aws_eks_cluster", "access_config.authentication_mode", "API_AND_CONFIG_MAP", "API"),
+    update("azurerm_key_vault", vault("a", "b"), vault("a")),
+    flip("azurerm_key_vault", "rbac_authorization_enabled", False, True),
+    flip("azurerm_key_vault", "enable_rbac_authorization", True, False),
+    flip("azuread_group", "members", ["a", "b", "c"], ["c"]),
+    flip("azuread_application", "owners", ["a"], []),
+    flip("azurerm_mssql_server", "azuread_administrator.object_id", "a", "b"),
+    flip("azurerm_mssql_server", "azuread_administrator.azuread_authentication_only", False, True),
+    create("kubernetes_config_map_v1_data", config_map("aws-auth", NODES)),
+    update("kubernetes_config_map_v1", *(config_map("aws-auth", each) for each in (NODES, ADMINS))),
+    delete("kubernetes_config_map", config_map("aws-auth", NODES)),
+    create("github_team_members", {"team_id": "ops", "members": [{"username": "a"}]}),
+]
+
+QUIET = [
+    create("google_project_iam_member", {"project": "shop", "role": "roles/viewer", "member": "a"}),
+    create("google_kms_crypto_key_iam_binding", VIEWERS, after_unknown={"crypto_key_id": True}),
+    update("google_project_iam_policy", iam_policy(OWNER), iam_policy(VIEWERS, OWNER)),
+    update("google_storage_bucket_iam_binding", ON_FILES, ON_FILES | {"members": ["user:b"]}),
+    create("google_compute_project_metadata_item", {"key": "tier", "value": "web"}),
+    create("aws_iam_role_policy_attachment", {"policy_arn": SHARED["policy_arn"], "role": "app"}),
+    create("aws_iam_user_group_membership", {"user": "a", "groups": ["ops"]}),
+    update("aws_iam_policy_attachment", SHARED, SHARED | {"roles": ["reports", "new", "app"]}),
+    flip("aws_iam_group_membership", "users", ["a", "b"], ["a"]),
+    flip(
+        "aws_eks_cluster", "access_config.authentication_mode", "CONFIG_MAP", "API_AND_CONFIG_MAP"
+    ),
+    create("azurerm_key_vault", vault("a") | {"rbac_authorization_enabled": True}),
+    create("azurerm_key_vault_access_policy", {"object_id": "a"}),
+    update("azurerm_key_vault", vault("a"), vault("b", "a")),
+    flip("azurerm_key_vault", "rbac_authorization_enabled", None, False),
+    flip("azuread_group", "members", ["a"], ["a", "b"]),
+    create("kubernetes_config_map", config_map("settings", NODES)),
+    update(
+        "kubernetes_config_map", *(config_map("aws-auth", each) for each in (NODES, ADMINS + NODES))
+    ),
+]
+
+
+@pytest.mark.parametrize("change", FLAGGED, ids=named)
+def test_taking_away_the_access_of_others_needs_review(change):
+    assert [(each.rule, each.level) for each in findings(change)] == [("access-replaced", "review")]
+
+
+@pytest.mark.parametrize("change", QUIET, ids=named)
+def test_adding_to_a_list_is_quiet(change):
+    assert findings(change) == []
+
+
+def test_nobody_has_access_to_lose_on_what_the_same_plan_creates():
+    on_bucket = create("google_storage_bucket_iam_binding", ON_FILES)
+    on_role = create("aws_iam_role_policies_exclusive", {"role_name": "app"})
+
+    assert rules(create("google_storage_bucket", {"name": "files"}), on_bucket) == []
+    assert rules(create("aws_iam_role", {"name": "app"}), on_role) == []
+    assert rules(create("google_storage_bucket", {"name": "b"}), on_bucket) == ["access-replaced"]
+    assert rules(create("aws_iam_user", {"name": "app"}), on_role) == ["access-replaced"]
+
+
+def test_a_list_that_moves_to_another_holder_is_new_to_that_one():
+    change = replace("aws_iam_user_policies_exclusive", {"user_name": "a"}, {"user_name": "b"})
+
+    assert rules(change) == ["other-delete", "access-replaced"]
+
+
+def test_a_new_project_has_an_owner_to_lose():
+    project = create("google_project", {"project_id": "shop"})
+    whole = create("google_project_iam_policy", iam_policy(VIEWERS, project="shop"))
+
+    assert rules(project, whole) == ["access-replaced"]
+
+
+def test_a_name_that_is_only_looked_up_at_apply_is_not_taken_for_a_new_one():
+    change = create("aws_iam_group_membership", {}, after_unknown={"group": True})
+
+    def found(source):
+        return rules(change, configuration=coded(change, group={"references": [source]}))
+
+    assert found("aws_iam_group.ops.name") == []
+    assert found("data.aws_iam_group.ops.group_name") == ["access-replaced"]
+
+
+def test_a_list_that_goes_with_its_object_or_is_left_in_place_is_only_a_notice():
+    bucket = delete("google_storage_bucket", {"name": "files"})
+    on_bucket = delete("google_storage_bucket_iam_binding", ON_FILES | {"bucket": "b/files"})
+
+    assert rules(bucket, on_bucket) == ["critical-delete", "other-delete"]
+    assert rules(delete("aws_iam_role_policies_exclusive")) == ["other-delete"]
+
+
+def test_members_that_are_unknown_are_not_taken_for_dropped():
+    change = update("azuread_group", {"members": ["a"]}, {}, after_unknown={"members": True})
+
+    assert rules(change) == ["unknown-value"]
+
+
+def test_those_who_lose_access_are_named_unless_they_are_marked():
+    sides = (SHARED, SHARED | {"roles": ["app"]})
+    (plain,) = findings(update("aws_iam_policy_attachment", *sides))
+    (marked,) = findings(
+        update("aws_iam_policy_attachment", *sides, before_sensitive={"roles": True})
+    )
+
+    assert "(reports)" in plain.message
+    assert "reports" not in marked.message
