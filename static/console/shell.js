@@ -37,10 +37,14 @@ for (const moment of ["htmx:beforeRequest", "htmx:beforeSwap"]) {
   });
 }
 
-const showOffline = (isOffline) => (document.getElementById("offline").hidden = !isOffline);
+const showTrouble = (which) => {
+  for (const id of ["offline", "signed-out"]) document.getElementById(id).hidden = id !== which;
+};
 for (const failure of ["htmx:sendError", "htmx:timeout", "htmx:responseError"]) {
-  document.addEventListener(failure, () => showOffline(true));
+  document.addEventListener(failure, ({ detail: { xhr } }) =>
+    showTrouble(xhr.status === 401 ? "signed-out" : "offline"),
+  );
 }
-document.addEventListener("htmx:beforeOnLoad", () => showOffline(false));
+document.addEventListener("htmx:beforeOnLoad", () => showTrouble(null));
 
 document.querySelector("[aria-invalid=true]")?.focus();

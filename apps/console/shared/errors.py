@@ -3,8 +3,10 @@
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.middleware.csrf import REASON_NO_CSRF_COOKIE
 from django.shortcuts import render
 
+from apps.console.shared import unsent
 from apps.console.shared.limits import too_large
 from apps.core.errors import Forbidden, NotFound, PortalError
 
@@ -67,7 +69,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def wrong_method(request: HttpRequest, *, allowed: str) -> HttpResponse:
-    """Where people land when they had to sign in between filling a form and sending it."""
     detail = f"This address takes only {allowed}, so nothing was done. Go back and try again."
     response = refusal_page(request, _WrongMethod(detail))
     response["Allow"] = allowed
@@ -80,6 +81,10 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    # Each sign-in brings a new token, so a page that was opened before it has the wrong one.
+    is_outdated = reason == REASON_NO_CSRF_COOKIE or reason.endswith("incorrect.")
+    if is_outdated and unsent.needs_sign_in(request) and unsent.page_behind(request):
+        return unsent.back_to_form(request)
     detail = (
         "This form has expired or came from another site, so nothing was done. "
         "Go back, reload the page and send it again."

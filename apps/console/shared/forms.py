@@ -15,6 +15,8 @@ from apps.stacks.models import Stack
 
 # For names, paths and keys, which a phone would otherwise capitalize and correct.
 VERBATIM = {"autocomplete": "off", "autocapitalize": "none", "spellcheck": "false"}
+# The browser keeps no copy of such a field while its person signs in again.
+SECRET = {"data-secret": True}
 
 
 class Form(forms.Form):
@@ -30,6 +32,9 @@ class Form(forms.Form):
 
 
 class SecretTextarea(forms.Textarea):
+    def __init__(self, attrs: dict[str, Any]) -> None:
+        super().__init__(attrs | SECRET)
+
     def format_value(self, value: object) -> None:
         return None
 

@@ -12,9 +12,13 @@ from apps.stacks.permissions import Access
 
 
 class Shell:
-    """What pages show around their own content. Templates find it in `request.shell`."""
+    """What pages show around their own content. Templates find it in `request.shell`.
 
-    """Each part is read when a page first shows it."""
+    Each part is read when a page first shows it.
+    """
+
+    # They are back at a form that they sent after their sign-in had ended.
+    has_unsent_form = False
 
     def __init__(self, access: Access) -> None:
         self._access = access

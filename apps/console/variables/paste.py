@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 
-from apps.console.shared.forms import Form, TextField, lines
+from apps.console.shared.forms import SECRET, VERBATIM, Form, TextField
 from apps.stacks.services.variable_pastes import Row
 
 
@@ -17,7 +17,7 @@ class PasteForm(Form):
             ("env", ".env: environment variables"),
         ],
     )
-    text = TextField(strip=False, widget=lines(12))
+    text = TextField(strip=False, widget=forms.Textarea({**VERBATIM, **SECRET, "rows": 12}))
 
 
 class RowsForm(Form):
