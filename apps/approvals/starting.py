@@ -10,7 +10,7 @@ from apps.core.actor import WORKER
 from apps.runs.jobs import job_end, job_lock
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
-from apps.runs.transitions import run_record, run_transition
+from apps.runs.transitions import run_lock, run_record, run_transition
 
 
 class Refused(Exception):
@@ -34,6 +34,16 @@ def worker_checks_at_plan(run: Run, *, evidence_problems: list[str]) -> None:
         WorkerCheck(run=run, key=rule.key, problem=problems.get(rule, ""))
         for rule in gate.worker_rules(run.sealed_plan.manifest)
     )
+
+
+@transaction.atomic
+def code_check_record(run: Run, problem: str) -> None:
+    """What a worker found on the branch while the run waited. Once queued, its own job checks."""
+    run = run_lock(run)
+    if run.is_waiting:
+        _keep_result(run, gate.CODE, problem)
+        if problem:
+            run_transition(actor=WORKER, run=run, to=Status.STALE, note=problem)
 
 
 def require_database_checks(run: Run) -> None:

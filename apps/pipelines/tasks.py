@@ -8,7 +8,7 @@ from django.db import close_old_connections
 from apps.core.database import silent_transactions_limit
 from apps.githosts.services import CHECK_TASK
 from apps.pipelines.worker import execution, salvage, scanning
-from apps.pipelines.worker.git_events import polling
+from apps.pipelines.worker.git_events import polling, waiting
 from apps.runs.models import Job
 from apps.runs.queue import JOB_TASK
 from apps.stacks.services.repositories import SCAN_TASK
@@ -37,6 +37,11 @@ def scan_execute(scan_id: int) -> None:
 @app.task(name=CHECK_TASK)
 def repository_check(connection_id: int) -> None:
     polling.repository_check(connection_id)
+
+
+@app.task(name=waiting.BRANCHES_TASK)
+def branches_check(repository_id: int) -> None:
+    waiting.branches_check(repository_id)
 
 
 @task_prerun.connect

@@ -13,7 +13,7 @@ from apps.pipelines.steps.engine import StackEngine
 from apps.pipelines.steps.execution_mode import require_local_execution
 from apps.pipelines.steps.root import UNIT_RECORD, RootModule
 from apps.plans.manifest import ASK_AGAIN, PLAN_AGAIN, Manifest
-from iacportal import tools
+from iacportal import git, tools
 from iacportal.tf.terragrunt.unit import parse_unit
 from iacportal.tools.engines import need_engine
 
@@ -56,13 +56,18 @@ def engine_on_bundle(job: JobContext, manifest: Manifest, binary: tools.Engine) 
 def check_code(job: JobContext, manifest: Manifest) -> None:
     with checking(job, "code") as problems:
         head = job.remote.fetch(f"refs/heads/{job.stack.branch}")
-        watched = job.remote.watch(head.id, manifest.watch_roots)
-        if changed := sorted({path for path, _ in watched.items() ^ manifest.watched.items()}):
-            places = ", ".join("the repository's root" if p == "." else p for p in changed[:5])
-            problems.append(
-                f"Since this plan, files changed in {places} on {job.stack.branch}, "
-                f"which is now at {head.id[:8]}. {ASK_AGAIN if manifest.operation else PLAN_AGAIN}"
-            )
+        problems.append(code_problem(manifest, job.remote, job.stack.branch, head.id))
+
+
+def code_problem(manifest: Manifest, remote: git.Remote, branch: str, head: str) -> str:
+    watched = remote.watch(head, manifest.watch_roots)
+    if not (changed := sorted({path for path, _ in watched.items() ^ manifest.watched.items()})):
+        return ""
+    places = ", ".join("the repository's root" if p == "." else p for p in changed[:5])
+    return (
+        f"Since this plan, files changed in {places} on {branch}, "
+        f"which is now at {head[:8]}. {ASK_AGAIN if manifest.operation else PLAN_AGAIN}"
+    )
 
 
 def check_execution(job: JobContext, engine: StackEngine) -> None:

@@ -20,6 +20,7 @@ from apps.pipelines import host
 from apps.pipelines.errors import EXPLAINED
 from apps.pipelines.worker.git_events.affected import Comparer
 from apps.pipelines.worker.git_events.merge_queue import forks_in, queue_branches
+from apps.pipelines.worker.git_events.waiting import branches_check
 from apps.stacks.models import Stack
 from iacportal import git
 from iacportal.tf.errors import TfError
@@ -39,6 +40,8 @@ def repository_check(connection_id: int) -> None:
         poll.at_branches()
         if check.connection.follows_requests:
             poll.at_requests()
+    with _noting(problems):
+        branches_check(check.connection.repository_id, canceled=check.is_called_off)
     check.finish(problems)
 
 

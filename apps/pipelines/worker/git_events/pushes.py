@@ -4,6 +4,7 @@ from apps.audit.following import events_follow
 from apps.audit.models import Event
 from apps.githosts.models import Connection
 from apps.githosts.services import check_request, due_checks_send
+from apps.pipelines.worker.git_events.waiting import branch_checks_send
 
 _STACK_ACTIONS = ("stack.created", "stack.changed", "stack.restored")
 
@@ -19,4 +20,4 @@ def _note_where_stack_starts(event: Event) -> None:
         check_request(connection)
 
 
-LOOPS = (repositories_follow,)
+LOOPS = (repositories_follow, branch_checks_send)
