@@ -1,8 +1,10 @@
 """Keyed fingerprints of a plan's inputs. A plan is stale when one of them differs."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from apps.approvals.unfingerprinted import secrets_changed_since
+from apps.audit.models import Event
 from apps.core import keys
 from apps.credentials.identities import identity_of
 from apps.plans.manifest import Manifest
@@ -65,7 +67,22 @@ def inputs_changed_since(manifest: Manifest, current: dict[str, str]) -> list[st
         is_implied = "variables" in changed
         if is_implied or ("secrets" not in recorded and not secrets_changed_since(manifest)):
             changed.remove("secrets")
-    return [LABELS[name] for name in changed]
+    labels = dict(LABELS)
+    if "upstreams" in changed and _upstreams_differ(manifest):
+        labels["upstreams"] = "the stack's dependencies"
+    return [labels[name] for name in changed]
+
+
+def _upstreams_differ(manifest: Manifest) -> bool:
+    """One fingerprint covers both which they are and their outputs, so the audit log must tell."""
+    begun = Event.objects.filter(run_id=manifest.run, action="run.planning").values("sequence")[:1]
+    edits = Event.objects.filter(
+        stack=manifest.stack,
+        action__in=("dependency.added", "dependency.removed"),
+        sequence__gt=begun,
+    )
+    # Adding and removing one stack alternate, so an even count undoes itself.
+    return any(count % 2 for count in Counter(e.details["upstream"] for e in edits).values())
 
 
 def _variable(variable: Variable) -> tuple[str, str, str, bool, bool, str]:
