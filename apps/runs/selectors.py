@@ -44,3 +44,9 @@ def newer_plan(run: Run) -> Run | None:
     """The latest plan that supersedes this run."""
     plans = Run.objects.filter(stack=run.stack_id, kind=Run.Kind.PLAN, ready_at__isnull=False)
     return plans.filter(pk__gt=run.pk).first()
+
+
+def plan_under_way(run: Run) -> Run | None:
+    """A later plan of the stack that is still being made."""
+    plans = Run.objects.filter(stack=run.stack_id, kind=Run.Kind.PLAN, pk__gt=run.pk)
+    return plans.filter(status__in=(Status.QUEUED, Status.PLANNING)).first()

@@ -1,12 +1,9 @@
 """What waits for me, and what waits for anyone."""
 
-from datetime import timedelta
-
 from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
-from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role, User
@@ -16,6 +13,7 @@ from apps.approvals.confirming import unconfirmed_users, why_not_confirm
 from apps.approvals.due import Recount, recount_visible
 from apps.approvals.emergencies import emergencies_open
 from apps.approvals.selectors import count_to_approve, runs_to_apply, runs_to_approve
+from apps.console.home.setbacks import is_setback
 from apps.console.runs.rows import RUN_COLUMNS, for_table, run_rows
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
@@ -23,7 +21,6 @@ from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.policies.freezes import freezes_visible, windows_of
 from apps.repairs.services import stacks_needing_repair
 from apps.runs import lifecycle
-from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.selectors import runs_visible
 from apps.stacks.models import Environment, Repository
@@ -32,8 +29,6 @@ from apps.stacks.permissions import Access
 _MOST_EMERGENCIES = 50
 
 SHOWN = 10
-_RECENTLY = timedelta(days=3)
-_SETBACKS = (Status.FAILED, Status.INTERRUPTED, Status.BLOCKED, Status.REJECTED)
 
 
 @require_safe
@@ -89,7 +84,7 @@ def home_lists(access: Access, recount: Recount) -> dict[str, list[int]]:
         "emergencies": _first_ids(emergencies_open(visible)),
         "to_approve": _first_ids(runs_to_approve(access, recount)),
         "to_apply": to_apply,
-        "mine": _first_ids(_open_or_set_back(visible, access, recount).exclude(pk__in=to_apply)),
+        "mine": _first_ids(_open_or_set_back(visible, access).exclude(pk__in=to_apply)),
         "recent": _first_ids(visible.exclude(kind__in=Run.CHECK_KINDS)),
     }
 
@@ -121,13 +116,10 @@ def _first_steps(request: ConsoleRequest) -> HttpResponse:
     return render(request, "home/first_steps.html", context)
 
 
-def _open_or_set_back(runs: QuerySet[Run], access: Access, recount: Recount) -> QuerySet[Run]:
-    """This person's that are in flight, or have gone wrong lately and were not tried again."""
-    later = Run.objects.filter(stack=OuterRef("stack"), pk__gt=OuterRef("pk"))
-    retried = later.filter(~Q(kind__in=Run.CHECK_KINDS) | Q(kind=OuterRef("kind")))
-    setback = Q(~Exists(retried), status__in=_SETBACKS, ended_at__gt=timezone.now() - _RECENTLY)
-    is_open = recount.status_in(*lifecycle.WAITING, *lifecycle.WORKING)
-    return runs.filter(is_open | setback, requester=access.actor.user_id)
+def _open_or_set_back(runs: QuerySet[Run], access: Access) -> QuerySet[Run]:
+    """This person's. One that is due to go stale is still stored as waiting."""
+    is_open = Q(status__in=lifecycle.WAITING | lifecycle.WORKING)
+    return runs.filter(is_open | is_setback(), requester=access.actor.user_id)
 
 
 def _first_ids(runs: QuerySet[Run]) -> list[int]:

@@ -24,13 +24,16 @@ from apps.console.runs.credentials import credentials_of
 from apps.console.runs.diagnosis import diagnosis_of, link_for
 from apps.console.runs.loading import run_to_show
 from apps.console.runs.related import Related
+from apps.console.shared.badge_styles import BadgeStyle, status_style
 from apps.repairs.services import repair_needed
 from apps.runs.hosts import RunHost, hosts_of
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run, Transition
 from apps.runs.queue import jobs_ahead
-from apps.runs.selectors import jobs_of, newer_plan
+from apps.runs.selectors import jobs_of, newer_plan, plan_under_way
+from apps.runs.stopping import canceler_of, killer_of
 from apps.stacks.permissions import Access, people_with
+from apps.verification.selectors import verification_of
 from iacportal.tf.diagnosis import Diagnosis
 
 
@@ -58,6 +61,14 @@ class RunPanel:
     @cached_property
     def related(self) -> Related:
         return Related(self.run, self._access)
+
+    @cached_property
+    def verdict(self) -> str | None:
+        return verification_of(self.run)
+
+    @property
+    def style(self) -> BadgeStyle:
+        return status_style(self.run.status, self.verdict)
 
     # The work
 
@@ -100,11 +111,25 @@ class RunPanel:
 
     @cached_property
     def transitions(self) -> list[Transition]:
-        return [*self.run.transitions.all(), *filter(None, [self.due])]
+        transitions = [*self.run.transitions.all(), *filter(None, [self.due])]
+        # Older runs have the worker here, which only saw the engine stop.
+        if (
+            transitions
+            and self.run.status == Status.CANCELED
+            and (canceler := canceler_of(self.run))
+        ):
+            transitions[-1].actor_name = canceler.name
+        return transitions
+
+    @property
+    def killer(self) -> str:
+        was_killed = any(job.kill_requested_at for job in self.jobs)
+        return killer.name if was_killed and (killer := killer_of(self.run)) else ""
 
     @cached_property
     def newer_plan(self) -> Run | None:
-        return newer_plan(self.run) if self.run.traits.applies_plan else None
+        run = self.run
+        return (newer_plan(run) or plan_under_way(run)) if run.traits.applies_plan else None
 
     @cached_property
     def stack_needs_repair(self) -> bool:
@@ -176,6 +201,11 @@ class RunPanel:
     @cached_property
     def checks(self) -> list[gate.Check]:
         return gate.checklist(self.run, self.quorum)
+
+    @property
+    def code_checked_at(self) -> datetime | None:
+        passed = (check for check in self.checks if check.rule == gate.CODE and not check.problem)
+        return next((check.checked_at for check in passed), None)
 
     @property
     def review_rules(self) -> list[str]:

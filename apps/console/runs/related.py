@@ -23,6 +23,7 @@ from apps.signon.rules import rule_of
 from apps.stacks.permissions import Access
 from apps.stacks.services.dependencies import cause_in
 from apps.verification.applied import tally_of
+from apps.verification.report import Report
 from apps.verification.selectors import report_of
 
 _INCIDENTS_NAMED = 10
@@ -39,7 +40,10 @@ class Related:
         self.generated_config = partial(generated_config_of, run)
         self.identities = partial(identities_of, run)
         self.tally = partial(tally_of, run)
-        self.verification = partial(report_of, run)
+
+    @cached_property
+    def verification(self) -> Report | None:
+        return report_of(self._run)
 
     def left_unsaved(self) -> dict[str, object]:
         return left_unsaved(self._run.state_operation)

@@ -8,9 +8,9 @@ from django.urls import reverse
 from apps.approvals.due import recount_of
 from apps.approvals.quorum import COUNTED_FIELDS, Quorum
 from apps.console.shared import badge_styles, badges
-from apps.console.shared.badge_styles import BadgeStyle
 from apps.console.verification.tags import verdict_style
 from apps.runs.models import Run
+from apps.runs.stopping import canceled_part_way
 from apps.verification.selectors import verdicts_of
 
 _LONGEST_TITLE = 90
@@ -47,11 +47,15 @@ def run_rows(
     """A page that has just counted passes its `quorums`."""
     runs = list(runs)
     quorums = quorums or recount_of(runs).quorums
-    verdicts = {pk: verdict_style(verdict) for pk, verdict in verdicts_of(runs).items() if verdict}
-    return [_row(run, quorums.get(run.pk), verdicts.get(run.pk)) for run in runs]
+    verdicts, part_way = verdicts_of(runs), canceled_part_way(runs)
+    return [
+        _row(run, quorums.get(run.pk), verdicts.get(run.pk)) | {"is_part_way": run.pk in part_way}
+        for run in runs
+    ]
 
 
-def _row(run: Run, quorum: Quorum | None, verdict: BadgeStyle | None) -> dict[str, object]:
+def _row(run: Run, quorum: Quorum | None, verdict: str | None) -> dict[str, object]:
+    status, verified = badge_styles.status_style(run.status, verdict), verdict_style(verdict or "")
     title = run.reason or run.commit_subject or run.noun.capitalize()
     return {
         "id": str(run.pk),
@@ -61,8 +65,8 @@ def _row(run: Run, quorum: Quorum | None, verdict: BadgeStyle | None) -> dict[st
         "is_mine_to_approve": getattr(run, "is_mine_to_approve", False),
         "stack": run.stack.slug,
         "environment": badges.environment_badge(run.stack.environment),
-        "status": badges.status_badge(run.status),
-        "verdict": verdict,
+        "status": badges.pill(status),
+        "verdict": verified if verdict and verified != status else None,
         "approvals": quorum.tally if quorum else "",
         # An operation's counts are those of a plan that is never applied.
         "counts": "" if run.traits.is_rehearsed else badges.count_badges(run.summary),

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from apps.runs.lifecycle import Status
+from apps.verification.models import Verification
 from iacportal.tf.policy.rules import RULES
 
 Tone = Literal["neutral", "info", "success", "warning", "danger", "purple"]
@@ -132,5 +133,8 @@ def rule_title(rule: str) -> str:
     return _FIXED_RULES.get(rule, rule)
 
 
-def status_style(status: str) -> BadgeStyle:
+def status_style(status: str, verdict: str | None = None) -> BadgeStyle:
+    """An applied plan's `verdict` takes the place of its status, if it is a failure."""
+    if verdict == Verification.Verdict.FAILED:
+        return BadgeStyle("danger", "shield-x", Verification.Verdict.FAILED.label)
     return BadgeStyle(*_STATUSES[Status(status)], Status(status).label)

@@ -44,8 +44,8 @@ def outcome_badge(outcome: str) -> SafeString:
     )
 
 
-def status_badge(status: str) -> SafeString:
-    return pill(badge_styles.status_style(status))
+def status_badge(status: str, verdict: str | None = None) -> SafeString:
+    return pill(badge_styles.status_style(status, verdict))
 
 
 def kind_badges(run: Run) -> SafeString:

@@ -5,7 +5,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from apps.console.shared import badge_styles, badges
+from apps.console.shared import badge_styles, badges, planning_again
 from apps.console.shared.badges import ago, icon
 from apps.console.shared.buttons import why_not_plan
 
@@ -33,6 +33,8 @@ register.filter(badges.outcome_badge)
 register.filter(badges.pill)
 register.filter(badges.status_badge)
 register.filter(badges.time_badge)
+register.filter(planning_again.again_label)
+register.filter(planning_again.plan_form_address)
 register.simple_tag(icon)
 register.simple_tag(why_not_plan)
 

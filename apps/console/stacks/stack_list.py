@@ -33,6 +33,7 @@ from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Environment, Stack
 from apps.stacks.selectors import tag_names
+from apps.verification.selectors import verdicts_of
 
 _NEVER_RUN = "never"
 _SEARCHED = ("slug", "description", "path", "repository__name")
@@ -128,13 +129,15 @@ def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
     waiting = Run.objects.filter(stack__in=stack_ids, status=Status.NEEDS_APPROVAL)
     pending = Counter(waiting.order_by().values_list("stack", flat=True))
     environments = {each.pk: environment_badge(each) for each in Environment.objects.all()}
+    verdicts = verdicts_of(runs.values())
+    links = {pk: _last_run_link(run, verdicts.get(pk)) for pk, run in runs.items()}
     tags, now = tag_names(stack_ids), timezone.now()
     return [
         {
             **stack,
             "environment": environments[stack["environment"]],
             "tags": tags[stack["pk"]],
-            "last_run": _last_run_link(run) if (run := runs.get(stack["last_run"])) else "",
+            "last_run": links.get(stack["last_run"], ""),
             "drift": pill(drift_style(stack["drift"])),
             "is_overdue": stack["overdue_at"] is not None and stack["overdue_at"] <= now,
             "pending": pending[stack["pk"]],
@@ -143,11 +146,11 @@ def _rows(stack_ids: list[int]) -> list[dict[str, object]]:
     ]
 
 
-def _last_run_link(run: Run) -> SafeString:
+def _last_run_link(run: Run, verdict: str | None) -> SafeString:
     return format_html(
         '<a class="last-run" href="{}">{} {} <span class="muted">{}</span></a>',
         reverse("run", args=[run.pk]),
-        status_badge(run.status),
+        status_badge(run.status, verdict),
         kind_badges(run),
         time_badge(run.created_at),
     )

@@ -11,7 +11,9 @@ from apps.accounts.models import Role
 from apps.console.operations.panels import recovery_of
 from apps.console.runs.rows import RUN_COLUMNS, run_rows
 from apps.console.shared.filters import FilterForm
+from apps.console.shared.forms import posted
 from apps.console.shared.paging import paged
+from apps.console.shared.planning_again import options_of
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.console.stacks.run_forms import PlanForm, RepairForm
@@ -88,7 +90,9 @@ def resources(request: ConsoleRequest, slug: str) -> HttpResponseBase:
 @require_http_methods(["GET", "HEAD", "POST"])
 def plan(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = request.access.stack(slug, Role.OPERATOR)
-    form = PlanForm(request.POST if request.method == "POST" else None)
+    like = request.GET.get("like", "")[:18]
+    earlier = stack.runs.filter(pk=like).first() if like.isascii() and like.isdecimal() else None
+    form = PlanForm(posted(request), initial=options_of(earlier) if earlier else None)
     status = Invalid.status if form.errors else 200
     if form.is_valid():
         try:
