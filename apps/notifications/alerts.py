@@ -13,7 +13,10 @@ from apps.audit.models import Event
 from apps.notifications.models import Topic
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
+from apps.runs.stopping import canceler_of
 from apps.states.locks import held_locks
+from apps.verification.models import Verification
+from apps.verification.selectors import verification_of
 
 LONG_HELD = timedelta(minutes=30)
 
@@ -106,6 +109,14 @@ def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, d
     elif before == Status.APPLY_QUEUED and status in _SENT_BACK:
         yield Topic.APPLY_RESULT, "Apply did not start", "not_started", {}
     elif status == Status.APPLIED or before == Status.APPLYING:
-        yield Topic.APPLY_RESULT, _APPLY_OUTCOMES[status], status.value, {}
+        headline, facts = _apply_result(run, status)
+        yield Topic.APPLY_RESULT, headline, status.value, facts
         if before in (Status.APPLYING, Status.VERIFYING) and awaits_review(run):
             yield Topic.EMERGENCY, "Emergency awaits review", "awaits_review", {}
+
+
+def _apply_result(run: Run, status: Status) -> tuple[str, dict[str, str]]:
+    if status == Status.APPLIED and verification_of(run) == Verification.Verdict.FAILED:
+        return "Applied, but verification failed", {}
+    canceler = canceler_of(run) if status == Status.CANCELED else None
+    return _APPLY_OUTCOMES[status], {"Canceled by": canceler.name} if canceler else {}

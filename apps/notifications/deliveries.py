@@ -13,6 +13,7 @@ from apps.core.errors import Conflict, NotFound
 from apps.notifications import mail
 from apps.notifications.channels import channel_get
 from apps.notifications.models import TEST, Channel, Delivery, Notice
+from apps.notifications.outdated import why_outdated
 from apps.notifications.wording import trial_message
 
 _FILTERS = {
@@ -83,6 +84,8 @@ def delivery_send_again(*, actor: Actor, delivery: Delivery) -> Delivery:
     notice, channel, user = delivery.notice, delivery.channel, delivery.user
     if channel and (why := why_not_sendable(channel_get(channel.pk, lock=True))):
         raise Conflict(why)
+    if why := why_outdated(notice):
+        raise Conflict(f"This message is out of date. {why}")
     pending = notice.deliveries.filter(channel=channel, user=user, status=Delivery.Status.PENDING)
     pending.update(due_at=timezone.now())
     again = pending.first() or notice.deliveries.create(channel=channel, user=user)

@@ -13,6 +13,7 @@ from apps.notifications import mail, posting
 from apps.notifications.channels import channel_retire
 from apps.notifications.failures import Gone, Refused, Undelivered
 from apps.notifications.models import TEST, Channel, Delivery, Notice
+from apps.notifications.outdated import why_outdated
 from apps.stacks.permissions import Access
 
 logger = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ BACK_OFF = (
 )
 # If the sender dies, its delivery is taken up again after this.
 CLAIM = timedelta(minutes=5)
+_AT_ONCE = timedelta(minutes=1)
 
 
 def lanes_due() -> set[Lane]:
@@ -35,6 +37,9 @@ def lanes_due() -> set[Lane]:
 def lane_empty(lane: Lane) -> None:
     while delivery := _claim_next(lane):
         try:
+            if _is_late(delivery) and (why := why_outdated(delivery.notice)):
+                _settle(delivery, status=Delivery.Status.SKIPPED, due_at=None, error=why)
+                continue
             _send(delivery)
         except Undelivered as failure:
             _failure_record(delivery, failure)
@@ -73,6 +78,11 @@ def _claim_next(lane: Lane) -> Delivery | None:
         return None  # Another scheduler is emptying this lane.
     delivery.attempts += 1
     return delivery
+
+
+def _is_late(delivery: Delivery) -> bool:
+    """What goes out at once is news, even if people were quicker still."""
+    return delivery.attempts > 1 or timezone.now() - delivery.notice.happened_at > _AT_ONCE
 
 
 def _send(delivery: Delivery) -> None:

@@ -66,7 +66,7 @@ def test_each_step_of_a_change_reaches_those_whom_it_concerns(cast, stack, team,
     assert mailbox.take() == {
         "Approved": ["requester"],
         "Verification failed": ["requester", "viewer"],
-        "Applied": ["requester", "viewer"],
+        "Applied, but verification failed": ["requester", "viewer"],
     }
     assert heard(endpoint) == [
         ("approval_needed", None),
