@@ -18,7 +18,7 @@ _ROOTS = {"platform": r"live/\w+/\w+", "certificates": r"\.", "aws": r"live/\w+"
 _MOTO = {"AWS_ENDPOINT_URL": r"http://127\.0\.0\.1:\d+", "AWS_EC2_METADATA_DISABLED": "true"}
 _MOTO_KEYS = {"AWS_ACCESS_KEY_ID": r"[\w-]+", "AWS_SECRET_ACCESS_KEY": r"[\w-]+"}
 # The others can put any provider, or any file to delete, into a state.
-_OPERATIONS = ("import", "mv", "rm", "restore", "push_rescued", "force_unlock")
+_OPERATIONS = ("import", "mv", "rm", "untaint", "restore", "push_rescued", "force_unlock")
 _CLOUD_IN_SANDBOX = "/cloud"
 
 

@@ -123,6 +123,7 @@ class Operation(Struct, frozen=True):
         "import",
         "mv",
         "rm",
+        "untaint",
         "replace_provider",
         "restore",
         "push_rescued",
@@ -198,6 +199,10 @@ class DrillTask(Struct, frozen=True, tag=True):
     old_secrets: set[str]
 
 
+class ProbesTask(Struct, frozen=True, tag=True):
+    pass
+
+
 Task = (
     PlanTask
     | ApplyTask
@@ -207,6 +212,7 @@ Task = (
     | DoctorTask
     | DriftTask
     | DrillTask
+    | ProbesTask
 )
 
 

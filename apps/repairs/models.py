@@ -15,6 +15,7 @@ class StateOperation(models.Model):
         IMPORT = "import", "Import a resource"
         MOVE = "mv", "Move an address"
         REMOVE = "rm", "Remove from the state"
+        UNTAINT = "untaint", "Untaint a resource"
         REPLACE_PROVIDER = "replace_provider", "Replace a provider"
         RESTORE = "restore", "Restore a version"
         PUSH_RESCUED = "push_rescued", "Push the rescued state"
@@ -39,7 +40,7 @@ class StateOperation(models.Model):
     # Addresses, or providers: `mv` and `replace-provider` have both, and `import` a destination.
     source = models.TextField(blank=True)
     destination = models.TextField(blank=True)
-    # What `rm` forgets.
+    # What `rm` forgets, or `untaint` keeps.
     addresses = models.JSONField(default=list, blank=True)
     # It may be a password. Show only `shown_import_id`.
     import_id = EncryptedTextField(blank=True)
@@ -146,6 +147,8 @@ class StateOperation(models.Model):
 
     def _sentence(self) -> str:
         untouched = "Nothing changes at the provider."
+        more = f" and {len(self.addresses) - 5} more" if len(self.addresses) > 5 else ""
+        named = ", ".join(self.addresses[:5]) + more
         match self.kind:
             case self.Kind.IMPORT:
                 which = f" with the ID {self.shown_import_id}" if self.shown_import_id else ""
@@ -153,10 +156,15 @@ class StateOperation(models.Model):
             case self.Kind.MOVE:
                 return f"In the state, {self.source} becomes {self.destination}. {untouched}"
             case self.Kind.REMOVE:
-                more = f" and {len(self.addresses) - 5} more" if len(self.addresses) > 5 else ""
                 return (
-                    f"The state forgets {', '.join(self.addresses[:5])}{more}. Nothing is "
-                    "destroyed, and this stack no longer manages what it forgets."
+                    f"The state forgets {named}. Nothing is destroyed, and this stack no longer "
+                    "manages what it forgets."
+                )
+            case self.Kind.UNTAINT:
+                return (
+                    f"The taint is taken off {named}, so plans stop replacing what is there. "
+                    f"{untouched} Approve only if it works: what its creation left undone, such "
+                    "as a provisioner, is not tried again."
                 )
             case self.Kind.REPLACE_PROVIDER:
                 return f"The resources of {self.source} pass to {self.destination}. {untouched}"

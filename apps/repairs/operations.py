@@ -40,7 +40,7 @@ def import_request(*, actor: Actor, stack: Stack, address: str, import_id: str, 
     _require_operator(actor, stack)
     operation = StateOperation(
         kind=Kind.IMPORT,
-        destination=_clean(surgery.clean_import_address, address, "address"),
+        destination=_clean(surgery.clean_instance_address, address, "address"),
         import_id=_identifier(import_id, "import_id", "object's ID", MAX_IMPORT_ID_LENGTH),
     )
     return operation_request(actor, stack, operation, reason)
@@ -54,13 +54,14 @@ def move_request(*, actor: Actor, stack: Stack, source: str, destination: str, r
 
 def remove_request(*, actor: Actor, stack: Stack, addresses: Sequence[str], reason: str) -> Run:
     _require_operator(actor, stack)
-    given = list(dict.fromkeys(filter(None, map(str.strip, addresses))))
-    if not 0 < len(given) <= MAX_ADDRESSES:
-        raise Invalid(f"Name between 1 and {MAX_ADDRESSES} addresses.", field="addresses")
-    cleaned = [_clean(surgery.clean_address, address, "addresses") for address in given]
-    return operation_request(
-        actor, stack, StateOperation(kind=Kind.REMOVE, addresses=cleaned), reason
-    )
+    operation = _on_each(Kind.REMOVE, surgery.clean_address, addresses)
+    return operation_request(actor, stack, operation, reason)
+
+
+def untaint_request(*, actor: Actor, stack: Stack, addresses: Sequence[str], reason: str) -> Run:
+    _require_operator(actor, stack)
+    operation = _on_each(Kind.UNTAINT, surgery.clean_instance_address, addresses)
+    return operation_request(actor, stack, operation, reason)
 
 
 def replace_provider_request(
@@ -148,6 +149,13 @@ def _require_operator(actor: Actor, stack: Stack) -> None:
     Access(actor).require(Role.OPERATOR, stack)
 
 
+def _on_each(kind: Kind, cleaner: Callable[[str], str], addresses: Sequence[str]) -> StateOperation:
+    given = list(dict.fromkeys(filter(None, map(str.strip, addresses))))
+    if not 0 < len(given) <= MAX_ADDRESSES:
+        raise Invalid(f"Name between 1 and {MAX_ADDRESSES} addresses.", field="addresses")
+    return StateOperation(kind=kind, addresses=[_clean(cleaner, a, "addresses") for a in given])
+
+
 def _from_to(
     kind: Kind, cleaner: Callable[[str], str], source: str, destination: str
 ) -> StateOperation:
@@ -176,7 +184,7 @@ def _adoptable(content: bytes) -> bytes:
     if len(content) > settings.MAX_STATE_BYTES:
         raise Invalid(
             f"The file is larger than the limit of {settings.MAX_STATE_BYTES >> 20} MB. "
-            "Split the state, or raise IACPORTAL_MAX_STATE_MB.",
+            "Split the state, or have a portal administrator raise IACPORTAL_MAX_STATE_MB.",
             field="file",
         )
     try:

@@ -27,6 +27,8 @@ class Tally:
     resources: list[Applied]
     # The engine's end was not seen, so it may have come further than its last report.
     is_last_report: bool
+    # Of the approved changes that were not done, those whose objects are tainted now.
+    tainted: list[str]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -51,7 +53,10 @@ def tally_of(run: Run) -> Tally | None:
         for address, action in _approved(run)
     ]
     resources.sort(key=lambda resource: TROUBLE_FIRST.index(resource.status))
-    return Tally(resources, is_last_report=job.exit_code is None)
+    undone = {each.address for each in resources if each.status != "done"}
+    marked = run.stack.resources.filter(status="tainted").values_list("address", flat=True)
+    tainted = [address for address in marked if address in undone] if undone else []
+    return Tally(resources, is_last_report=job.exit_code is None, tainted=tainted)
 
 
 def state_only_changes_confirm(run: Run, progress: Progress) -> None:

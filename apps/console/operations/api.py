@@ -26,6 +26,7 @@ _SERVICES: dict[str, tuple[Callable[..., Run], set[str]]] = {
     "import": (operations.import_request, {"address", "import_id"}),
     "mv": (operations.move_request, {"source", "destination"}),
     "rm": (operations.remove_request, {"addresses"}),
+    "untaint": (operations.untaint_request, {"addresses"}),
     "replace_provider": (operations.replace_provider_request, {"source", "destination"}),
     "restore": (operations.restore_request, {"version_id"}),
     "push_rescued": (operations.push_rescued_request, {"emergency"}),
@@ -39,6 +40,7 @@ class OperationIn(Body):
         "import",
         "mv",
         "rm",
+        "untaint",
         "replace_provider",
         "restore",
         "push_rescued",
@@ -50,7 +52,7 @@ class OperationIn(Body):
     import_id: str = Field("", description="For `import`")
     source: str = Field("", description="For `mv` and `replace_provider`")
     destination: str = Field("", description="For `mv` and `replace_provider`")
-    addresses: list[str] = Field([], description="For `rm`")
+    addresses: list[str] = Field([], description="For `rm` and `untaint`")
     version_id: int | None = Field(None, description="For `restore`: the ID, not the serial")
     lock_id: str = Field("", description="For `force_unlock`")
     emergency: bool = Field(False, description="For `push_rescued` and `force_unlock`")

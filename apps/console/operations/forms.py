@@ -101,6 +101,22 @@ class RemoveForm(OperationForm):
     )
 
 
+class UntaintForm(OperationForm):
+    kind, route, icon = Kind.UNTAINT, "stack-untaint", "bandage"
+    service = operations.untaint_request
+    summary = "Keep an object that the next apply would replace."
+    about = (
+        "An object is tainted when its creation fails part-way, and the next apply replaces it. "
+        "Untaint it once you have checked that it works, and have finished by hand whatever was "
+        "left undone: its provisioners do not run again."
+    )
+
+    addresses = Addresses(
+        label="Addresses",
+        help_text=f"One a line, up to {operations.MAX_ADDRESSES}. Name each instance by its key.",
+    )
+
+
 class ReplaceProviderForm(OperationForm):
     kind, route, icon = Kind.REPLACE_PROVIDER, "stack-replace-provider", "replace"
     service = operations.replace_provider_request
@@ -203,5 +219,5 @@ FORMS = {form.kind: form for form in OperationForm.__subclasses__()}
 def too_large() -> str:
     return (
         f"The file is larger than the limit of {settings.MAX_STATE_BYTES >> 20} MB. "
-        "Split the state, or raise IACPORTAL_MAX_STATE_MB."
+        "Split the state, or have a portal administrator raise IACPORTAL_MAX_STATE_MB."
     )

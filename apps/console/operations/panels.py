@@ -14,7 +14,7 @@ Kind = StateOperation.Kind
 
 def operations_offered(stack: Stack) -> list[dict[str, str]]:
     kinds = [Kind.PUSH_RESCUED] if rescued_job(stack) else []
-    kinds += [Kind.IMPORT, Kind.MOVE, Kind.REMOVE, Kind.REPLACE_PROVIDER]
+    kinds += [Kind.IMPORT, Kind.MOVE, Kind.REMOVE, Kind.UNTAINT, Kind.REPLACE_PROVIDER]
     if has_own_backend(stack):
         kinds.append(Kind.ADOPT_REMOTE)
     elif held_version(stack) is None or not stack.resources.exists():

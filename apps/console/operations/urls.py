@@ -11,6 +11,7 @@ operation_pages = [
     _asking("import/", forms.ImportForm),
     _asking("move/", forms.MoveForm),
     _asking("remove/", forms.RemoveForm),
+    _asking("untaint/", forms.UntaintForm),
     _asking("replace-provider/", forms.ReplaceProviderForm),
     _asking("push-rescued/", forms.PushRescuedForm),
     _asking("adopt-remote/", forms.AdoptRemoteForm),

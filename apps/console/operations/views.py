@@ -89,4 +89,6 @@ def _subject(stack: Stack, kind: Kind) -> dict[str, object]:
         return {"status": lock_status(stack)}
     column = "provider" if kind == Kind.REPLACE_PROVIDER else "address"
     values = stack.resources.exclude(mode="data").order_by(column).values_list(column, flat=True)
+    if kind == Kind.UNTAINT:
+        values = values.filter(status="tainted")
     return {"suggestions": values.distinct()[:_MOST_SUGGESTIONS]}

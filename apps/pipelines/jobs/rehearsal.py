@@ -119,7 +119,7 @@ def _rehearse_write(
             shown_id = _learn_secrets(job, engine, operation.import_id, secrets)
             findings = []
             # These edit the state that was found. The others replace it.
-            if operation.kind in ("import", "mv", "rm", "replace_provider"):
+            if operation.kind in ("import", "mv", "rm", "untaint", "replace_provider"):
                 continuity = job.portal.continuity(backend, revision_in(found))
                 findings = replaced_state_findings(continuity)
             result, said = run_plan(job, engine, plan_flags(job.run), in_portal=False)
@@ -171,7 +171,7 @@ def _described(
     elif move:
         suggestion = surgery.moved_block(*move)
     else:
-        suggestion = surgery.removed_blocks(operation.addresses)
+        suggestion = surgery.removed_blocks(operation.addresses) if operation.kind == "rm" else ""
     return {"affected": affected, "shown_import_id": shown_id, "suggestion": suggestion}
 
 

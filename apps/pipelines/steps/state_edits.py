@@ -41,7 +41,7 @@ def edited_state(
     copy.write(start)
     if operation.kind == "import":
         copy.install_providers()
-    if command := _command(engine, operation):
+    for command in _commands(engine, operation):
         result = engine.run(*command)
         if result.exit_code != 0:
             job.scrubber.inject(filter(None, [operation.import_id]))
@@ -72,8 +72,9 @@ def rescue_caution(job: JobContext, rescue: Rescue, backend: Backend, before: by
     if current.serial >= parse_state(rescued).serial and not is_there:
         raise JobFailed(
             f"The backend has been written since the rescue, and is at serial {current.serial}. "
-            "The rescued state would undo that. Export it on the server to see what must be "
-            "imported, then ask for the repair on the stack's page."
+            "The rescued state would undo that. Have a portal administrator export it, with "
+            f"`iacportal state rescued {rescue.run_id}`, to see what must be imported. Then ask "
+            "for the repair on the stack's page."
         )
     return (
         f"The backend went from serial {plan.state.serial} to {current.serial} during or "
@@ -109,20 +110,25 @@ def _following(task: RehearsalTask, backend: Backend, content: bytes, before: by
     return with_header(content, serial=serial, lineage=lineage)
 
 
-def _command(engine: StackEngine, operation: Operation) -> list[str]:
+def _commands(engine: StackEngine, operation: Operation) -> list[list[str]]:
     flags = ["-no-color", *engine.early_var_args(), "--"]
     source, destination = operation.source, operation.destination
     match operation.kind:
         case "import":
             flags = ["-no-color", "-input=false", *engine.var_args(), "--"]
-            return ["import", *flags, destination, operation.import_id]
+            return [["import", *flags, destination, operation.import_id]]
         case "mv":
-            return ["state", "mv", *flags, source, destination]
+            return [["state", "mv", *flags, source, destination]]
         case "rm":
             _require_known(operation.addresses, engine)
-            return ["state", "rm", *flags, *operation.addresses]
+            return [["state", "rm", *flags, *operation.addresses]]
+        case "untaint":
+            _require_tainted(operation.addresses, engine)
+            # Terraform's takes no variables, not even `const` ones.
+            flags = ["-no-color", *engine.backend_var_args(), "--"]
+            return [["untaint", *flags, address] for address in operation.addresses]
         case "replace_provider":
-            return ["state", "replace-provider", "-auto-approve", *flags, source, destination]
+            return [["state", "replace-provider", "-auto-approve", *flags, source, destination]]
     return []
 
 
@@ -133,6 +139,16 @@ def _require_known(addresses: list[str], engine: StackEngine) -> None:
         within = (f"{address}.", f"{address}[")
         if not any(each == address or each.startswith(within) for each in known):
             raise JobFailed(f"The state has nothing at {address}. See the stack's resources.")
+
+
+def _require_tainted(addresses: list[str], engine: StackEngine) -> None:
+    """The engine's own refusal advises a flag, and takes a resource's instances for nothing."""
+    instances = parse_state(engine.pull_state()).instances()
+    tainted = [each.address for each in instances if each.status == "tainted"]
+    if wrong := [address for address in addresses if address not in tainted]:
+        more = f" and {len(tainted) - 5} more" if len(tainted) > 5 else ""
+        others = f"These are: {', '.join(tainted[:5])}{more}." if tainted else "No object is."
+        raise JobFailed(f"Nothing at {wrong[0]} is tainted. {others}")
 
 
 def _require_known_providers(state: bytes, known: list[str]) -> None:

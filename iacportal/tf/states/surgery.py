@@ -50,7 +50,7 @@ def clean_address(text: str) -> str:
     return _matching(_ADDRESS, text, 'an address like aws_instance.web["a"] or module.network')
 
 
-def clean_import_address(text: str) -> str:
+def clean_instance_address(text: str) -> str:
     return _matching(_MANAGED, text, 'the address of one resource, like aws_instance.web["a"]')
 
 
@@ -78,10 +78,11 @@ def canonical(state: bytes) -> bytes:
 def effects_between(before: bytes, after: bytes, *, move: tuple[str, str] | None) -> list[Effect]:
     """Addresses only: no value of either state is in the result."""
     old, new = contents_of(before), contents_of(after)
-    providers = [
-        {each.address: each.provider for each in parse_state(state).instances()} if state else {}
-        for state in (before, after)
-    ]
+    instances = [parse_state(state).instances() if state else [] for state in (before, after)]
+    providers = [{each.address: each.provider for each in side} for side in instances]
+    tainted = [{each.address for each in side if each.status == "tainted"} for side in instances]
+    taints = dict.fromkeys(tainted[0] - tainted[1], "no longer tainted")
+    taints |= dict.fromkeys(tainted[1] - tainted[0], "now tainted")
     added = new.keys() - old.keys()
     effects = []
     for address, deposed in sorted(old):
@@ -89,9 +90,8 @@ def effects_between(before: bytes, after: bytes, *, move: tuple[str, str] | None
         if (address, deposed) in new:
             was, now = (each.get(address) for each in providers)
             if old[address, deposed] != new[address, deposed]:
-                effects.append(
-                    Effect(address, "changed", f"{was} → {now}" if was != now else detail)
-                )
+                detail = f"{was} → {now}" if was != now else detail or taints.get(address, "")
+                effects.append(Effect(address, "changed", detail))
         elif move and (target := (move[1] + address.removeprefix(move[0]), deposed)) in added:
             added.remove(target)
             effects.append(Effect(address, "moved", f"to {target[0]}"))

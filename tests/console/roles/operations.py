@@ -6,7 +6,7 @@ BODY = {"operation": "adopt_remote"}
 
 PAGES = rows(
     "stack-import stack-move stack-remove stack-replace-provider stack-restore-version "
-    "stack-push-rescued stack-adopt-file stack-adopt-remote stack-force-unlock",
+    "stack-push-rescued stack-adopt-file stack-adopt-remote stack-force-unlock stack-untaint",
     GET=OPERATORS,
     POST=OPERATORS,
 )
