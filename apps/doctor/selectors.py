@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from apps.doctor.models import StoredReport
 from apps.runs.models import Run
 from apps.stacks.models import Stack
+from iacportal.tf.doctor import MAX_EVIDENCE
 from iacportal.tf.doctor.report import REPORT_FORMAT, STATUSES, Check, Report, Status, read_report
 
 
@@ -12,6 +13,8 @@ from iacportal.tf.doctor.report import REPORT_FORMAT, STATUSES, Check, Report, S
 class Examination:
     run: Run
     report: Report
+    # Any piece beyond these only counts the rest.
+    most_evidence = MAX_EVIDENCE
 
     @property
     def counts(self) -> dict[Status, int]:
@@ -35,5 +38,5 @@ def latest_examination(stack: Stack) -> Examination | None:
 
 
 def _newest(reports: QuerySet[StoredReport]) -> Examination | None:
-    stored = reports.filter(format=REPORT_FORMAT).select_related("run").first()
+    stored = reports.filter(format=REPORT_FORMAT).select_related("run__stack__environment").first()
     return Examination(stored.run, read_report(stored.content)) if stored else None

@@ -11,7 +11,7 @@ from apps.credentials.grants import Grant
 from apps.pipelines.errors import GateCheck
 from apps.pipelines.spec import Phase
 from apps.plans.manifest import Backend, Manifest, StateRevision
-from apps.verification.report import Report
+from apps.verification.report import Probing, Report
 from iacportal.git import Commit, HostAccess
 from iacportal.probes.checks import Spec as ProbeSpec
 from iacportal.tf import doctor
@@ -92,6 +92,7 @@ class Probe(Struct, frozen=True):
     uses_outputs: bool
     # With the stack's outputs filled in, or why they do not fit.
     spec: ProbeSpec | str
+    fingerprint: str
 
 
 class Upstream(Struct, frozen=True):
@@ -224,5 +225,9 @@ class Drilled(Struct, frozen=True):
     diagnostics: list[Diagnostic]
 
 
+class Probed(Struct, frozen=True):
+    probing: Probing
+
+
 # The worker commits it, once the job's folder is gone and its log is stored.
-Outcome = Planned | Rehearsed | Applied | Examined | Compared | Drilled
+Outcome = Planned | Rehearsed | Applied | Examined | Compared | Drilled | Probed

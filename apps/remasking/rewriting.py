@@ -46,6 +46,7 @@ def reports_rewrite(stack: Stack, places: Places, scrubber: Scrubber) -> None:
         with suppress(IntegrityError), transaction.atomic():
             rewriter.rewrite([incident], "address")
     rewriter.rewrite(stack.verifications.iterator(), "content")
+    rewriter.rewrite(stack.probe_checks.iterator(), "content")
     for model, names in (
         (Comparison, ["first_gone"]),
         (GeneratedConfig, ["text"]),

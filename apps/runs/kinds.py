@@ -13,6 +13,7 @@ class Kind(TextChoices):
     DRIFT = "drift"
     STATE = "state"
     DRILL = "drill"
+    PROBES = "probes"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +93,13 @@ TRAITS: dict[str, Traits] = {
     ),
     Kind.DRILL: Traits(
         noun="recovery drill", icon="life-buoy", report="state/drill_run.html", is_check=True
+    ),
+    Kind.PROBES: Traits(
+        noun="probe check",
+        icon="radar",
+        report="verification/check.html",
+        ended="verification/check_ended.html",
+        is_check=True,
     ),
 }
 

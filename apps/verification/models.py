@@ -5,7 +5,7 @@ from django.utils.functional import cached_property
 
 from apps.runs.models import Run
 from apps.stacks.models import Stack
-from apps.verification.report import FORMAT_VERSION, Report
+from apps.verification.report import FORMAT_VERSION, Probing, Report
 
 
 def _between(least: int, most: int) -> list[MinValueValidator | MaxValueValidator]:
@@ -14,7 +14,7 @@ def _between(least: int, most: int) -> list[MinValueValidator | MaxValueValidato
 
 
 class Probe(models.Model):
-    """A check from outside, made after each of the stack's applies."""
+    """A check from outside, made after each of the stack's applies, and on demand."""
 
     MAX_PER_STACK = 20
 
@@ -72,3 +72,24 @@ class Verification(models.Model):
     @cached_property
     def report(self) -> Report:
         return msgspec.convert(self.content, Report)
+
+
+class ProbeCheck(models.Model):
+    """What the probes found when someone asked for them. It changes no verdict and no receipt."""
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="+")
+    stack = models.ForeignKey(Stack, models.CASCADE, related_name="probe_checks")
+    created_at = models.DateTimeField(auto_now_add=True)
+    format = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
+    # A `Probing`, scrubbed.
+    content = models.JSONField()
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def __str__(self) -> str:
+        return f"probe check of run {self.run_id}"
+
+    @cached_property
+    def probing(self) -> Probing:
+        return msgspec.convert(self.content, Probing)

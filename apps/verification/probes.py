@@ -11,6 +11,7 @@ from django.forms.models import model_to_dict
 
 from apps.accounts.models import Role
 from apps.audit.services import changes_between
+from apps.core import keys
 from apps.core.actor import Actor
 from apps.core.errors import Invalid, NotFound, validate
 from apps.stacks.models import Stack
@@ -29,6 +30,7 @@ _ONLY_FOR = {
     "verify_tls": Probe.Kind.HTTP,
     "expect_address": Probe.Kind.DNS,
 }
+DEFINING = ("kind", "target", *_ONLY_FOR)
 
 
 def probe_get(stack: Stack, probe_id: int) -> Probe:
@@ -97,6 +99,19 @@ def spec_of(probe: Probe) -> Spec:
     parse_target(spec.kind, spec.target)
     _require_address(spec.expect_address)
     return spec
+
+
+def spec_or_refusal(probe: Probe) -> Spec | str:
+    try:
+        return spec_of(probe)
+    except Refused as refusal:
+        return str(refusal)
+
+
+def fingerprint_of(probe: Probe, spec: Spec | str) -> str:
+    """Of what it asks and expects. Its name and its patience do not change what a result means."""
+    asked = probe if isinstance(spec, str) else spec
+    return keys.sha256(keys.canonical_json([getattr(asked, name) for name in DEFINING]))
 
 
 def _require_room(probe: Probe) -> None:

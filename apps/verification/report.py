@@ -39,6 +39,8 @@ class ProbeResult(Struct, frozen=True):
     passed: bool
     detail: str
     attempts: int = 0
+    # Of what was asked and expected. Older results have none.
+    fingerprint: str = ""
 
 
 class Probing(Struct, frozen=True):

@@ -3,8 +3,8 @@ from collections.abc import Iterable
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.stacks.models import Stack
-from apps.verification.models import Probe, Verification
-from apps.verification.report import ProbeResult, Report
+from apps.verification.models import Probe, ProbeCheck, Verification
+from apps.verification.report import Report
 
 
 def verification_of(run: Run) -> str | None:
@@ -30,13 +30,14 @@ def probes_of(stack: Stack) -> list[Probe]:
     return list(Probe.objects.filter(stack=stack))
 
 
-def last_probe_results(stack: Stack) -> list[ProbeResult]:
-    """From the latest apply that ran any, for the probes that the stack still has."""
-    latest = Verification.objects.filter(
-        stack=stack, content__probing__results__0__isnull=False
-    ).first()
-    names = {probe.name for probe in probes_of(stack)}
-    return [each for each in latest.report.probing.results if each.name in names] if latest else []
+def probe_check_of(run: Run) -> ProbeCheck | None:
+    return ProbeCheck.objects.filter(run=run).first()
+
+
+def probe_check_after(run: Run) -> ProbeCheck | None:
+    """The stack's latest, if it came after this run."""
+    latest = ProbeCheck.objects.filter(stack=run.stack_id).first()
+    return latest if latest and run.ended_at and latest.created_at > run.ended_at else None
 
 
 def _has_verdict(run: Run) -> bool:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -10,7 +11,8 @@ from apps.runs.selectors import run_get
 from apps.verification import probes
 from apps.verification.applied import tally_of
 from apps.verification.models import Probe
-from apps.verification.selectors import probes_of, report_of, verification_of
+from apps.verification.results import probes_with_results
+from apps.verification.selectors import probe_check_of, report_of, verification_of
 
 router = Router()
 
@@ -34,6 +36,17 @@ class ProbeIn(Body, _ProbeSettings):
 
 class ProbeOut(_ProbeSettings):
     id: int
+
+
+class LastResultOut(Schema):
+    run: int = Field(alias="run_id")
+    at: datetime
+    passed: bool = Field(alias="result.passed")
+    detail: str = Field(alias="result.detail")
+
+
+class ListedProbeOut(ProbeOut):
+    last_result: LastResultOut | None = Field(description="Null until it has run as it is now")
 
 
 class AppliedOut(Schema):
@@ -71,6 +84,12 @@ class ProbingOut(Schema):
     results: list[ProbeResultOut]
 
 
+class ProbeCheckOut(Schema):
+    passed: bool
+    summary: str
+    results: list[ProbeResultOut]
+
+
 class VerificationOut(Schema):
     verdict: Literal["verified", "unverified", "failed"] | None = Field(
         description="Null unless the apply succeeded"
@@ -94,9 +113,21 @@ def get_verification(request: ApiRequest, run_id: int) -> dict[str, object]:
     return {"verdict": verification_of(run), **applied, **found}
 
 
-@router.get("/stacks/{slug}/probes", response=list[ProbeOut])
-def list_probes(request: ApiRequest, slug: str) -> list[Probe]:
-    return probes_of(request.auth.stack(slug))
+@router.get("/runs/{run_id}/probes", response=ProbeCheckOut)
+def get_probe_check(request: ApiRequest, run_id: int) -> dict[str, object]:
+    """What a run of the kind `probes` found."""
+    if (check := probe_check_of(run_get(request.auth, run_id))) is None:
+        raise Conflict(f"Run {run_id} is not a probe check that has finished.", code="no_report")
+    found = check.probing
+    return {"passed": not found.failed, "summary": found.headline, "results": found.results}
+
+
+@router.get("/stacks/{slug}/probes", response=list[ListedProbeOut])
+def list_probes(request: ApiRequest, slug: str) -> list[dict[str, object]]:
+    return [
+        {"id": probe.pk, **probes.settings_of(probe), "last_result": last}
+        for probe, last in probes_with_results(request.auth.stack(slug))
+    ]
 
 
 @router.post("/stacks/{slug}/probes", response={201: ProbeOut})

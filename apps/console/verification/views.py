@@ -15,7 +15,8 @@ from apps.console.shared.requests import ConsoleRequest
 from apps.stacks.models import Stack
 from apps.verification import probes
 from apps.verification.models import Probe
-from apps.verification.selectors import last_probe_results, probes_of
+from apps.verification.results import probes_with_results
+from apps.verification.services import probe_check_request
 
 
 class ProbeForm(EditForm):
@@ -53,8 +54,7 @@ class ProbeForm(EditForm):
 @require_safe
 def index(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = request.access.stack(slug)
-    results = {result.name: result for result in last_probe_results(stack)}
-    listed = [(probe, results.get(probe.name)) for probe in probes_of(stack)]
+    listed = probes_with_results(stack)
     template, limit = "verification/probes.html", Probe.MAX_PER_STACK
     return settings_page(request, template, Form(), stack, probes=listed, limit=limit)
 
@@ -69,7 +69,7 @@ def edit(request: ConsoleRequest, slug: str, probe_id: int | None = None) -> Htt
             saved = probes.probe_save(
                 actor=request.access.actor, stack=stack, values=form.values(), probe_id=probe_id
             )
-            messages.success(request, f"Saved {saved}. It runs after the next apply.")
+            messages.success(request, f"Saved {saved}. It runs after each apply, and on demand.")
             return redirect("stack-probes", slug)
     return settings_page(request, "verification/probe.html", form, stack, probe=probe)
 
@@ -80,3 +80,9 @@ def delete(request: ConsoleRequest, slug: str, probe_id: int) -> HttpResponse:
     probe = probes.probe_delete(actor=request.access.actor, stack=stack, probe_id=probe_id)
     messages.success(request, f"Deleted {probe}.")
     return redirect("stack-probes", slug)
+
+
+@require_POST
+def check(request: ConsoleRequest, slug: str) -> HttpResponse:
+    run = probe_check_request(actor=request.access.actor, stack=request.access.stack(slug))
+    return redirect("run", run.pk)

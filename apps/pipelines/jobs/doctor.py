@@ -58,6 +58,7 @@ class _Visit:
         self.variables = job.spec.variables["plan"]
         self.facts = Facts(
             folder=Folder(workdir / stack.path, boundary=workdir),
+            in_portal=True,
             backend=task.portal_backend if task.state_was_in_portal else None,
             workspace=stack.workspace,
             last_seen=task.last_seen

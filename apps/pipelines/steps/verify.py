@@ -13,18 +13,14 @@ from apps.pipelines.errors import EXPLAINED, JobCanceled, JobFailed
 from apps.pipelines.portal import Probe
 from apps.pipelines.steps.context import JobContext, failure
 from apps.pipelines.steps.engine import HAS_CHANGES, StackEngine, plan_flags
+from apps.pipelines.steps.probing import run_probes
 from apps.pipelines.steps.root import PLAN_FILE
 from apps.verification.convergence import convergence_of
-from apps.verification.report import Convergence, ProbeResult, Probing, Report
-from iacportal.probes.checks import Outcome
-from iacportal.sandbox.probing import probe_in_sandbox
+from apps.verification.report import Convergence, Probing, Report
 
 logger = logging.getLogger(__name__)
 
 Part = TypeVar("Part", Convergence, Probing)
-
-# Beyond the probes' own deadlines, for starting their program.
-_PROBE_SLACK_SECONDS = 60
 
 
 def verify(job: JobContext, engine: StackEngine, *, state_is_read: bool) -> Report:
@@ -80,26 +76,4 @@ def _plan_again(job: JobContext, engine: StackEngine, state_is_read: bool) -> Co
 def _probe(job: JobContext, probes: list[Probe], state_is_read: bool) -> Probing:
     if not state_is_read and any(probe.uses_outputs for probe in probes):
         raise JobFailed("The new state could not be read back, so its outputs are not known.")
-    job.limit_time(max(probe.deadline_seconds for probe in probes) + _PROBE_SLACK_SECONDS)
-    job.raise_if_stopped()
-    probed = iter(
-        probe_in_sandbox(
-            job.sandbox,
-            [probe.spec for probe in probes if not isinstance(probe.spec, str)],
-            folder=job.folder.scratch / "probes",
-            watch=job.watch,
-            keep_fds=[job.folder.lock_fd],
-        )
-    )
-    results = []
-    for probe in probes:
-        if isinstance(probe.spec, str):
-            target, outcome = probe.target, Outcome(passed=False, detail=probe.spec, attempts=0)
-        else:
-            target, outcome = probe.spec.target, next(probed)
-        target, detail = job.scrubber.text(target), job.scrubber.text(outcome.detail)
-        results.append(
-            ProbeResult(probe.name, probe.kind, target, outcome.passed, detail, outcome.attempts)
-        )
-    job.log(*(f"{r.name}: {'passed' if r.passed else 'failed'}. {r.detail}" for r in results))
-    return Probing(results=results)
+    return run_probes(job, probes)

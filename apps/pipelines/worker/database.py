@@ -50,8 +50,6 @@ from apps.verification.applied import state_only_changes_confirm
 from apps.verification.models import Probe as ProbeRow
 from apps.verification.selectors import probes_of
 from iacportal.git import Commit, HostAccess
-from iacportal.probes.checks import Spec as ProbeSpec
-from iacportal.probes.errors import Refused as ProbeRefused
 from iacportal.tf.doctor.facts import EngineFact
 from iacportal.tf.formats.events import Progress
 from iacportal.tf.formats.state import State
@@ -306,10 +304,6 @@ def _operation_state(operation: StateOperation, which: WhichState) -> bytes:
 
 
 def _probe(row: ProbeRow) -> Probe:
-    spec: ProbeSpec | str
-    try:
-        spec = probes.spec_of(row)
-    except ProbeRefused as refusal:
-        spec = str(refusal)
-    uses_outputs = probes.uses_outputs(row)
-    return Probe(row.name, row.kind, row.target, row.deadline_seconds, uses_outputs, spec)
+    spec, uses_outputs = probes.spec_or_refusal(row), probes.uses_outputs(row)
+    seconds, fingerprint = row.deadline_seconds, probes.fingerprint_of(row, spec)
+    return Probe(row.name, row.kind, row.target, seconds, uses_outputs, spec, fingerprint)

@@ -16,7 +16,16 @@ from apps.doctor.services import report_store
 from apps.drift.results import result_store
 from apps.drills.services import drill_store
 from apps.pipelines.errors import JobCanceled, JobFailed
-from apps.pipelines.portal import Applied, Compared, Drilled, Examined, Outcome, Planned, Rehearsed
+from apps.pipelines.portal import (
+    Applied,
+    Compared,
+    Drilled,
+    Examined,
+    Outcome,
+    Planned,
+    Probed,
+    Rehearsed,
+)
 from apps.pipelines.steps.initialise import STATE_SHARED
 from apps.pipelines.steps.unit_mocks import MOCK_OUTPUTS
 from apps.pipelines.worker.database import DatabasePortal
@@ -28,9 +37,10 @@ from apps.runs.checks import check_finish
 from apps.runs.jobs import job_end, job_enqueue, job_lock
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
+from apps.runs.stopping import canceler_of
 from apps.runs.transitions import run_transition
 from apps.states.versions import version_prepare
-from apps.verification.services import verification_record
+from apps.verification.services import probe_check_store, verification_record
 from iacportal.tf.formats.events import Diagnostic
 
 _APPLY_CANCELED = "The apply was stopped part-way. Plan again to see what is left."
@@ -53,6 +63,8 @@ def conclude(portal: DatabasePortal, outcome: Outcome) -> None:
                 check_finish(job, partial(result_store, verdict=verdict, review=review))
             case Drilled():
                 check_finish(job, partial(_drill_store, outcome))
+            case Probed(probing):
+                check_finish(job, partial(probe_check_store, probing=probing))
             case _:
                 assert_never(outcome)
     except (JobCanceled, Invalid):
@@ -148,7 +160,8 @@ def end_canceled(job: Job) -> None:
         job_enqueue(job.run, Job.Phase.PLAN, is_background=job.is_background)
     elif job.run.status in (Status.PLANNING, Status.RUNNING, Status.APPLYING):
         note = _APPLY_CANCELED if job.apply_started_at else ""
-        run_transition(actor=WORKER, run=job.run, to=Status.CANCELED, note=note)
+        actor = canceler_of(job.run) or WORKER
+        run_transition(actor=actor, run=job.run, to=Status.CANCELED, note=note)
 
 
 @transaction.atomic

@@ -15,7 +15,16 @@ from apps.core.database import UNAVAILABLE
 from apps.pipelines import host, spec
 from apps.pipelines.errors import EXPLAINED, GateFailed, JobCanceled, JobFailed
 from apps.pipelines.folder import OF_RUN, JobFolder
-from apps.pipelines.jobs import apply, doctor, drift, drill, plan, rehearsal, state_operation
+from apps.pipelines.jobs import (
+    apply,
+    doctor,
+    drift,
+    drill,
+    plan,
+    probes,
+    rehearsal,
+    state_operation,
+)
 from apps.pipelines.portal import Outcome
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.worker.database import RULES, DatabasePortal
@@ -113,6 +122,8 @@ def _do(job: JobContext) -> Outcome:
             return drift.check(job)
         case spec.DrillTask():
             return drill.drill(job, task)
+        case spec.ProbesTask():
+            return probes.check(job)
 
 
 def _refusal_of(error: Refused | GateFailed) -> Refused:

@@ -26,9 +26,8 @@ from apps.stacks.masking import applied_secrets, memory_of, secret_origins
 from apps.stacks.models import Stack, Variable
 from apps.states.comparing import neighbouring_secrets
 from apps.states.versions import versions_of
-from apps.verification.selectors import last_probe_results
+from apps.verification.results import probe_facts
 from iacportal import git
-from iacportal.tf.doctor.facts import Probe
 from iacportal.tf.engine.lint import RULE as LINT_RULE
 
 T = TypeVar("T")
@@ -125,7 +124,7 @@ def _doctor(run: Run, _: EffectiveVariables, policy: Policy) -> spec.DoctorTask:
         last_seen=records.last_seen(stack),
         last_plan=records.last_plan(stack),
         last_apply=records.last_apply(stack),
-        probes=_plain(last_probe_results(stack), list[Probe]),
+        probes=probe_facts(stack),
     )
 
 
@@ -149,6 +148,7 @@ TASKS: dict[tuple[str, str], Callable[[Run, EffectiveVariables, Policy], spec.Ta
     (Kind.DOCTOR, Job.Phase.PLAN): _doctor,
     (Kind.DRIFT, Job.Phase.PLAN): _drift,
     (Kind.DRILL, Job.Phase.PLAN): _drill,
+    (Kind.PROBES, Job.Phase.PLAN): lambda *_: spec.ProbesTask(),
 }
 
 

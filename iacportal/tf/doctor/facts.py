@@ -73,7 +73,7 @@ class LastRun(Struct, frozen=True):
 
 class Probe(Struct, frozen=True):
     name: str
-    passed: bool
+    passed: bool | None  # None: it has not run as it is now.
     detail: str = ""
 
 
@@ -84,6 +84,7 @@ class InstalledModule(Struct, frozen=True):
 
 class Facts(Struct, kw_only=True):
     folder: Folder
+    in_portal: bool = False  # The reader has the portal's pages, and no shell in the folder.
     engine: EngineFact | None = None  # None: there is none.
     engine_fix: str = ""  # How to get or change the engine here, if the usual advice is wrong.
 

@@ -29,12 +29,17 @@ def probes(case: Case) -> Verdict:
     failed = [
         Evidence(": ".join(filter(None, (each.name, each.detail))))
         for each in results
-        if not each.passed
+        if each.passed is False
     ]
-    if not failed:
-        return Verdict("pass", "Every boundary probe passed.", [Evidence(p.name) for p in results])
-    fix = "Correct the rule that each one tests, then run the probes again."
-    return Verdict("fail", f"{len(failed)} of {len(results)} boundary probes failed.", failed, fix)
+    if failed:
+        summary = f"{len(failed)} of {len(results)} boundary probes failed."
+        fix = "Mend what each one tests, or correct the probe. Then run the probes again."
+        return Verdict("fail", summary, failed, fix)
+    if waiting := [Evidence(each.name) for each in results if each.passed is None]:
+        summary = f"{len(waiting)} of {len(results)} boundary probes have no current result."
+        fix = "Run the probes again. A result lapses when its probe changes, or after a destroy."
+        return Verdict("note", summary, waiting, fix)
+    return Verdict("pass", "Every boundary probe passed.", [Evidence(p.name) for p in results])
 
 
 def _last(run: LastRun | Unknown | None, noun: str, fix: str) -> Verdict:
