@@ -1,11 +1,14 @@
 """What the portal's own records tell the doctor about a stack."""
 
 import msgspec
+from django.db.models import Q
+from django.utils import timezone
 
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.states.locks import lock_of
+from apps.states.recovery import unrecovered_jobs
 from apps.states.versions import versions_of
 from iacportal.tf.doctor.facts import BackendFact, LastRun, Lock, SeenState
 from iacportal.tf.formats.events import Diagnostic
@@ -58,14 +61,18 @@ def last_plan(stack: Stack) -> LastRun:
     if (job := plans.select_related("run").last()) is None:
         return LastRun("none")
     run = job.run
-    if job.state != Job.State.SUCCEEDED:
-        fix = f"Open run {run.pk}, deal with the cause, and plan again."
-        return LastRun("failed", f"The plan of run {run.pk} failed.", _errors(run), fix)
-    if run.status == Status.BLOCKED:
+    if job.state == Job.State.SUCCEEDED and run.status != Status.BLOCKED:
+        found = "found no changes" if run.status == Status.NO_CHANGES else "made a plan"
+        return LastRun("ok", f"Run {run.pk} {found}.")
+    if job.state == Job.State.SUCCEEDED:
         fix = f"Open run {run.pk}, deal with its blocking findings, and plan again."
-        return LastRun("warn", f"The plan of run {run.pk} is blocked.", _errors(run), fix)
-    found = "found no changes" if run.status == Status.NO_CHANGES else "made a plan"
-    return LastRun("ok", f"Run {run.pk} {found}.")
+        trouble = LastRun("warn", f"The plan of run {run.pk} is blocked.", _errors(run), fix)
+    else:
+        fix = f"Open run {run.pk}, deal with the cause, and plan again."
+        trouble = LastRun("failed", f"The plan of run {run.pk} failed.", _errors(run), fix)
+    if clean := _clean_plan_after(job):
+        return LastRun("ok", f"Run {clean.pk} found no changes, which settles run {run.pk}.")
+    return trouble
 
 
 def last_apply(stack: Stack) -> LastRun:
@@ -75,10 +82,38 @@ def last_apply(stack: Stack) -> LastRun:
     run = job.run
     if run.status == Status.APPLIED:
         return LastRun("ok", f"Run {run.pk} was applied.")
-    fix = f"Open run {run.pk} to see what was done, and plan again to see what is left."
-    if run.status == Status.CANCELED:
-        return LastRun("warn", f"The apply of run {run.pk} was stopped part-way.", fix=fix)
-    return LastRun("failed", f"The apply of run {run.pk} failed.", _errors(run), fix)
+    was_stopped = run.status == Status.CANCELED
+    summary = f"The apply of run {run.pk} {'was stopped part-way' if was_stopped else 'failed'}."
+    if unrecovered_jobs(stack).exists():
+        # A plan knows nothing of objects that the state has lost.
+        fix = "Ask for the repair on the stack's page. Once it is applied, plan again."
+    elif clean := _clean_plan_after(job):
+        return LastRun("ok", f"{summary} Run {clean.pk} has since found nothing left to do.")
+    else:
+        fix = (
+            f"Open run {run.pk} to see what was done, deal with the cause, and plan again. Apply "
+            "what is left, if anything is: that, or a plan with no changes, settles it."
+        )
+    if was_stopped:
+        return LastRun("warn", summary, fix=fix)
+    return LastRun("failed", summary, _errors(run), fix)
+
+
+def _clean_plan_after(job: Job) -> Run | None:
+    """A plan of the whole branch, made since the job and any recovery, that had nothing to do."""
+    is_clean = Q(run__kind=Run.Kind.PLAN, run__status=Status.NO_CHANGES) | Q(
+        run__drift_result__outcome="in_sync"
+    )
+    later = job.stack.jobs.filter(
+        is_clean,
+        state=Job.State.SUCCEEDED,
+        claimed_at__gte=job.recovered_at or job.ended_at or timezone.now(),
+        # A refresh or a destroy that finds nothing does not say that the code has been applied.
+        run__mode__in={Run.Mode.NORMAL, job.run.mode},
+        run__targets=[],
+    )
+    found = later.select_related("run").first()
+    return found.run if found else None
 
 
 def _errors(run: Run) -> list[Diagnostic]:

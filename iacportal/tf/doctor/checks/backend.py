@@ -65,7 +65,7 @@ def encryption(case: Case) -> Verdict:
         return Verdict("warn" if case.facts.backend else "note", summary, _declaration(case), fix)
     if backend.encrypted is None:
         return skipped(None, f"a backend of type {backend.type} does not show how it stores data")
-    fix = "Use a backend that encrypts, or OpenTofu's `encryption` block."
+    fix = "Use a backend that encrypts, or a `state` block in OpenTofu's `encryption`."
     return Verdict(
         "warn", "The state and its secrets are stored in clear.", _declaration(case), fix
     )
@@ -83,9 +83,19 @@ def lock(case: Case) -> Verdict:
     evidence = [Evidence(f"{name}: {value}") for name, value in details.items() if value]
     if found.expected:
         return Verdict("note", summary, evidence, "Wait for that run to end.")
-    release = "in the portal" if case.backend.managed else "with `force-unlock` and its ID"
-    fix = f"Ask the holder. Only when that process has ended for sure, release the lock {release}."
-    return Verdict("warn", summary, evidence, fix)
+    return Verdict("warn", summary, evidence, _unlocking(case))
+
+
+def _unlocking(case: Case) -> str:
+    if case.backend.managed:
+        return "That run's job is gone. Ask for the repair on the stack's page, which releases it."
+    if case.backend.type == "pg":
+        release = "end its connection at the database: a `pg` lock has no ID"
+    elif case.facts.in_portal:
+        release = "ask for a force-unlock on the State tab"
+    else:
+        release = "release the lock with `force-unlock` and its ID"
+    return f"Ask the holder. Only when that process has ended for sure, {release}."
 
 
 def _declaration(case: Case) -> list[Evidence]:

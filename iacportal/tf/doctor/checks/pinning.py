@@ -8,7 +8,10 @@ from iacportal.tf.doctor.versions import has_ceiling
 from iacportal.tools.lockfile import LOCK_FILE
 from iacportal.tools.seeds import REGISTRY_HOSTS
 
-_COMMIT_LOCK = f"Run `init`, commit {LOCK_FILE}, and keep it out of .gitignore."
+_COMMIT_LOCK = (
+    f"In a clone, run `init -backend=false` with the stack's engine. Commit {LOCK_FILE}, and keep "
+    "it out of .gitignore."
+)
 
 
 def modules(case: Case) -> Verdict:
@@ -48,7 +51,8 @@ def lock_file(case: Case) -> Verdict:
     found, tracked = case.providers, case.facts.tracked
     if found.lock_error:
         evidence = [Evidence(found.lock_error, LOCK_FILE)]
-        return Verdict("warn", "The lock file cannot be read.", evidence, _COMMIT_LOCK)
+        fix = f"Delete it, since `init` cannot read it either. {_COMMIT_LOCK}"
+        return Verdict("warn", "The lock file cannot be read.", evidence, fix)
     if not found.has_lock_file:
         if found.needed:
             summary = "There is no lock file, so providers are neither fixed nor verified."

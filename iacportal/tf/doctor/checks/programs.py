@@ -44,11 +44,14 @@ def missing(case: Case) -> Verdict:
     if case.facts.has_program is None:
         return skipped(None, "the programs where the engine runs are not known")
     absent = {name for name in {each[0] for each in used} if not case.facts.has_program(name)}
+    install = "Install them there"
+    if case.facts.in_portal:
+        install = "Have a portal administrator add them to `IACPORTAL_SANDBOX_TOOL_DIRS`"
     return warn_of(
         (place.evidence(f"{owner} runs {name}.") for name, owner, place in used if name in absent),
         clean="Every program that the configuration names is there.",
         found="The configuration runs programs that are missing where the engine runs.",
-        fix="Install them there, or do the work with a provider.",
+        fix=f"{install}, or do the work with a provider.",
     )
 
 

@@ -5,7 +5,14 @@ from iacportal.tf.doctor.facts import NoState, SeenState, Unknown, UnreadableSta
 from iacportal.tf.doctor.report import Evidence
 from iacportal.tf.formats.state import State
 
-_RESTORE = "Do not apply. Check the backend and workspace, and restore the last good version."
+_DO_NOT_APPLY = "Do not apply. Check that the backend's settings and the workspace are right."
+_RESTORE = f"{_DO_NOT_APPLY} If they are, restore the last good version from the State tab."
+# The portal restores a version only over a state that it can read, and of the same lineage.
+_PUT_BACK = (
+    "put the last good version back at the backend itself. A portal administrator gets the "
+    "portal's copy with `iacportal state export`."
+)
+_REPLACED = f"{_DO_NOT_APPLY} If they are, {_PUT_BACK}"
 
 
 def without_state(state: NoState | UnreadableState | Unknown | None) -> Verdict:
@@ -24,7 +31,8 @@ def readable(case: Case) -> Verdict:
         noun = "object" if objects == 1 else "objects"
         return Verdict("pass", f"The state can be read, and holds {objects:,} {noun}.", evidence)
     if isinstance(state, UnreadableState):
-        fix = "If it is encrypted, supply its key. If it is damaged, restore the last good version."
+        mend = _PUT_BACK if case.facts.in_portal else "put the last good version back."
+        fix = f"If it is encrypted, supply its key. If it is damaged, {mend}"
         return Verdict("fail", "The state cannot be read.", [Evidence(state.error)], fix)
     if isinstance(state, NoState):
         return Verdict("pass", "There is no state yet. The first apply creates it.")
@@ -37,12 +45,12 @@ def continuity(case: Case) -> Verdict:
         return skipped(seen, "no earlier state is on record")
     evidence = [Evidence(f"Last seen: serial {seen.serial}, lineage {seen.lineage}")]
     if isinstance(state, NoState) and seen.serial:
-        return Verdict("fail", "The state is gone.", evidence, _RESTORE)
+        return Verdict("fail", "The state is gone.", evidence, _REPLACED)
     if not isinstance(state, State):
         return without_state(state)
     evidence.append(Evidence(f"Now: serial {state.serial}, lineage {state.lineage}"))
     if seen.lineage and state.lineage != seen.lineage:
-        return Verdict("fail", "The state was replaced by another one.", evidence, _RESTORE)
+        return Verdict("fail", "The state was replaced by another one.", evidence, _REPLACED)
     if state.serial < seen.serial:
         summary = "The state has gone backwards, so it may have lost track of objects."
         return Verdict("fail", summary, evidence, _RESTORE)
@@ -55,11 +63,13 @@ def continuity(case: Case) -> Verdict:
 def tainted(case: Case) -> Verdict:
     if not isinstance(state := case.facts.state, State):
         return without_state(state)
+    engine = (case.facts.engine and case.facts.engine.name) or "terraform"
+    how = "from the State tab" if case.facts.in_portal else f"with `{engine} untaint ADDRESS`"
     return warn_of(
         (Evidence(each.address) for each in state.instances() if each.status == "tainted"),
         clean="No object is tainted.",
         found="The next apply replaces these tainted objects.",
-        fix="Untaint each one that is healthy. Save the data of the others before you apply.",
+        fix=f"Untaint each healthy one {how}. Save the data of the others before you apply.",
     )
 
 
