@@ -29,6 +29,14 @@ def held_version(stack: Stack) -> StateVersion | None:
     return StateVersion.objects.filter(stack=stack, is_snapshot=False).defer("sealed").first()
 
 
+def version_before_last_apply(stack: Stack) -> StateVersion | None:
+    """None if something else has written the state since, such as a state operation."""
+    last = versions_of(stack).first()
+    if last is None or last.run is None or not last.run.traits.applies_plan:
+        return None
+    return versions_of(stack).exclude(run=last.run).first()
+
+
 def shared_outputs(stack: Stack) -> bytes | None:
     """The outputs that a dependent stack's plan rests on.
 

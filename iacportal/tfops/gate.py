@@ -20,7 +20,7 @@ from iacportal.tfops.outcome import Exit, Failure
 from iacportal.tfops.reading import pull_state, show_plan
 from iacportal.tfops.sidecar import PLAN_AGAIN, Sidecar
 
-_REFUSED_RULES = ("taint", "drift", "drift-overwritten")
+_REFUSED_RULES = ("taint", "drift", "drift-overwritten", "managed-twice")
 
 
 def take_snapshot(engine: Engine, file: Path, sidecar: Sidecar) -> Path:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from iacportal.tf.errors import TfError
 from iacportal.tf.formats.events import ResourceProgress
+from iacportal.tf.formats.origin import Origin
 from iacportal.tf.formats.plan import Plan, parse_engine_plan
 from iacportal.tf.formats.plan_file import plan_file_errored
 from iacportal.tf.formats.state import State, parse_state
@@ -25,10 +26,18 @@ def show_plan(engine: Engine, file: Path) -> Plan:
     if step.exit_code:
         raise failure_of(engine, step, "show")
     plan = parse_engine_plan(step.stdout)
+    plan.origin = _origin()
     engine.scrubber.add(plan_secrets(plan))
     if engine not in PLAN_JSON_HAS_ERRORED:
         plan.stated_errored = plan_file_errored(file.read_bytes())
     return plan
+
+
+def _origin() -> Origin:
+    """A checkout is often new for each run, while the rest of this machine lasts."""
+    here = Path.cwd()
+    checkout = next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
+    return Origin(cwd=str(here), scratch_folders=(str(checkout),), is_local=True)
 
 
 def pull_state(engine: Engine) -> State | None:

@@ -72,9 +72,8 @@ def test_no_secret_shows_over_two_rounds_of_plan_and_apply(tmp_path, engine):
     assert "terraform_data.talker (provisioner): (sensitive)" in text
     assert "plain-region" in text
     assert hashlib.sha256(b"key=canary-first").hexdigest() not in text
-    assert [(each.rule, each.address) for each in review.findings if each.level != "notice"] == [
-        ("drift-overwritten", "local_file.note")
-    ]
+    assert {each.level for each in review.findings} == {"notice"}
+    assert ("file-not-kept", "local_file.note") in [(e.rule, e.address) for e in review.findings]
     [label] = [each for each in review.changes if each.name == "label"]
     assert [each.address for each in label.dependents] == [
         "terraform_data.direct",
@@ -181,7 +180,7 @@ def test_a_stack_whose_only_object_vanished_can_be_repaired(tmp_path, engine):
     assert problems(stack.plan()) == []
     refresh = stack.plan("-refresh-only")
     assert problems(refresh) == []
-    assert [each.rule for each in review_plan(refresh).findings] == ["drift"]
+    assert [each.rule for each in review_plan(refresh).findings] == ["file-not-kept"]
 
 
 @both_engines

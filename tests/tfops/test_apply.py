@@ -95,7 +95,7 @@ def test_taint_and_drift_are_refused_until_forced_and_no_variable_hides_drift(pr
     project.init_with("local")
     project.direct("apply", "-auto-approve")
     project.direct("taint", BOX)
-    (project.folder / "note").unlink()
+    (project.folder / "note").write_text("edited")
     project.tfops("plan", TF_CLI_ARGS_plan=f"-target='{BOX}'").ends(2, "-target")
     saved = project.save(TF_CLI_ARGS="-refresh=false", TF_CLI_ARGS_plan="-var size=large")
     assert "always refreshes" in saved.err
@@ -103,9 +103,14 @@ def test_taint_and_drift_are_refused_until_forced_and_no_variable_hides_drift(pr
 
     project.apply("--dry-run").ends(2, f"taint on {BOX}")
     project.apply().ends(2, "drift-overwritten on local_file.note")
-    assert not (project.folder / "note").exists()
+    assert (project.folder / "note").read_text() == "edited"
     assert len(project.apply("--force").ends(0)["forced"]) == 2
     assert project.direct("output", "-raw", "size") == "large"
+
+    # As in a new checkout.
+    (project.folder / "note").unlink()
+    assert project.save()["drift"] == []
+    assert [each["rule"] for each in project.apply().ends(0)["findings"]] == ["file-not-kept"]
 
 
 def test_values_given_after_the_plan_are_never_applied(project):

@@ -13,6 +13,7 @@ from apps.pipelines.steps.allowed import admit
 from apps.pipelines.steps.constants import Constants
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.job_inputs import JobInputs, module_access, registry_tokens
+from apps.pipelines.steps.origin import origin_of
 from apps.pipelines.steps.portal_values import portal_values
 from apps.pipelines.steps.root import PLAN_FILE, SELECTED_WORKSPACE, RootModule
 from apps.plans.manifest import StateRevision
@@ -201,6 +202,7 @@ class StackEngine:
         """With masks on what comes from secret variables. The scrubber learns its secrets."""
         self.follow_code()
         plan = parse_engine_plan(shown or self.show_plan())
+        plan.origin = origin_of(self._job, self.root)
         self._job.masking.mark_plan(plan)
         if self.binary not in PLAN_JSON_HAS_ERRORED:
             plan.stated_errored = plan_file_errored(self.root.read(PLAN_FILE) or b"")

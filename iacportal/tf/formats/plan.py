@@ -5,6 +5,7 @@ Reading is lenient, so that plans of any age can be reviewed. `evidence` is the 
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec import Raw, Struct, field
 
@@ -12,6 +13,7 @@ from iacportal.tf.errors import TfError
 from iacportal.tf.formats import jsontext
 from iacportal.tf.formats.documents import MAX_BYTES, PLAN, read_document
 from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.formats.origin import Origin
 
 INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 
@@ -104,7 +106,7 @@ class Check(Struct):
     instances: list["Check"] | None = None
 
 
-class Plan(Struct):
+class Plan(Struct, dict=True):
     format_version: str = ""
     engine_version: str = field(default="", name="terraform_version")
     # None where the plan does not say, which the gate treats differently from a "no".
@@ -121,6 +123,11 @@ class Plan(Struct):
     prior_state: ShownState | None = None
     planned_values: ShownValues | None = None
     configuration: dict[str, Json] | None = None
+
+    @cached_property
+    def origin(self) -> Origin:
+        """Set by whoever ran the engine. It is no field, so that no document can claim one."""
+        return Origin()
 
     @property
     def errored(self) -> bool:

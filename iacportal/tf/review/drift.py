@@ -4,17 +4,22 @@ import re
 from collections.abc import Iterator
 from functools import reduce
 from itertools import takewhile
+from typing import Literal
 
 from msgspec import Struct, structs
 
-from iacportal.tf.formats.jsontext import Json, embedded_json
+from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.formats.plan import Plan, ResourceChange, members, without_keys
-from iacportal.tf.masking.masks import fingerprint, marked_sides, same
+from iacportal.tf.masking.masks import marked_sides, same
 from iacportal.tf.masking.scrubber import Scrubber
 from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.attachments.accounts import Accounts
 from iacportal.tf.review.changes import ACTIONS, member, path_text
+from iacportal.tf.review.noise import Path as Path
+from iacportal.tf.review.noise import essence, without_noise
+from iacportal.tf.review.unkept_files import unkept, unkept_findings
 
-Path = list[str | int]
+Excuse = Literal["not_kept", "own_resource"]
 
 # A plan carries no schema, so attributes that a service maintains itself are known by name.
 _SELF_CHANGING = re.compile(
@@ -22,7 +27,7 @@ _SELF_CHANGING = re.compile(
     |latest_restorable_time|earliest_restore_date|last_modified(_time|_date)?|last_updated?(_time)?
     |(updated|modified|pushed)_(at|on)|update_time|last_(used|accessed|rotated)(_date|_time|_at)?
     |number_of_mount_targets|size_in_bytes|num_(rows|bytes|long_term_bytes)|attachment_count
-    |available_ip_address_count""",
+    |available_ip_address_count|rule_tuple_count""",
     re.VERBOSE,
 )
 _MAX_NAMED = 5
@@ -34,20 +39,37 @@ class Drift(Struct):
 
 
 def real_drift(plan: Plan) -> list[Drift]:
-    found = []
+    """Without noise, files that are not kept, and what the stack's own attachments did."""
+    files, accounts = unkept(plan), Accounts(plan)
+    left = (accounts.of(each).resource for each in _drifted(plan) if each.address not in files)
+    return [drift for each in left if (drift := _drift_of(each))]
+
+
+def false_drift(plan: Plan) -> dict[str, Excuse]:
+    """The resources that look drifted, though nobody has touched them."""
+    files = unkept(plan)
+    # What the service maintains, such as a fingerprint, may have changed along with the rest.
+    found = consequences(plan, real_drift(plan))
+    real = {each.drift.resource.address for each in found if each.by_hand or not each.drift.paths}
+    accounts = Accounts(plan)
+    own = {e.address for e in _drifted(plan) if accounts.of(e).resource.change != e.change}
+    excuses: dict[str, Excuse] = dict.fromkeys(sorted(own - real), "own_resource")
+    return excuses | dict.fromkeys(sorted(files), "not_kept")
+
+
+def _drifted(plan: Plan) -> Iterator[ResourceChange]:
     for resource in plan.resource_drift or ():
-        change = resource.change
-        if resource.mode != "managed" or ACTIONS.get(change.actions, "update") is None:
-            continue
-        if change.actions == ("delete",) or change.before is None or change.after is None:
-            found.append(Drift(resource, []))
-            continue
-        paths: list[Path] = []
-        after = _without_noise(change.before, change.after, [], paths)
-        if paths:
-            quiet = structs.replace(change, after=after)
-            found.append(Drift(structs.replace(resource, change=quiet), paths))
-    return found
+        if resource.mode == "managed" and ACTIONS.get(resource.change.actions, "update"):
+            yield resource
+
+
+def _drift_of(resource: ResourceChange) -> Drift | None:
+    change = resource.change
+    if change.actions == ("delete",) or change.before is None or change.after is None:
+        return Drift(resource, [])
+    paths: list[Path] = []
+    quiet = structs.replace(change, after=without_noise(change.before, change.after, [], paths))
+    return Drift(structs.replace(resource, change=quiet), paths) if paths else None
 
 
 class Consequence(Struct):
@@ -63,7 +85,7 @@ def consequences(plan: Plan, drifts: list[Drift]) -> Iterator[Consequence]:
     if not drifts:
         return
     planned = {(each.address, each.deposed): each for each in plan.resource_changes or ()}
-    arguments = _configured_arguments(plan)
+    arguments = configured_arguments(plan)
     for drift in drifts:
         address = drift.resource.address
         configured = arguments.get(without_keys(address), {})
@@ -73,6 +95,8 @@ def consequences(plan: Plan, drifts: list[Drift]) -> Iterator[Consequence]:
 
 
 def drift_findings(plan: Plan, drifts: list[Drift], scrubber: Scrubber) -> Iterator[Finding]:
+    yield from unkept_findings(plan)
+    yield from _conflict_findings(plan)
     for each in consequences(plan, drifts):
         drift, by_hand, address = each.drift, each.by_hand, each.drift.resource.address
         if not drift.paths:
@@ -101,6 +125,22 @@ def drift_findings(plan: Plan, drifts: list[Drift], scrubber: Scrubber) -> Itera
                 address,
                 f"Someone changed {_named(drift, by_hand, scrubber)} outside the code. This plan "
                 "leaves that as it is and records it in the state. Check that it was intended.",
+            )
+
+
+def _conflict_findings(plan: Plan) -> Iterator[Finding]:
+    accounts = Accounts(plan)
+    for resource in _drifted(plan):
+        if conflicts := accounts.of(resource).conflicts:
+            attributes = _listed([each.attribute for each in conflicts])
+            children = _listed([each.child for each in conflicts])
+            yield Finding(
+                "managed-twice",
+                "review",
+                resource.address,
+                f"This plan takes out of {attributes} what the stack itself put there with "
+                f"{children}, and the next plan will put it back. Manage it in one place: take "
+                "one of the two out of the code, or add the attribute to ignore_changes.",
             )
 
 
@@ -134,21 +174,23 @@ def _undone(paths: list[Path], planned: ResourceChange | None) -> list[Path]:
     for path in paths:
         # Positions in a list can shift, so the list is compared as a whole.
         steps = list(takewhile(lambda step: isinstance(step, str), path))
-        if not same(
-            _essence(reduce(member, steps, before)), _essence(reduce(member, steps, after))
-        ):
+        if not same(essence(reduce(member, steps, before)), essence(reduce(member, steps, after))):
             undone.append(path)
     return undone
 
 
 def _named(drift: Drift, paths: list[Path], scrubber: Scrubber) -> str:
     before, after = marked_sides(drift.resource.change, drift.resource.type)
-    names = list(dict.fromkeys(path_text(path, before, after, scrubber) for path in paths))
+    return _listed([path_text(path, before, after, scrubber) for path in paths])
+
+
+def _listed(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
     more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
     return ", ".join(names[:_MAX_NAMED]) + more
 
 
-def _configured_arguments(plan: Plan) -> dict[str, dict[str, Json]]:
+def configured_arguments(plan: Plan) -> dict[str, dict[str, Json]]:
     return {
         f"{prefix}{resource.get('address')}": members(resource, "expressions")
         for prefix, module in plan.configured_modules()
@@ -163,46 +205,3 @@ def _is_self_changing(path: Path, configured: dict[str, Json]) -> bool:
         return False
     # A block's attribute follows an index. Any other nested name is a map key, such as a tag.
     return path[0] not in configured if len(path) == 1 else isinstance(path[-2], int)
-
-
-def _without_noise(before: Json, after: Json, path: Path, real: list[Path]) -> Json:
-    """`after`, with each meaningless difference put back. The others are listed in `real`."""
-    if same(before, after):
-        return before
-    if isinstance(before, dict) and isinstance(after, dict):
-        return {
-            key: _without_noise(before.get(key), after.get(key), [*path, key], real)
-            for key in sorted(before.keys() | after.keys())
-        }
-    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
-        return [
-            _without_noise(one, other, [*path, index], real)
-            for index, (one, other) in enumerate(zip(before, after, strict=True))
-        ]
-    if same(_essence(before), _essence(after)) and not _is_new_label(path, before, after):
-        return before
-    real.append(path)
-    return after
-
-
-def _is_new_label(path: Path, before: Json, after: Json) -> bool:
-    """A tag with an empty value is still a tag that somebody added or removed."""
-    return len(path) == 2 and path[0] in ("tags", "labels") and None in (before, after)
-
-
-def _essence(value: Json) -> Json:
-    """A value with null and empty made alike, and JSON text reduced to what it means."""
-    if isinstance(value, str) and (document := embedded_json(value)) is not None:
-        is_policy = isinstance(document, dict) and "Statement" in document
-        return (_unordered(document) if is_policy else document) or None
-    return None if value in ("", [], {}) else value
-
-
-def _unordered(value: Json) -> Json:
-    """In an access policy, order means nothing and one item equals a list of one."""
-    if isinstance(value, dict):
-        return {key: _unordered(item) for key, item in value.items()}
-    if isinstance(value, list):
-        items = sorted(map(_unordered, value), key=fingerprint)
-        return items[0] if len(items) == 1 else items
-    return value
