@@ -25,6 +25,7 @@ from apps.runs.checks import check_request
 from apps.runs.logs import log_text
 from apps.runs.models import Run
 from apps.runs.selectors import run_get
+from apps.verification.services import probe_check_request
 
 router = Router()
 
@@ -38,6 +39,8 @@ def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
         return Status(201, runs.plan_request(actor=actor, stack=stack, **options))
     if for_plans := body.model_dump(exclude={"kind", "reason"}, exclude_defaults=True):
         raise Invalid("Only a plan takes this. Leave it out.", field=min(for_plans))
+    if kind == Run.Kind.PROBES:
+        return Status(201, probe_check_request(actor=actor, stack=stack, reason=body.reason))
     return Status(201, check_request(actor=actor, stack=stack, kind=kind, reason=body.reason))
 
 

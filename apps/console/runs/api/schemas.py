@@ -26,7 +26,7 @@ class EarlierRejectionOut(Schema):
 
 
 class RunIn(Body):
-    kind: Literal["plan", "doctor", "drift"] = "plan"
+    kind: Literal["plan", "doctor", "drift", "probes"] = "plan"
     mode: Run.Mode = Run.Mode.NORMAL
     replace: list[str] = []
     ref: str = Field("", description="Any ref but the tracked branch makes a preview")
