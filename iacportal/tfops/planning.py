@@ -12,6 +12,7 @@ from iacportal.tf.formats import jsontext
 from iacportal.tf.formats.events import diagnostics
 from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.formats.plan import members
+from iacportal.tf.review.check_blocks import only_reruns_checks
 from iacportal.tf.review.plan_review import review_plan
 from iacportal.tfops import inputs
 from iacportal.tfops.engine import Engine, open_engine
@@ -41,15 +42,16 @@ def run_plan(flags: Flags, save_as: Path | None) -> Reply:
                 show_plan(engine, file)
             learn_state_secrets(engine)
             raise failure_of(engine, step, "plan")
-        destroy = any(name == "destroy" for name, _ in inputs.extra_flags("plan"))
+        modes = dict(inputs.extra_flags("plan"))
         plan = show_plan(engine, file)
         constants = {name: members(plan.variables, name).get("value") for name in engine.constants}
-        review = review_plan(plan, scrubber=engine.scrubber, destroy=destroy)
+        review = review_plan(plan, scrubber=engine.scrubber, destroy="destroy" in modes)
+        is_idle = only_reruns_checks(plan, refresh_only="refresh-only" in modes)
         warnings = diagnostics(step.events, engine.scrubber)
         keys: dict[str, object] = {
             "source": "engine",
             "refresh": True,
-            "has_changes": step.exit_code == _CHANGED,
+            "has_changes": step.exit_code == _CHANGED and not is_idle,
             "diagnostics": warnings,
         }
         closing = "Nothing was saved or changed."
