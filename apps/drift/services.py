@@ -20,6 +20,8 @@ from apps.runs.services import plan_request
 from apps.stacks.models import Environment, Stack
 from apps.stacks.permissions import Access, people_with
 from apps.stacks.services.stacks import require_not_archived, stack_lock, stack_lock_as
+from iacportal.tf.formats.plan import without_keys
+from iacportal.tf.masking.scrubber import HIDDEN
 
 _MAX_CRON_LENGTH = 200
 
@@ -109,13 +111,20 @@ def incident_keep(*, actor: Actor, incident: Incident, note: str) -> Incident:
 
 @transaction.atomic
 def incident_refresh(*, actor: Actor, incident: Incident) -> Run:
-    """A refresh-only plan, for approval, which records in the state what is being kept."""
+    """A refresh-only plan, for approval, which records this one change in the state.
+
+    The incident stays open until the code has the change too.
+    """
     incident = _lock_open(actor, incident)
     if incident.triage != Triage.KEEP:
         raise Conflict("A refresh-only plan accepts the drift. Choose “keep it” first.")
     reason = f"Keep the drift of {incident}"
     incident.plan = run = plan_request(
-        actor=actor, stack=incident.stack, mode=Run.Mode.REFRESH_ONLY, reason=reason
+        actor=actor,
+        stack=incident.stack,
+        mode=Run.Mode.REFRESH_ONLY,
+        targets=[_target(incident.address)],
+        reason=reason,
     )
     incident.save(update_fields=["plan"])
     return run
@@ -182,6 +191,11 @@ def ignore_rule_end(*, actor: Actor, rule: IgnoreRule) -> None:
     rule.ended_at = timezone.now()
     rule.save(update_fields=["ended_at"])
     incident_record(actor, "ignore_rule.ended", rule.incident, {"rule": rule.pk, "path": rule.path})
+
+
+def _target(address: str) -> str:
+    """An instance whose key is secret can be named only along with the others of its block."""
+    return without_keys(address) if HIDDEN in address else address
 
 
 def _lock_open(actor: Actor, incident: Incident) -> Incident:

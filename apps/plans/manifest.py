@@ -81,7 +81,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def is_targeted(self) -> bool:
-        return self.emergency and any(flag.startswith("-target=") for flag in self.flags)
+        may_be = self.emergency or "-refresh-only" in self.flags
+        return may_be and any(flag.startswith("-target=") for flag in self.flags)
 
     def encode(self) -> str:
         return msgspec.json.encode(self, order="deterministic").decode()

@@ -79,7 +79,9 @@ def run_open(*, actor: Actor, run: Run) -> None:
     run.transitions.create(status=run.status, actor_name=actor.name)
     details = {name: getattr(run, name) for name in ("kind", "mode", "replace", "ref", "reason")}
     if run.is_emergency:
-        details |= {"emergency": True, "targets": run.targets}
+        details["emergency"] = True
+    if run.is_emergency or run.targets:
+        details["targets"] = run.targets
     run_record(actor=actor, action="run.requested", run=run, details=details)
 
 
@@ -138,7 +140,8 @@ def _require_options_agree(run: Run) -> None:
         raise Invalid("Only a normal plan can replace resources.", field="replace")
     if run.generates_config and run.mode != Run.Mode.NORMAL:
         raise Invalid("Only a normal plan can generate configuration.", field="generate_config")
-    if run.targets and not run.is_emergency:
+    # A refresh applies no code, so its targets leave none out.
+    if run.targets and not (run.is_emergency or run.mode == Run.Mode.REFRESH_ONLY):
         message = "Targets leave part of the code unapplied, so only an emergency may have them."
         raise Invalid(message, field="targets")
     if run.is_emergency and not run.traits.is_approved:

@@ -24,7 +24,7 @@ from apps.stacks.permissions import Access
 from apps.stacks.services.dependencies import cause_in
 from apps.verification.applied import tally_of
 from apps.verification.report import Report
-from apps.verification.selectors import report_of
+from apps.verification.selectors import probe_check_after, probe_check_of, report_of
 
 _INCIDENTS_NAMED = 10
 
@@ -39,6 +39,8 @@ class Related:
         self.drill = partial(drill_of, run)
         self.generated_config = partial(generated_config_of, run)
         self.identities = partial(identities_of, run)
+        self.probe_check = partial(probe_check_of, run)
+        self.later_probe_check = partial(probe_check_after, run)
         self.tally = partial(tally_of, run)
 
     @cached_property
@@ -52,6 +54,9 @@ class Related:
         """Those that this check was the last to see."""
         run = self._run
         return list(Incident.objects.filter(stack=run.stack_id, run=run)[:_INCIDENTS_NAMED])
+
+    def has_failed_check(self) -> bool:
+        return self._run.findings.filter(rule="check-failed").exists()
 
     def plans_waiting_with(self) -> int:
         """How many other plans of this run's commit are waiting too."""

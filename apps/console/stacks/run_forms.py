@@ -34,7 +34,7 @@ class PlanForm(ActionForm):
     )
     emergency = Emergency()
     targets = Addresses(
-        label="Plan only these, in an emergency",
+        label="Plan only these, in an emergency or a refresh",
         help_text="One address a line. The rest of the code stays unapplied.",
     )
 
