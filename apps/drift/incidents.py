@@ -1,6 +1,6 @@
 """Opening, updating and closing incidents. The caller holds the stack's lock."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import msgspec
 from django.utils import timezone
@@ -11,13 +11,13 @@ from apps.core.text import storable
 from apps.drift.models import Incident
 from apps.drift.selectors import rules_in_force
 from apps.runs.models import Run
-from iacportal.tf.review.drift_check import EVIDENCE_FORMAT, Evidence
+from iacportal.tf.review.drift_check import EVIDENCE_FORMAT, Evidence, Verdict
 
 
-def incidents_update(run: Run, drifted: Sequence[Evidence]) -> int:
+def incidents_update(run: Run, verdict: Verdict) -> int:
     """Bring them in line with a good check. Returns how many resources ignore rules quiet."""
     rules = set(rules_in_force(run.stack).values_list("address", "path"))
-    found = {storable(each.change.address): each for each in drifted}
+    found = {storable(each.change.address): each for each in verdict.drifted}
     quiet = {
         address
         for address, each in found.items()
@@ -27,10 +27,15 @@ def incidents_update(run: Run, drifted: Sequence[Evidence]) -> int:
     known = {each.address: each for each in still_open}
     for address, evidence in found.items():
         if address not in quiet:
-            _see(known.pop(address, Incident(address=address)), run, evidence)
+            moved_from = storable(evidence.change.previous_address)
+            incident = known.pop(address, None) or known.pop(moved_from, None) or Incident()
+            incident.address = address
+            _see(incident, run, evidence)
+    reasons = {storable(address): why for address, why in verdict.false_drift.items()}
+    reasons |= dict.fromkeys(quiet, Incident.Resolution.IGNORED)
     for address, incident in known.items():
-        why = Incident.Resolution.IGNORED if address in quiet else Incident.Resolution.CLEAN
-        incident_close(WORKER, incident, why)
+        why = reasons.get(address, Incident.Resolution.CLEAN)
+        incident_close(WORKER, incident, Incident.Resolution(why))
     return len(quiet)
 
 

@@ -7,10 +7,12 @@ from django.utils import timezone
 from django.utils.functional import cached_property
 
 from apps.accounts.models import User
+from apps.core.fields import EncryptedTextField
 from apps.core.schedule import Schedule
 from apps.runs.models import Run
 from apps.stacks.models import Environment, Stack
 from iacportal.tf.review.drift_check import EVIDENCE_FORMAT, Evidence
+from iacportal.tf.review.hand_edits import HAND_EDITS_FORMAT
 
 
 class DriftStatus(models.TextChoices):
@@ -18,6 +20,7 @@ class DriftStatus(models.TextChoices):
     IN_SYNC = "in_sync", "In sync"
     DRIFTED = "drifted", "Drifted"
     UNAPPLIED = "unapplied", "Merged, not applied"
+    ASSERTION_FAILED = "assertion_failed", "Assertion failed"
     CHECK_FAILED = "check_failed", "Check failed"
 
 
@@ -28,6 +31,7 @@ class Outcome(models.TextChoices):
     INFORMATIONAL = "informational", "Informational"
     DRIFTED = "drifted", "Drifted"
     UNAPPLIED = "unapplied", "Merged, not applied"
+    ASSERTION_FAILED = "assertion_failed", "Assertion failed"
 
 
 class Triage(models.TextChoices):
@@ -97,15 +101,32 @@ class CheckResult(models.Model):
     quieted = models.PositiveIntegerField()
     informational = models.PositiveIntegerField()
     unapplied = models.PositiveIntegerField()
+    # Of `check` blocks and conditions.
+    failed_assertions = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"result of run {self.run_id}"
+
+
+class HandEditRecord(models.Model):
+    """What was changed by hand and is still there. An apply can hide that from the engine."""
+
+    stack = models.OneToOneField(Stack, models.CASCADE, related_name="+")
+    # The plan or check that last saw the edits.
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
+    format = models.PositiveSmallIntegerField(default=HAND_EDITS_FORMAT)
+    edits_json = EncryptedTextField()
+
+    def __str__(self) -> str:
+        return f"hand edits of {self.stack}"
 
 
 class Incident(models.Model):
     class Resolution(models.TextChoices):
         CLEAN = "clean", "A check no longer found it"
         IGNORED = "ignored", "Ignore rules cover all of it"
+        NOT_KEPT = "not_kept", "It was no drift: no job keeps this file"
+        OWN_RESOURCE = "own_resource", "It was no drift: the stack's own attachment or rule did it"
 
     stack = models.ForeignKey(Stack, models.CASCADE, related_name="incidents")
     address = models.TextField()
@@ -118,7 +139,7 @@ class Incident(models.Model):
     # The check that last saw it.
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
     closed_at = models.DateTimeField(null=True, db_index=True)
-    resolution = models.CharField(max_length=10, choices=Resolution, blank=True)
+    resolution = models.CharField(max_length=20, choices=Resolution, blank=True)
 
     # Without one, the stack's team owns it.
     assignee = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")

@@ -46,9 +46,10 @@ def result_store(run: Run, *, verdict: Verdict, review: Review) -> None:
         run=run,
         outcome=verdict.outcome,
         drifted=len(verdict.drifted),
-        quieted=incidents_update(run, verdict.drifted),
+        quieted=incidents_update(run, verdict),
         informational=verdict.informational,
         unapplied=verdict.unapplied,
+        failed_assertions=verdict.failed_assertions,
     )
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from iacportal.tf.formats import jsontext
+from iacportal.tf.formats.provider_schema import parse_schemas
 from iacportal.tf.language.hcl import literal_texts
 from iacportal.tf.masking.scrubber import Scrubber
 from iacportal.tf.review.drift_advice import quoted
@@ -91,3 +92,78 @@ def test_no_secret_is_in_the_evidence():
 def test_any_text_survives_quoting():
     text = 'a "b" \\b \b\f\n é'
     assert text in literal_texts(f"[{quoted(text)}]")
+
+
+def beside_drift(dependent, **options):
+    """The count of unapplied changes, where `cloud_thing.b` depends on a deleted resource."""
+    needs = [{"address": "cloud_thing.b", "depends_on": ["cloud_thing.a"]}]
+    plan = plan_of(
+        resource(None, {"size": 1}, actions=("create",)),
+        dependent | {"address": "cloud_thing.b"},
+        resource_drift=[resource({"size": 1}, None, actions=("delete",))],
+        prior_state={"values": {"root_module": {"resources": needs}}},
+    )
+    return classify(plan, Scrubber(), **options).unapplied
+
+
+@pytest.mark.parametrize(
+    ("after", "actions", "count"),
+    [
+        ({"size": 1, "rules": [{"to": "y"}, {}], "note": None}, ("delete", "create"), 0),
+        ({"size": 2, "rules": [{"to": "y"}, {}]}, ("update",), 1),
+        ({"size": 1, "rules": [{"to": "z"}, {}]}, ("update",), 1),
+        ({"rules": [{"to": "y"}, {}]}, ("update",), 1),
+        (None, ("delete",), 1),
+    ],
+)
+def test_a_dependent_counts_for_what_cannot_follow_from_the_drift(after, actions, count):
+    before = {"size": 1, "parent": "x", "rules": [{"to": "x"}, {"to": "y"}], "note": ""}
+    unknown = after and {"parent": True, "rules": [{}, {"to": True}]}
+    assert beside_drift(resource(before, after, actions=actions, after_unknown=unknown)) == count
+
+
+def test_a_plan_without_a_refresh_shows_new_code_behind_an_unknown_value():
+    following = resource({"parent": "x"}, {}, after_unknown={"parent": True})
+    rewritten = resource({"parent": "x"}, {"parent": "x-2"}, address="cloud_thing.b")
+    assert beside_drift(following, unrefreshed=plan_of) == 0
+    assert beside_drift(following, unrefreshed=lambda: plan_of(rewritten)) == 1
+
+
+def test_new_code_on_the_drifted_resource_itself_is_counted():
+    was, now = {"size": 1, "name": "a"}, {"size": 2, "name": "a"}
+    verdict = verdict_of(resource(now, was | {"name": "b"}), drift=[resource(was, now)])
+    assert (verdict.outcome, verdict.unapplied) == ("drifted", 1)
+
+
+def test_keeping_sets_nothing_that_the_provider_works_out():
+    was, now = (
+        {"id": n, "arn": n, "version": n, "rule": [{"port": n, "id": n}], "log": [{"on": 1}] * n}
+        for n in (1, 0)
+    )
+    rule = {"attributes": {"port": {"optional": True}, "id": {"computed": True}}}
+    block = {
+        "attributes": {"arn": {"computed": True}},
+        "block_types": {"rule": {"block": rule}, "log": {"block": {}}},
+    }
+    schemas = {"provider_schemas": {"": {"resource_schemas": {"cloud_thing": {"block": block}}}}}
+    planned = resource(now, was | {"version": None}, after_unknown={"version": True})
+    (evidence,) = classify(
+        plan_of(planned, resource_drift=[resource(was, now)]),
+        Scrubber(),
+        schemas=lambda: parse_schemas(jsontext.encode(schemas)),
+    ).drifted
+    assert evidence.keep_hcl.splitlines()[2:] == [
+        "  # Take out all its log blocks.",
+        "  # In place of all its rule blocks.",
+        "  rule {",
+        "    port = 0",
+        "  }",
+        "}",
+    ]
+    assert paths(evidence) == ["log", "rule[0].id", "rule[0].port"]
+
+
+def test_a_default_tag_is_kept_in_the_provider():
+    evidence = reverted({"tags_all": {"Team": "a"}}, {"tags_all": {}})
+    assert all(line.startswith("#") for line in evidence.keep_hcl.splitlines())
+    assert "default_tags" in evidence.keep_hcl

@@ -151,7 +151,7 @@ def assign_incident(request: ApiRequest, incident_id: int, body: OwnerIn) -> Inc
 
 @router.post("/incidents/{incident_id}/refresh", response={201: RunOut})
 def plan_refresh(request: ApiRequest, incident_id: int) -> Status[Run]:
-    """A refresh-only plan, for an incident that was triaged as `keep`."""
+    """A refresh-only plan of its resource, for an incident that was triaged as `keep`."""
     incident = selectors.incident_get(request.auth, incident_id)
     return Status(201, services.incident_refresh(actor=request.auth.actor, incident=incident))
 

@@ -20,6 +20,7 @@ _COUNTED = (
     DriftStatus.IN_SYNC,
     DriftStatus.DRIFTED,
     DriftStatus.UNAPPLIED,
+    DriftStatus.ASSERTION_FAILED,
     DriftStatus.CHECK_FAILED,
     DriftStatus.UNKNOWN,
 )

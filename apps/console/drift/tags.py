@@ -18,6 +18,7 @@ _STYLES: dict[str, tuple[Tone, str]] = {
     DriftStatus.IN_SYNC: ("success", "circle-check"),
     DriftStatus.DRIFTED: ("warning", "triangle-alert"),
     DriftStatus.UNAPPLIED: ("info", "git-merge"),
+    DriftStatus.ASSERTION_FAILED: ("danger", "circle-alert"),
     DriftStatus.CHECK_FAILED: ("danger", "circle-x"),
     DriftStatus.UNKNOWN: ("neutral", "circle-dashed"),
     Outcome.INFORMATIONAL: ("success", "info"),

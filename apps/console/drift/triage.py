@@ -16,7 +16,7 @@ from apps.drift.selectors import ignorable_attributes
 
 _MEANINGS = {
     Triage.KEEP: "The change is right. You get the edit to make in the code, "
-    "and can record it in the state with a refresh-only plan.",
+    "and can record it in the state with a refresh-only plan of this resource.",
     Triage.REVERT: "The code is right. This starts a normal plan of the whole stack, "
     "which needs the usual approvals.",
     Triage.MANAGED_ELSEWHERE: "Something else sets one attribute, such as an autoscaler. "
