@@ -72,12 +72,14 @@ class Authoritative(Check, frozen=True):
             return None
         if self.parent and self.parent.is_deleted(resource, configuration):
             return None
-        verb = "Replacing" if "create" in resource.change.actions else "Deleting"
+        if "create" in resource.change.actions:
+            verb, advice = "Replacing", "Only those in this code get it back."
+        else:
+            verb, advice = "Deleting", "To keep the entries, forget it with a removed block."
         return _RULE.finding(
             resource.address,
-            f"{verb} it clears {self.what}, whoever made the entries. Everyone who relies on "
-            "them is locked out. Find out who that is. To leave the entries as they are, forget "
-            "the resource with a removed block.",
+            f"{verb} it clears {self.what}, whoever made the entries. Find out who relies on "
+            f"them, since they all lose their access. {advice}",
         )
 
     def _applies(self, side: Block) -> bool:
