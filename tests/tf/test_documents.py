@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import zipfile
 
 import pytest
@@ -43,7 +44,12 @@ def nested_plan(levels):
         (b"Terraform will perform the following actions", "not JSON"),
         (b'[command]/bin/terraform show -json p\n{"resource_changes": []}', "before line 2"),
         (b'\r\n```json\r\n{\r\n  "resource_changes": []\r\n}\r\n```', "before line 3"),
-        (b'{"resource_changes": []}\n::debug::exitcode: 0\n', "after its last brace"),
+        (b'{"resource_changes": []}\n::debug::exitcode: 0\n', "after line 1"),
+        (b'{\r\n"resource_changes": []\r\n} \r\n\r\n::debug::{"a": 1}', "after line 3"),
+        ('\n{"é": []} done'.encode(), "after character 9 of line 2"),
+        (b'{"resource_changes": []}\n' * 2, "several JSON documents .the second starts on line 2"),
+        (b'{"resource_changes": []}' * 2, "several JSON documents .the second starts on line 1"),
+        (b'{"resource_changes": []}\nINFO unit b\n{\n"a": 1}', "second starts on line 3"),
         (b"[1]", "another shape"),
         (b'{"resource_changes": 5}', "another shape"),
         (b'{"a": "\xff"}', "some other JSON|broken JSON"),
@@ -52,6 +58,22 @@ def nested_plan(levels):
 def test_a_file_that_is_no_plan_is_named(data, words):
     with pytest.raises(TfError, match=words):
         parse_plan(data)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_wrapped_plan_is_read_after_doing_what_each_error_says(indent):
+    plan = json.dumps({"terraform_version": "1.9.1", "planned_values": {}}, indent=indent)
+    echoed = " ".join(plan.split())
+    lines = f"+ tofu show -json plan\n{plan}\nstdout: {echoed}\nexit 0\n".splitlines(keepends=True)
+
+    def line_named(advice):
+        with pytest.raises(TfError, match=advice) as refusal:
+            parse_plan("".join(lines).encode())
+        return int(re.search(rf"{advice} (\d+)", str(refusal.value))[1])
+
+    del lines[: line_named("remove all before line") - 1]
+    del lines[line_named("remove all after line") :]
+    assert parse_plan("".join(lines).encode()).engine_version == "1.9.1"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

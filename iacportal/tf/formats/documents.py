@@ -35,6 +35,11 @@ _TELLTALE_KEYS = {
 }
 # Such as a code fence, or the command line that a CI wrapper echoes.
 _TEXT_ABOVE = re.compile(rb'(?!\s*+\[?\s*+\{)[^{]{1,4096}\n(?=\{\s*")')
+# The decoder counts from 1.
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
+_NEXT_DOCUMENT = re.compile(rb'[\s,]*+(?=\{\s*")')
+_DOCUMENT_BELOW = re.compile(rb'\n[ \t]*+(?=\{\s*")')
+_LINE_END = re.compile(rb"[ \t\r]*+\n")
 
 
 def read_document(data: bytes, kind: type[T], expected: str) -> T:
@@ -83,11 +88,27 @@ def _sort_of_unreadable(data: bytes, error: ValueError) -> str:
         return "text or binary data that is not JSON"
     if b'"@level"' in start:
         return "the engine's `-json` event stream"
-    if "trailing characters" in str(error):
-        return "JSON above other text (remove all after its last brace)"
+    if trailing := _TRAILING.search(str(error)):
+        return _sort_of_followed(data, end=len(data[: int(trailing[1]) - 1].rstrip()))
     if "truncated" in str(error):
         return "JSON that is cut off before its end"
     return f"broken JSON ({error})"
+
+
+def _sort_of_followed(data: bytes, *, end: int) -> str:
+    """For a whole document that stops at `end`, and has more after it."""
+    # Advice to cut here would lose a plan without a word.
+    if another := _NEXT_DOCUMENT.match(data, end) or _DOCUMENT_BELOW.search(data, end):
+        line = data.count(b"\n", 0, another.end()) + 1
+        return (
+            f"several JSON documents (the second starts on line {line}; "
+            "save each in a file of its own)"
+        )
+    line = data.count(b"\n", 0, end) + 1
+    if _LINE_END.match(data, end):
+        return f"JSON above other text (remove all after line {line})"
+    column = len(data[data.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace"))
+    return f"JSON before other text (remove all after character {column} of line {line})"
 
 
 def _too_deep() -> TfError:
