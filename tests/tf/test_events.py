@@ -54,6 +54,21 @@ def test_a_secret_split_around_another_resources_output_is_caught():
     ]
 
 
+def test_the_engines_colour_markup_is_dropped_but_hides_no_secret():
+    events = [
+        Event(text="[reset]OpenTofu encountered problems"),
+        Event(type="output", text="[reset][bold][green]Done[reset] with a.b[red]\n[reset]"),
+        Event(text="[reset]top-secret"),
+        output("a.b", "[reset]"),
+    ]
+    assert withheld_text(events, Scrubber(["[reset]top-secret"])) == [
+        "OpenTofu encountered problems",
+        "Done with a.b[red]",
+        "(sensitive)",
+        "a.b (provisioner): [reset]",
+    ]
+
+
 def test_a_long_line_is_cut_after_scrubbing():
     [line] = withheld_text([Event(text="x" * 3995 + "top-secret" * 9)], Scrubber(["top-secret"]))
     assert line.endswith("x(sens [6 more characters left out]")
@@ -76,6 +91,13 @@ def test_a_lock_wait_is_estimated_and_a_timeout_told_from_other_failures():
     ("code", "shown"),
     [
         ('resource "a_b" "c" {', 'resource "a_b" "c" {'),
+        ('resource "a_b" "c" { key = "hunter2" }', 'resource "a_b" "c" { key = "…" }'),
+        ('variable "pin" { default = 123456 } # key', 'variable "pin" { default = … }'),
+        ('module "net" { # hunter2', 'module "net" {'),
+        ('data "a_b" "c"', 'data "a_b" "c"'),
+        ('  login "hunter2" { a = "${var.a}" }', '  login "…" { a = "…" }'),
+        ('  data "hunter2" { ${var.a} }', "…"),
+        ('  output = "hunter2"', '  output = "…"'),
         ('  a = f("x\\"y", 2, 123456) # key', '  a = f("…", 2, …)'),
         ('  a = "x${f({ k = "y" })}z" + b', '  a = "…" + b'),
         ("  a = <<-END\n  key\n  END", "  a = <<-END …"),

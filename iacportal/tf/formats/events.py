@@ -4,6 +4,7 @@ A secret can be born in the middle of a step, before anything is known to mark i
 `live_line` and `Progress` may be shown while a step runs. The rest waits for its end.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -47,6 +48,8 @@ _TEXT_TYPES = ("", "log", "output", "init_output")
 _LOCK_WAIT = "state_lock_acquire"
 UNREADABLE = "unreadable"
 _WITHHELD = "Output that could not be parsed is withheld, since it may hold secrets."
+# OpenTofu leaves its own markup for colours in some messages.
+_COLOUR_MARKUP = re.compile(r"\[(?:reset|bold)\](?:\[(?:red|green|yellow|cyan)\])*")
 _DUMP_MEMBER = b'"state":{'
 
 
@@ -209,9 +212,14 @@ def withheld_text(events: Iterable[Event], scrubber: Scrubber) -> list[str]:
     return [
         scrubber.text(prefix) + _cut(line, MAX_SHOWN_LENGTH)
         for prefix, _ in entries
-        for line in next(scrubbed[prefix]).split("\n")
+        for line in _without_colours(next(scrubbed[prefix]), is_engines=not prefix).split("\n")
         if line.strip()
     ]
+
+
+def _without_colours(scrubbed: str, *, is_engines: bool) -> str:
+    """Only after scrubbing, since a secret with such a word in it would no longer be found."""
+    return _COLOUR_MARKUP.sub("", scrubbed) if is_engines else scrubbed
 
 
 def diagnostics(events: Iterable[Event], scrubber: Scrubber) -> list[Diagnostic]:

@@ -5,6 +5,11 @@ import re
 HIDDEN_TEXT = "…"
 
 _BLOCK_HEADER = re.compile(r'\s*[\w-]+(?:\s+"[\w-]+"){1,2}\s*\{\s*\}?\s*')
+# More may follow only for the language's own blocks: a heredoc's line can look like any other.
+_OWN_HEADER = re.compile(
+    r"\s*(?:action|backend|check|data|dynamic|ephemeral|module|output|provider|provider_meta"
+    r'|provisioner|resource|variable)(?:\s+(?:"[\w-]+"|[A-Za-z_][\w-]*)){1,3}\s*(?:\{|$)'
+)
 _ASSIGNED_NAME = re.compile(r"\s*[\w-]+\s*=")
 _CODE_TOKEN = re.compile(r'"|<<-?[\w-]+|#|//|/\*|[$%]\{|[{}]|(?<![\w.])\d[\d.]{3,}')
 _STRING_TOKEN = re.compile(r'\\.|\$\$\{|%%\{|[$%]\{|"')
@@ -18,16 +23,20 @@ def hide_literals(code: str, file: str) -> str:
         return f"{name[0]} {HIDDEN_TEXT}" if name else HIDDEN_TEXT
     shown = []
     for line in code.splitlines():
-        text, is_closed = (line, True) if _BLOCK_HEADER.fullmatch(line) else _hide_in_line(line)
+        header = _BLOCK_HEADER.fullmatch(line) or _OWN_HEADER.match(line)
+        text, is_closed = _hide_in_line(line, header[0] if header else "")
         shown.append(text)
         if not is_closed:
             break
     return "\n".join(shown)
 
 
-def _hide_in_line(line: str) -> tuple[str, bool]:
-    """The line as it can be shown, and whether the next one starts as code again."""
-    shown, position, braces = "", 0, 0
+def _hide_in_line(line: str, header: str) -> tuple[str, bool]:
+    """The line as it can be shown, and whether the next one starts as code again.
+
+    The labels in the `header` that it starts with are names, so they stay.
+    """
+    shown, position, braces = header, len(header), header.count("{")
     while match := _CODE_TOKEN.search(line, position):
         token = match[0]
         shown, position = shown + line[position : match.start()], match.end()
