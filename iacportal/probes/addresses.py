@@ -43,7 +43,7 @@ def require_allowed(address: Address, *, allow_loopback: bool) -> None:
     if kind == LOOPBACK:
         raise Refused(
             f"{address} is a loopback address, which is the worker itself. Use the service's "
-            "own address, or have an operator set IACPORTAL_PROBE_LOOPBACK."
+            "own address, or have a portal administrator set IACPORTAL_PROBE_LOOPBACK."
         )
     if kind:
         raise Refused(f"{address} is {kind} address, which probes never reach.")

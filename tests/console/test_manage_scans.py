@@ -6,6 +6,7 @@ from apps.core.actor import SERVER_SHELL
 from apps.pipelines.worker.scanning import scan_execute
 from apps.stacks.models import Scan, Stack
 from apps.stacks.services.repositories import repository_save
+from iacportal.git.errors import fetch_failure
 from iacportal.tf.scan.result import FORMAT, Root, Row, stored
 from tests.support.repos import Repo
 from tests.support.scanned import RESOURCE
@@ -67,7 +68,16 @@ def test_a_failed_scan_says_why(client, start_scan):
     scan_execute(Scan.objects.get().pk)
     page = client.get(url).text
     assert "The scan failed" in page
+    assert "Scan another branch" in page
+    assert "credential" not in page
     assert "hx-trigger" not in page
+
+
+def test_a_scan_that_was_refused_access_leads_to_the_credential(client, start_scan):
+    url = start_scan("main").url
+    refused = fetch_failure("https://git.test/a", "Authentication failed", [])
+    Scan.objects.update(status=Scan.Status.FAILED, error=str(refused))
+    assert "Edit the address or credential" in client.get(url).text
 
 
 def test_suggested_stacks_are_added_and_then_marked(client, result_url):

@@ -10,7 +10,7 @@ from iacportal.tf.formats import events
 from iacportal.tf.masking.scrubber import Scrubber
 
 
-def diagnosed(result, **facts):
+def diagnosed(result, where="shell", **facts):
     assert result.exit_code != 0
     said = [
         event
@@ -21,7 +21,7 @@ def diagnosed(result, **facts):
     for event in said:
         progress.update(event)
     diagnostics = events.diagnostics(said, Scrubber())
-    diagnosis = diagnose(diagnostics, where="shell", progress=progress.resources, **facts)
+    diagnosis = diagnose(diagnostics, where=where, progress=progress.resources, **facts)
     print(diagnostics)  # For pytest to show when the cause is not the expected one.
     return diagnosis
 

@@ -3,7 +3,7 @@
 import pytest
 
 from iacportal.tf.diagnosis import diagnose
-from iacportal.tf.diagnosis.causes import CAUSES, UNKNOWN
+from iacportal.tf.diagnosis.causes import CAUSES, REFUSED, UNKNOWN
 from iacportal.tf.diagnosis.model import Complaint, Either
 from iacportal.tf.formats.events import Diagnostic
 
@@ -123,6 +123,20 @@ def test_a_warning_is_never_the_cause():
     assert (diagnosis.cause, diagnosis.evidence) == ("unknown", "It ended with {code} 9.")
 
 
+def test_only_an_engines_failure_goes_unrecognised_in_the_portal():
+    def cause(message, *errors):
+        return diagnose(errors, message, where="portal").cause
+
+    assert cause("The plan failed with exit code 9. See the log.") == "unknown"
+    assert cause("The plan failed: Odd.", error("Odd")) == "unknown"
+    assert cause("The file is odd. Rename it.") == "portal_refused"
+
+
+def test_a_refusal_by_the_stacks_own_backend_is_no_missing_upstream():
+    refused = error("Error refreshing state: HTTP remote state endpoint invalid auth")
+    assert of(refused, where="portal").cause == "access_denied"
+
+
 def test_next_steps_fit_the_place():
     missing = error("No value for required variable", 'The input variable "size" is not set')
     assert "`TF_VAR_size`" in of(missing).steps[0]
@@ -130,7 +144,7 @@ def test_next_steps_fit_the_place():
 
 
 def test_every_cause_has_its_own_id_and_texts_that_need_no_particulars():
-    causes = [*CAUSES, UNKNOWN]
+    causes = [*CAUSES, REFUSED, UNKNOWN]
     assert len({cause.id for cause in causes}) == len(causes)
     for cause in causes:
         facts = {"engine": "tofu", **cause.particulars([Complaint("")])}

@@ -169,6 +169,14 @@ def test_an_apply_that_is_stopped_says_why_and_what_it_left(tmp_path, engine):
     assert stopped.progress.not_started == ["terraform_data.later"]
 
 
+def test_a_refused_read_of_another_state_is_an_undeclared_upstream(tmp_path, engine):
+    with state_backend() as backend:
+        backend.refusals = {"GET": (403, None)}
+        reader = 'data "terraform_remote_state" "up" {\nbackend = "http"\n}\n'
+        job = Host(tmp_path, engine).initialised(reader, env=backend.env)
+        assert diagnosed(job.run(PLAN), where="portal").cause == "upstream_undeclared"
+
+
 def test_each_way_in_which_a_backend_fails_has_its_own_cause(tmp_path, engine):
     with state_backend() as backend:
         job = Host(tmp_path, engine).initialised(HTTP + data("a"), env=backend.env)

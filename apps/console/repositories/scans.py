@@ -21,6 +21,7 @@ from apps.stacks.scanning.adding import (
 )
 from apps.stacks.scanning.stored import omissions_of
 from apps.stacks.suggestions import Suggestion, suggestions_for
+from iacportal.tf.diagnosis import diagnose
 
 PAGE_SIZE = 50
 _MOST_WARNINGS = 5
@@ -33,7 +34,8 @@ def result(request: ConsoleRequest, scan_id: int) -> HttpResponse:
         return HttpResponseClientRefresh()
     if scan.status != Scan.Status.FINISHED:
         template = "repositories/scan.html#waiting" if request.htmx else "repositories/scan.html"
-        return render(request, template, {"scan": scan})
+        cause = diagnose([], scan.error, where="portal").cause if scan.error else ""
+        return render(request, template, {"scan": scan, "cause": cause})
     data, suggestions = request.POST, suggestions_for(scan)
     environments = list(Environment.objects.all())
     sheet, form = Sheet(suggestions, data.dict()), SharedForm(posted(request))

@@ -1,10 +1,12 @@
 """A run's diagnosis, worked out from what the run has stored, so that old runs have one too."""
 
+import re
+
 import msgspec
 from django.urls import reverse
 from msgspec.structs import replace
 
-from apps.plans.manifest import ASK_AGAIN
+from apps.plans.manifest import ASK_AGAIN, PLAN_AGAIN
 from apps.repairs.unsaved import Unsaved, import_blocks, unsaved_by
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
@@ -13,26 +15,37 @@ from apps.states.models import StateLock
 from apps.states.recovery import rescued_state_of
 from iacportal.tf.diagnosis import Diagnosis, diagnose
 from iacportal.tf.formats.events import ORDERLY_EXIT_CODES, Diagnostic, ResourceProgress
+from iacportal.tf.language.hosted_workspace import HOSTED_BACKENDS
 
 _UNHAPPY_ENDS = (Status.FAILED, Status.INTERRUPTED, Status.STALE)
 # The portal's message for these says nothing that the diagnosis does not.
-_FULLY_EXPLAINED = ("state_lost", "state_write_failed", "worker_lost", "worker_stopped")
-_RECOVERED = "The stack has been recovered since. Plan again to see what is left."
-
-_REWORDED = {
-    "Plan again": "Ask for the operation again",
-    "plan again": "ask for the operation again",
-    "a new plan needs": "a new request needs",
-    "this plan must not": "this operation must not",
-}
-_FORCE_UNLOCK = (
-    "Only if you are sure that it has died, ask for a force-unlock. Unlocking a live apply can "
-    "corrupt the state."
+_FULLY_EXPLAINED = (
+    "stack_archived",
+    "state_lost",
+    "state_write_failed",
+    "worker_lost",
+    "worker_stopped",
 )
+_RECOVERED = "The stack has been recovered since. A new plan shows what is left."
+
+_UNLOCK_ELSEWHERE = {
+    "pg": "end its connection at the database. A pg lock has no ID, and ends with that connection.",
+    **dict.fromkeys(HOSTED_BACKENDS, "unlock the workspace at the service that keeps the state."),
+}
+_OTHER_REF = "Push it, or preview another branch, tag or commit under “Plan with options”."
+_RESTORE = "The stack is archived. First have its administrator restore it, in its settings."
+_STILL_APPROVED = (
+    "Try again from this page. A change to the stack's code, settings or variables takes a new "
+    "{noun} and new approvals."
+)
+# Their own explanations say why the run is stale.
+_NOT_OUTDATED = ("stack_archived", "portal_restored")
 
 _VARIABLES = ("stack-variables", "Open the stack's variables")
-_CREDENTIALS = ("stack-credentials", "Open the stack's credentials")
+_CREDENTIALS = ("stack-credentials", "Open the stack's module credentials")
 _SETTINGS = ("stack-settings", "Open the stack's settings")
+_IDENTITY = ("stack-cloud-identity", "Open the stack's cloud identity")
+_DEPENDENCIES = ("stack-dependencies", "Open the stack's dependencies")
 _PAGES = {
     "missing_variable": _VARIABLES,
     "invalid_variable": _VARIABLES,
@@ -42,13 +55,25 @@ _PAGES = {
     "provider_download": _CREDENTIALS,
     "engine_version": _SETTINGS,
     "command_failed": _SETTINGS,
-    "git_failed": _SETTINGS,
+    "engine_too_old": _SETTINGS,
+    "not_checked_out": _SETTINGS,
+    "ref_missing": _SETTINGS,
+    "stack_archived": _SETTINGS,
+    "state_shared": _SETTINGS,
     "stack_settings": _SETTINGS,
     "timed_out": _SETTINGS,
     "tool_missing": _SETTINGS,
-    "remote_state_missing": ("stack-dependencies", "Open the stack's dependencies"),
+    "cloud_identity": _IDENTITY,
+    "host_role_closed": _IDENTITY,
+    "remote_state_missing": _DEPENDENCIES,
+    "upstream_undeclared": _DEPENDENCIES,
     "code_not_allowed": ("stack", "See what the environment allows"),
     "needs_recovery": ("stack", "Open the stack"),
+}
+# A check's own page has no button that starts another.
+_STARTED_FROM: dict[str, tuple[str, str]] = {
+    Run.Kind.DRIFT: ("stack-drift", "Open the Drift tab"),
+    Run.Kind.DRILL: ("stack-state", "Open the State tab"),
 }
 
 
@@ -78,11 +103,10 @@ def diagnosis_of(run: Run) -> Diagnosis | None:
     if diagnosis.cause == "lock_held" and run.state_address.startswith("portal://"):
         diagnosis = _for_portal_lock(diagnosis, _lock_in_the_way(run))
     elif diagnosis.cause == "lock_held":
-        diagnosis = replace(diagnosis, steps=[diagnosis.steps[0], _FORCE_UNLOCK])
-    diagnosis = replace(diagnosis, evidence=_without_advice(diagnosis))
-    if run.traits.is_rehearsed:
-        return _for_operation(diagnosis, is_stale=run.status == Status.STALE)
-    return diagnosis
+        diagnosis = _for_own_lock(diagnosis, backend=re.split("[: ]", run.state_address)[0])
+    elif diagnosis.cause == "ref_missing" and run.ref:
+        diagnosis = replace(diagnosis, steps=[_OTHER_REF])
+    return _fitted_to(run, replace(diagnosis, evidence=_without_advice(diagnosis)))
 
 
 def link_for(run: Run, diagnosis: Diagnosis) -> tuple[str, str] | None:
@@ -92,9 +116,11 @@ def link_for(run: Run, diagnosis: Diagnosis) -> tuple[str, str] | None:
         return reverse("run", args=[holder]), f"Open run {holder}, which holds the lock"
     if diagnosis.cause == "lock_held" and not run.state_address.startswith("portal://"):
         return reverse("stack-state", args=[run.stack.slug]), "See the lock on the State tab"
-    if diagnosis.cause not in _PAGES:
+    if diagnosis.cause == "ref_missing" and run.ref:
+        return reverse("stack-plan", args=[run.stack.slug]), "Plan with options"
+    if (page := _PAGES.get(diagnosis.cause) or _STARTED_FROM.get(run.kind)) is None:
         return None
-    route, label = _PAGES[diagnosis.cause]
+    route, label = page
     return reverse(route, args=[run.stack.slug]), label
 
 
@@ -142,34 +168,61 @@ def _for_portal_lock(diagnosis: Diagnosis, lock: StateLock | None) -> Diagnosis:
     return replace(diagnosis, explanation=explanation, steps=steps)
 
 
-def _for_operation(diagnosis: Diagnosis, *, is_stale: bool) -> Diagnosis:
-    """The causes are written for plans."""
-    if is_stale:
+def _for_own_lock(diagnosis: Diagnosis, backend: str) -> Diagnosis:
+    """The portal's force-unlock needs a lock that has an ID, and that the engine can report."""
+    if backend not in _UNLOCK_ELSEWHERE:
+        return diagnosis
+    unlock = f"Only if you are sure that it has died, {_UNLOCK_ELSEWHERE[backend]}"
+    return replace(diagnosis, steps=[diagnosis.steps[0], unlock])
+
+
+def _fitted_to(run: Run, diagnosis: Diagnosis) -> Diagnosis:
+    """The causes are written for a plan that has ended, on a stack that takes another."""
+    if run.is_waiting:
+        again = _STILL_APPROVED.format(noun=run.noun)
+        steps = [again if step == PLAN_AGAIN else step for step in diagnosis.steps]
+        diagnosis = replace(diagnosis, steps=steps)
+    if run.traits.is_check:
+        diagnosis = _reworded(diagnosis, again=f"start the {run.noun} again")
+    elif run.traits.is_approved and not run.traits.applies_plan:
+        diagnosis = _for_operation(run, diagnosis)
+    if run.stack.archived_at:
+        return replace(diagnosis, steps=[_RESTORE, *diagnosis.steps])
+    return diagnosis
+
+
+def _for_operation(run: Run, diagnosis: Diagnosis) -> Diagnosis:
+    is_rehearsed = run.traits.is_rehearsed
+    noun = "operation" if is_rehearsed else run.noun
+    if run.status == Status.STALE and diagnosis.cause not in _NOT_OUTDATED:
         diagnosis = replace(
             diagnosis,
-            title="The rehearsal is out of date",
+            title=f"The {'rehearsal' if is_rehearsed else noun} is out of date",
             explanation="Only what was approved is done, and what it rests on has moved on.",
-            steps=[f"{ASK_AGAIN} Approvals do not carry over."],
+            steps=[f"{PLAN_AGAIN} Approvals do not carry over."],
         )
-    elif diagnosis.cause == "unknown":
+    elif diagnosis.cause in ("unknown", "portal_refused"):
         diagnosis = replace(
             diagnosis,
-            title="The operation could not be done",
+            title=f"The {noun} could not be done",
             explanation="This is what stopped it.",
-            steps=["Correct what the message names, and ask for the operation again."],
+            steps=["Correct what the message names, and plan again."],
         )
+    diagnosis = _reworded(diagnosis, again=f"ask for the {noun} again")
     return replace(
         diagnosis,
-        explanation=_reworded(diagnosis.explanation),
-        evidence=diagnosis.evidence.removesuffix(f" {ASK_AGAIN}"),
-        steps=[_reworded(step) for step in diagnosis.steps],
+        explanation=diagnosis.explanation.replace("this plan must", f"this {noun} must"),
+        steps=[step.replace("a new plan needs", "a new request needs") for step in diagnosis.steps],
     )
 
 
-def _reworded(message: str) -> str:
-    for of_plan, of_operation in _REWORDED.items():
-        message = message.replace(of_plan, of_operation)
-    return message
+def _reworded(diagnosis: Diagnosis, *, again: str) -> Diagnosis:
+    """A plan would not do what this run was for."""
+    steps = [
+        step.replace("plan again", again).replace("Plan again", again.capitalize())
+        for step in diagnosis.steps
+    ]
+    return replace(diagnosis, steps=steps)
 
 
 def _without_advice(diagnosis: Diagnosis) -> str:
@@ -178,4 +231,4 @@ def _without_advice(diagnosis: Diagnosis) -> str:
         return ""
     if diagnosis.cause == "timed_out":
         return "".join(diagnosis.evidence.partition(".")[:2])
-    return diagnosis.evidence.removesuffix(" Plan again.")
+    return diagnosis.evidence.removesuffix(f" {PLAN_AGAIN}").removesuffix(f" {ASK_AGAIN}")

@@ -86,7 +86,10 @@ def policy(evidence: Evidence) -> Judgement:
         if each.rule in GUARDING_RULES and not each.address_pattern.strip("*")
     ]
     if gaps:
-        fix = "Set each rule to `review` or `block`, and exempt single addresses only."
+        fix = (
+            "Have a portal administrator set each rule to `review` or `block` under Admin → "
+            "Policy, and exempt single addresses only."
+        )
         return failed(f"Risky changes can pass unflagged: {some_of(gaps, '; ')}.", fix)
     said = f"In {environment}, every rule against loss and exposure needs review or blocks."
     if evidence.rego_sets:
@@ -105,7 +108,10 @@ def review(evidence: Evidence) -> Judgement:
     count = environment.required_approvals
     said = f"{environment} needs {count} approval{pluralize(count)}, never the requester's."
     if environment.is_production and count < PRODUCTION_APPROVALS:
-        fix = f"Ask for at least {PRODUCTION_APPROVALS} approvals in the environment's settings."
+        fix = (
+            f"Have a portal administrator require at least {PRODUCTION_APPROVALS} approvals "
+            "under Admin → Environments."
+        )
         return failed(f"The production environment {said}", fix)
     return passed(f"The environment {said}")
 

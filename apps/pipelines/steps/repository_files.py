@@ -37,7 +37,7 @@ def write_repository_files(job: JobContext, commit: str) -> list[Finding]:
     if done.left_out:
         job.log(
             f"Not checked out, as the stack's code does not name them: {listed(done.left_out)}. "
-            "If it reads one, add that to its extra watched paths."
+            "If it reads one, an administrator can add that to its extra watched paths."
         )
     if not done.dropped_links:
         return []

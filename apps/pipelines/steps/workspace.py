@@ -33,7 +33,8 @@ def workspace_findings(root: RootModule) -> list[Finding]:
         return []
     message = (
         f'{file} reads terraform.workspace, which is "default" for this stack. If the code takes '
-        "its environment from it, set the workspace in the stack's settings and plan again."
+        "its environment from it, have an administrator set the workspace in the stack's settings, "
+        "and plan again."
     )
     return [Finding("default-workspace", "notice", "", message)]
 

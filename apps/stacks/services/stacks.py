@@ -96,7 +96,10 @@ def stack_set_archived(*, actor: Actor, stack: Stack, archived: bool) -> Stack:
 
 def require_not_archived(stack: Stack) -> None:
     if stack.archived_at:
-        raise Conflict(f"{stack} is archived. Restore it in its settings first.", code="archived")
+        raise Conflict(
+            f"{stack} is archived. Its administrator can restore it in its settings.",
+            code="archived",
+        )
 
 
 def repositories_usable(access: Access) -> QuerySet[Repository]:

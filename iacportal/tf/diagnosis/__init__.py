@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from iacportal.tf.diagnosis.causes import CAUSES, UNKNOWN, endings
+from iacportal.tf.diagnosis.causes import CAUSES, REFUSED, UNKNOWN, endings
 from iacportal.tf.diagnosis.model import ApplyProgress, Cause, Complaint, Diagnosis, Either, Where
 from iacportal.tf.formats.events import Diagnostic, ResourceProgress
 
 __all__ = ["ApplyProgress", "Diagnosis", "Where", "diagnose"]
 
 _PARTLY_APPLIED = "What was done is not rolled back, and this plan must not be used again."
+# How the portal passes on an engine's failure. Any other message is in its own words.
+_FROM_THE_ENGINE = re.compile(r" failed(: | with exit code )|The engine could not ")
 
 
 def diagnose(
@@ -70,6 +72,9 @@ def _first_fit(
         fitting = [error for error in errors if signs.search(error.text)]
         if fitting or known.get(cause.id) or signs.search(message.text):
             return cause, fitting or [message]
+    is_the_portals = where == "portal" and not _FROM_THE_ENGINE.search(message.text)
+    if is_the_portals and message.text and not errors:
+        return REFUSED, [message]
     return UNKNOWN, errors or [message]
 
 

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 Where = Literal["portal", "shell"]
+# Where the portal's own sentence begins, so that a script's output is not mistaken for one.
+START = r"(^|could not be checked\. |nothing was changed\. )"
 
 
 class ApplyProgress(Struct, frozen=True, omit_defaults=True):

@@ -64,7 +64,7 @@ def _opened(plan_file: bytes) -> Iterator[zipfile.ZipFile]:
     if plan_file.lstrip().startswith(b"{") and b'"encrypted_data"' in plan_file:
         raise TfError(
             "The plan file uses OpenTofu's own plan encryption, so it cannot be checked. "
-            "Remove `plan` from the `encryption` block: stored plans are encrypted anyway."
+            "Remove `plan` from the `encryption` block, and plan again."
         )
     try:
         with zipfile.ZipFile(io.BytesIO(plan_file)) as archive:

@@ -139,7 +139,7 @@ def initialised_backend(data: bytes) -> InitialisedBackend:
     except (ValueError, ArithmeticError, RecursionError):
         raise TfError(
             "The backend record in .terraform/terraform.tfstate cannot be read. "
-            "Remove any .terraform folder from the repository and plan again."
+            "Delete the .terraform folder, and anything else that writes there. Then start again."
         ) from None
 
 

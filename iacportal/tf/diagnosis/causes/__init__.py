@@ -15,15 +15,18 @@ from iacportal.tf.diagnosis.causes import (
     job_network,
     portal,
     state,
+    upstreams,
 )
 from iacportal.tf.diagnosis.model import Cause, Either
 
 CAUSES = (
     *endings.CAUSES,
+    *portal.FIRST,
     *allowed_hosts.CAUSES,
     *commands.CAUSES,
     *checkout.CAUSES,
     *installing.CAUSES,
+    *upstreams.CAUSES,
     *state.CAUSES,
     *portal.CAUSES,
     *job_network.CAUSES,
@@ -42,10 +45,24 @@ UNKNOWN = Cause(
     [
         "Start with the first error, since later ones often follow from it.",
         Either(
-            portal="Run the stack's doctor to check its engine, backend and state.",
+            portal="Run the doctor from the Health tab, to check the engine, backend and state.",
             shell="Run `tfops doctor` to check the engine, the backend and the state.",
         ),
         "Plan again once the cause is fixed.",
     ],
     signs=[],
+)
+
+# The portal words its own refusals, so one that no cause fits still explains itself.
+REFUSED = Cause(
+    "portal_refused",
+    "The portal did not go on",
+    "One of its own checks stopped the run.",
+    [
+        "Correct what the message names. The stack's settings and variables take its "
+        "administrator, and anything on the workers takes a portal administrator.",
+        "Plan again.",
+    ],
+    signs=[],
+    places=("portal",),
 )

@@ -10,7 +10,7 @@ CAUSES = (
         "and any other address refuses the connection.",
         [
             "If the code should not go there, find the change that made it, and take it out.",
-            "Otherwise, have an administrator add the host, in Admin → Environments → Hosts.",
+            "Otherwise, have a portal administrator add the host under Admin → Environments.",
             "Try again.",
         ],
         signs=[r"(^|nothing was changed\. )Not allowed: the [a-z ]+ tried to reach "],

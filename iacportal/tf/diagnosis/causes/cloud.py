@@ -10,8 +10,8 @@ CAUSES = (
         "The service knows these credentials, but their time is up or they were revoked.",
         [
             Either(
-                portal="Replace them in the stack's variables. Plans and applies can have "
-                "separate ones, so check both.",
+                portal="Have an administrator replace them in the stack's variables, or in the "
+                "variable set that they come from. Plans and applies can have separate ones.",
                 shell="Sign in again: `aws sso login`, `az login` or "
                 "`gcloud auth application-default login`.",
             ),
@@ -33,8 +33,8 @@ CAUSES = (
         "A provider or the backend found no credentials, or the service did not accept them.",
         [
             Either(
-                portal="Add them to the stack's variables, as secret environment variables or "
-                "files. Jobs inherit no profile or login from the worker.",
+                portal="Have an administrator add them to the stack's variables, as secret "
+                "environment variables or files. Jobs inherit no profile or login from the worker.",
                 shell="Sign in, or export the provider's variables, such as `AWS_PROFILE`, "
                 "`ARM_CLIENT_ID` or `GOOGLE_APPLICATION_CREDENTIALS`.",
             ),
@@ -164,7 +164,7 @@ GENERAL = (
             "Check the provider's endpoint and region. A Kubernetes provider that tries "
             "`localhost` has been given no cluster.",
             Either(
-                portal="Ask an administrator to check the workers' network, proxy and CA bundle.",
+                portal="Have a portal administrator check the workers' network, proxy and CAs.",
                 shell="Check the network, the VPN and the proxy.",
             ),
         ],

@@ -27,8 +27,9 @@ CAUSES = (
         "There is no default and no value for {names}.",
         [
             Either(
-                portal="Add each to the stack's variables, as a secret if it is one. If a var "
-                "file in the repository sets it, name that file in the stack's settings.",
+                portal="Have an administrator add each to the stack's variables, as a secret if "
+                "it is one, or name a var file that sets it in the stack's settings. Or give it a "
+                "default in the code.",
                 shell="Set each in `terraform.tfvars`, or in the environment as `TF_VAR_{name}`.",
             ),
             "Plan again.",
@@ -42,8 +43,8 @@ CAUSES = (
         "A value has the wrong type, or breaks one of its variable's `validation` rules.",
         [
             Either(
-                portal="Correct it in the stack's variables, which beat the repository's var "
-                "files, or in the module call that passes it.",
+                portal="Correct it in the var file or module call that sets it. If it is among the "
+                "stack's variables, which beat var files, an administrator must correct it there.",
                 shell="Correct it in the var file, `TF_VAR_` variable or module call that sets it.",
             ),
             "Plan again.",
@@ -105,7 +106,7 @@ CAUSES = (
         "A provisioner, a data source or a credential helper calls a program that was not found.",
         [
             Either(
-                portal="Jobs see only the sandbox's tools. Ask an administrator to add the "
+                portal="Jobs see only the sandbox's tools. Have a portal administrator add the "
                 "program's folder to `IACPORTAL_SANDBOX_TOOL_DIRS`.",
                 shell="Install the program, or add its folder to `PATH`.",
             ),

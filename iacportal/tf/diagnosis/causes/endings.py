@@ -16,8 +16,8 @@ STATE_WRITE_FAILED = Cause(
     [
         "Find out why the backend refused: an outage, expired credentials or no right to write.",
         Either(
-            portal="Ask for the repair on the stack's page. The portal has rescued the state, "
-            "and applies nothing to this stack until it is recovered.",
+            portal="Choose “Push the rescued state” on the stack's page, or the repair that it "
+            "offers instead. The portal applies nothing else to this stack until then.",
             shell="Keep `errored.tfstate`, which is the only record and holds secrets. Store it "
             "with `{engine} state push errored.tfstate`, then delete it.",
         ),
@@ -45,7 +45,8 @@ TIMED_OUT = Cause(
         "Find what was slow. A provider that keeps retrying often has expired credentials or "
         "no route to its API.",
         Either(
-            portal="If the work really takes this long, raise the limit in the stack's settings.",
+            portal="If the work really takes this long, have an administrator raise the limit in "
+            "the stack's settings.",
             shell="If the work really takes this long, give a larger `--timeout`.",
         ),
         "Plan again.",
@@ -83,8 +84,29 @@ CAUSES = (
         "worker_stopped",
         "The worker was lost",
         "The worker died or lost touch with the portal before anything was changed.",
-        ["Try again. If it keeps happening, ask an administrator to read the worker's log."],
+        ["Try again. If it keeps happening, have a portal administrator read the worker's log."],
         signs=["^The worker stopped before"],
+    ),
+    Cause(
+        "push_unverified",
+        "It is not known what the backend holds",
+        "The state was pushed, but reading it back did not show what was approved.",
+        [
+            "Compare the backend's state with the backup in the history on the State tab.",
+            "Ask for the repair on the stack's page. Nothing else is applied until then.",
+        ],
+        signs=["^The push could not be verified", "^After the push, the backend holds other"],
+    ),
+    Cause(
+        "portal_restored",
+        "The portal was restored from a backup",
+        "The backup was made before this run ended, so the portal does not know how it went on.",
+        [
+            "If it may have been applied, check its resources at the provider.",
+            _RECOVER,
+            "Plan again.",
+        ],
+        signs=["^The portal was restored from a backup"],
     ),
     KILLED,
     TIMED_OUT,

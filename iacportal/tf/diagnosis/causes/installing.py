@@ -10,8 +10,8 @@ CAUSES = (
         "this engine. OpenTofu and Terraform number their versions separately.",
         [
             Either(
-                portal="Choose a version that fits in the stack's settings. An administrator "
-                "can add one with `iacportal tools install`.",
+                portal="Have an administrator choose a version that fits in the stack's settings. "
+                "A portal administrator can add one with `iacportal tools install`.",
                 shell="Install a version that fits, and name it in `$TERRAFORM`.",
             ),
             "Or widen the constraint, if it is narrower than it needs to be.",
@@ -20,6 +20,7 @@ CAUSES = (
             r"^Unsupported \w+ Core version",
             "^Incompatible module",
             r"^No supported \w+ version |^The version file ",
+            "^The unit's `terraform_version_constraint` is ",
         ],
     ),
     Cause(
@@ -28,7 +29,8 @@ CAUSES = (
         "This version lacks something that planning and the gate rely on.",
         [
             Either(
-                portal="Choose a supported version in the stack's settings, and plan again.",
+                portal="Name a supported version in the repository's version file, or have an "
+                "administrator choose one in the stack's settings. Then plan again.",
                 shell="Install a supported version, and name it in `$TERRAFORM`.",
             ),
         ],
@@ -72,7 +74,13 @@ CAUSES = (
         "The folder is not initialised",
         "The backend, modules or providers that the configuration needs are not set up here, "
         "or have changed since they were.",
-        ["Run `{engine} init`, commit the lock file if it changes, and plan again."],
+        [
+            Either(
+                portal="Run `{engine} init -backend=false` in a checkout of your own, commit the "
+                "lock file if it changes, and plan again.",
+                shell="Run `{engine} init`, commit the lock file if it changes, and plan again.",
+            )
+        ],
         signs=[
             "^(Backend initialization required|Backend configuration changed)",
             "^(Module not installed|Module source has changed|Inconsistent dependency lock file)",
@@ -88,8 +96,9 @@ CAUSES = (
             "Check its `source` in `required_providers`, in every module that uses it. Without "
             "one, the engine looks under `hashicorp/`.",
             Either(
-                portal="For a private registry, add its token under the stack's credentials. "
-                "An administrator can check the workers' proxy and provider mirror.",
+                portal="For a private registry, have the stack's administrator add its token "
+                "under Settings → Module credentials. A portal administrator can check the "
+                "workers' proxy and provider mirror.",
                 shell="Check the network and the proxy. For a private registry, run "
                 "`{engine} login HOST`.",
             ),
@@ -106,8 +115,8 @@ CAUSES = (
         [
             "Check the module's `source`, and its `version` or `ref`.",
             Either(
-                portal="For a private module, add a token or key for its host under the "
-                "stack's credentials.",
+                portal="For a private module, have the stack's administrator add a token or key "
+                "for its host under Settings → Module credentials.",
                 shell="For a private module, check that `git clone` works with it, or run "
                 "`{engine} login HOST` for a registry.",
             ),

@@ -15,8 +15,8 @@ CAUSES = (
         "for the worker's own role. Jobs cannot reach that service, or any branch could use the "
         "role.",
         [
-            "Give the stack a role of its own, in Settings → Cloud identity. Or add credentials "
-            "to its variables, as secret environment variables or files.",
+            "Have the stack's administrator give it a role under Settings → Cloud identity, or add "
+            "credentials to its variables, as secret environment variables or files.",
             "If it has some, check that they are not limited to plans or to applies.",
             "Plan again.",
         ],
@@ -33,7 +33,7 @@ CAUSES = (
         "the ports that an administrator has opened.",
         [
             "If the service is on another host, correct its address.",
-            "If it runs on the worker, have an administrator add its port to "
+            "If it runs on the worker, have a portal administrator add its port to "
             "`IACPORTAL_SANDBOX_LOOPBACK_PORTS` and restart the worker. If the port is there "
             "already, check that the service is running.",
             "Plan again.",

@@ -15,8 +15,13 @@ CAUSES = (
         "Another operation holds the state's lock, so this one did not start. {holder}",
         [
             "If the holder is still at work, wait for it and try again.",
-            "Only if you are sure that it has died, run `{engine} force-unlock {lock_id}` in a "
-            "checkout that can reach the backend. Unlocking a live apply can corrupt the state.",
+            Either(
+                portal="Only if you are sure that it has died, ask for a force-unlock on the "
+                "State tab. Unlocking a live apply can corrupt the state.",
+                shell="Only if you are sure that it has died, run `{engine} force-unlock "
+                "{lock_id}` in a checkout that can reach the backend. Unlocking a live apply can "
+                "corrupt the state.",
+            ),
         ],
         signs=["^Error (acquiring the state lock|locking state).*(Lock Info|already locked)"],
         particulars=particulars.lock,
@@ -28,7 +33,12 @@ CAUSES = (
         "succeeded, but the next operation will find the state locked.",
         [
             "Check that the backend is reachable, and that the credentials may delete the lock.",
-            "Release it with `{engine} force-unlock` and the ID that the next plan reports.",
+            Either(
+                portal="Ask for the repair if the stack's page offers one. Otherwise plan again: "
+                "if the lock is still held, that run says how to release it.",
+                shell="Release it with `{engine} force-unlock` and the ID that the next plan "
+                "reports.",
+            ),
         ],
         signs=["^Error releasing the state lock"],
     ),
@@ -39,8 +49,8 @@ CAUSES = (
         "deleted or replaced, or the backend now points somewhere else.",
         [
             "Check the backend's address and workspace, and find out who replaced the state.",
-            "If that was a mistake, restore the earlier state first. A plan against the wrong "
-            "state offers to create everything again.",
+            "If that was a mistake, put the earlier state or the backend's settings back first. A "
+            "plan against the wrong state offers to create everything again.",
             _PLAN_ANEW,
         ],
         signs=["^Saved plan does not match the given state", "one with another lineage"],
@@ -51,13 +61,24 @@ CAUSES = (
         "Something else wrote the state after this plan was made, so the plan may no longer "
         "do what it says. It was not applied.",
         [_PLAN_ANEW],
-        signs=["^Saved plan is stale", "The state moved from serial"],
+        signs=[
+            "^Saved plan is stale",
+            "The state (moved from serial|was overwritten under|is already at serial)",
+            "^Someone else wrote the state just before",
+        ],
     ),
     Cause(
         "plan_mismatch",
         "The plan was made with other tools",
         "A saved plan works only with the engine version and the provider builds that made it.",
-        ["Use the same engine and lock file wherever you plan and apply.", _PLAN_ANEW],
+        [
+            Either(
+                portal="Have a portal administrator give all workers the same system and "
+                "providers.",
+                shell="Use the same engine and lock file wherever you plan and apply.",
+            ),
+            _PLAN_ANEW,
+        ],
         signs=["plan files cannot be transferred", "is not the build that made the plan"],
     ),
     Cause(
@@ -83,33 +104,16 @@ CAUSES = (
         signs=["execution, so its plans would run there", "Its plans might run there"],
     ),
     Cause(
-        "output_withheld",
-        "The portal withholds an output that this stack reads",
-        "The upstream stack has the output, but it is sensitive or holds a secret. A reader "
-        "would show it unmasked, so it is not handed over.",
+        "state_shared",
+        "Another stack has this state",
+        "Two stacks on one state would undo each other's work, so only one of them may use it.",
         [
-            "If it is a secret, give it to this stack as a secret variable, or read it from a "
-            "secret store.",
-            "If only a part of it is, give the rest an output of its own in the upstream stack, "
-            "and apply that.",
+            "Have the stack's administrator give it a workspace or backend settings of its own, "
+            "or have the other stack archived.",
             "Plan again.",
         ],
-        signs=["^Output withheld by the portal"],
-    ),
-    Cause(
-        "remote_state_missing",
-        "Another configuration's state was not found",
-        "A `terraform_remote_state` block points to a place that holds no state.",
-        [
-            Either(
-                portal="Add that stack as an upstream, and use the block that the page gives. "
-                "A path to a local file cannot work here.",
-                shell="Check the block's backend, settings and workspace.",
-            ),
-            "Apply the other configuration first, if it has no state yet.",
-            "Plan again.",
-        ],
-        signs=["^Unable to find remote state"],
+        signs=["This state belongs to another stack"],
+        places=("portal",),
     ),
 )
 
@@ -123,20 +127,21 @@ GENERAL = (
         [
             "Check the backend's address, and that its bucket, table or database exists.",
             Either(
-                portal="Check that workers can reach it. If the portal keeps the state, an "
-                "administrator should check `IACPORTAL_STATE_URL`.",
+                portal="Have a portal administrator check that workers can reach it, or "
+                "`IACPORTAL_STATE_URL` if the portal keeps the state.",
                 shell="Check the network, the VPN and the proxy, then run `{engine} init`.",
             ),
             Either(
-                portal="A backend on the portal's own database server needs the stack in "
-                "`IACPORTAL_SANDBOX_DATABASE_STACKS`."
+                portal="For a backend on the portal's own database server, a portal administrator "
+                "must add the stack to `IACPORTAL_SANDBOX_DATABASE_STACKS`."
             ),
         ],
         signs=[
             "(?i:error (refreshing|loading) (the )?state|failed to (load|get) state)",
             "^Error (acquiring the state lock|inspecting states|configuring the backend)",
             "Failed to get existing workspaces",
-            "The engine could not read the state",
+            "The engine could not (read the state|select the workspace|take the state's lock)",
+            "^The backend (did not answer in time|does not hold the state that)",
         ],
     ),
 )
