@@ -106,6 +106,11 @@ def test_every_setting_that_is_named_is_in_the_manual():
     assert named - set(re.findall(r"IACPORTAL_\w+", manual)) == set()
 
 
+def test_the_manual_lists_every_cause():
+    listed = re.findall(r"`(\w+)`", (ROOT / "docs/using/runs.md").read_text())
+    assert {cause.id for cause in (*CAUSES, REFUSED, UNKNOWN)} - set(listed) == set()
+
+
 def test_a_step_that_an_operator_cannot_take_says_who_can():
     of_stack = re.compile(r"stack's (settings|variables)|Settings →|watched paths|secret variable")
     of_portal = re.compile(r"Admin →|IACPORTAL_|`iacportal |worker's log|workers'")
@@ -115,7 +120,7 @@ def test_a_step_that_an_operator_cannot_take_says_who_can():
 
 
 def test_no_step_in_the_portal_needs_the_state_on_the_readers_machine():
-    in_a_shell = re.compile(r"`tfops |`\{engine\} (force-unlock|state|login)|--timeout")
+    in_a_shell = re.compile(r"`tfops |`\{engine\} (force-unlock|state|login|untaint)|--timeout")
     assert [step for step in portal_steps() if in_a_shell.search(step)] == []
 
 

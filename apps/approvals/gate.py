@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from apps.approvals.fingerprints import fingerprints_of, inputs_changed_since
+from apps.approvals.freeze_advice import freeze_advice
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.errors import Conflict
 from apps.plans.manifest import ASK_AGAIN, PLAN_AGAIN, Manifest, StateRevision, state_problem
@@ -100,7 +101,7 @@ def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
             checks.append(Check(READY, _needs_recovery(run, manifest)))
     checks.append(Check(FREEZE, _frozen(run)))
     started = any(job.apply_started_at for job in run.jobs.all())
-    checks.append(Check(UNUSED, "It was started before. Plan again." if started else ""))
+    checks.append(Check(UNUSED, f"It was started before. {_again(run)}" if started else ""))
     return checks
 
 
@@ -122,6 +123,8 @@ def _is_limited(environment: Environment) -> bool:
 
 
 def _again(run: Run) -> str:
+    if not run.traits.has_bundle:
+        return f"Ask for the {run.noun} again."
     return ASK_AGAIN if run.traits.is_rehearsed else PLAN_AGAIN
 
 
@@ -166,7 +169,7 @@ def _frozen(run: Run) -> str:
         return ""
     return (
         f"Frozen until {timezone.localtime(window.ends_at):%d %b %Y, %H:%M %Z}: "
-        f"“{window.freeze.reason}”. Apply after that, or start again as an emergency."
+        f"“{window.freeze.reason}”. {freeze_advice(run, window.ends_at)}"
     )
 
 

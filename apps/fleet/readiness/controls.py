@@ -17,7 +17,9 @@ from apps.policies.models import Level
 
 # The built-in rules that stand between a plan and lost data or an open door.
 GUARDING_RULES = (
+    "access-replaced",
     "critical-delete",
+    "data-loss",
     "destroy-plan",
     "iam-widened",
     "made-public",

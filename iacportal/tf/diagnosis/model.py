@@ -60,6 +60,12 @@ class Either(NamedTuple):
     shell: str = ""
 
 
+UNTAINT = Either(
+    portal="To keep a tainted resource that works, ask to untaint it on the State tab.",
+    shell="To keep a tainted resource that works, run `{engine} untaint ADDRESS`.",
+)
+
+
 @dataclass(frozen=True)
 class Cause:
     """Its texts may name `{engine}`, and whatever `particulars` reads from the complaints."""

@@ -1,7 +1,7 @@
 """What the engine itself finds wrong with a configuration."""
 
 from iacportal.tf.diagnosis import particulars
-from iacportal.tf.diagnosis.model import Cause, Either
+from iacportal.tf.diagnosis.model import UNTAINT, Cause, Either
 
 _PUSH = Either(portal="Push the fix, and plan again.", shell="Then plan again.")
 
@@ -123,7 +123,7 @@ CAUSES = (
         "A provisioner failed",
         "A command that runs for {names} ended with an error. If it ran at creation, the "
         "resource exists but is marked as tainted, and the next plan will replace it.",
-        ["Read the command's output, and fix the command or what it needs.", _PUSH],
+        ["Read the command's output, and fix the command or what it needs.", UNTAINT, _PUSH],
         signs=["^(local-exec|remote-exec|file) provisioner error"],
         particulars=particulars.addresses,
     ),

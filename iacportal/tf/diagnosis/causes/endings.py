@@ -1,6 +1,6 @@
 """Runs that were stopped, or that could not record what they did."""
 
-from iacportal.tf.diagnosis.model import Cause, Either
+from iacportal.tf.diagnosis.model import UNTAINT, Cause, Either
 
 _CHECK_UNFINISHED = (
     "If resources were in progress, look them up at the provider: one may exist that the state "
@@ -58,7 +58,7 @@ INTERRUPTED = Cause(
     "It was stopped before its end",
     "The engine was asked to stop, and started nothing new after that. A resource that it was "
     "creating may be marked as tainted, and the next plan will then replace it.",
-    [_CHECK_UNFINISHED, "Plan again."],
+    [_CHECK_UNFINISHED, UNTAINT, "Plan again."],
     signs=["^execution halted"],
 )
 

@@ -53,6 +53,20 @@ CAUSES = (
         ],
     ),
     Cause(
+        "address_unmatched",
+        "An address matches nothing",
+        "The plan would have left it out without a word, so it was not kept.",
+        ["Correct the address, and plan again. The stack's Resources tab lists what it manages."],
+        signs=["^The (target|address to replace) `.+?` matches no resource"],
+    ),
+    Cause(
+        "probes_deleted",
+        "There was nothing to probe",
+        "The stack had probes when this was asked for, and none when its turn came.",
+        ["If it needs some, have the stack's administrator add them under Settings → Probes."],
+        signs=["^The stack's probes were deleted"],
+    ),
+    Cause(
         "needs_recovery",
         "The stack needs recovery first",
         "An earlier apply did not end in an orderly way, so the gate lets no other through.",
