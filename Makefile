@@ -6,7 +6,7 @@ IN_PARALLEL := --numprocesses auto --dist loadgroup --no-loadscope-reorder
 # What a failed try left behind, perhaps with another Python, would break the next one.
 HALF_MADE = $(wildcard .venv/unfinished)$(if $(wildcard $(BIN)/pip),,no-pip)
 
-.PHONY: run run-aws setup setup-aws setup-checkov setup-dev test test-all test-slow test-aws test-install test-image lint drill bench lock
+.PHONY: run run-aws setup setup-aws setup-checkov setup-dev test test-all test-slow test-aws test-schemas test-install test-image lint drill bench lock
 
 run: setup
 	$(BIN)/iacportal up --demo
@@ -68,6 +68,11 @@ test-slow: setup-dev setup-checkov
 
 test-aws: setup-dev setup-aws
 	$(BIN)/pytest tests/aws
+
+# Not part of test-all, since the providers are a large download.
+test-schemas: setup-dev
+	$(BIN)/iacportal tools install azurerm=4.74.0 google=7.33.0 kubernetes=3.1.0 helm=3.1.2
+	$(BIN)/pytest tests/schemas
 
 test-install: setup
 	$(BIN)/pytest tests/install
