@@ -107,9 +107,8 @@ def _add_change(outline: Outline, change: Change) -> None:
     diff, is_drift = change.diff, change.section == Change.Section.DRIFT
     subject = f"drift of {change.address}" if is_drift else change.address
     # Folding follows from the rest, and only arranges the page.
-    bare = msgspec.structs.replace(
-        diff, rows=list(map(_bare, diff.rows)), import_id="", fold="", headline=""
-    )
+    unfolded = msgspec.structs.replace(diff, fold="", headline="", fold_note="", odd="")
+    bare = msgspec.structs.replace(unfolded, rows=list(map(_bare, diff.rows)), import_id="")
     outline.entries.append(Entry(subject, diff.action, msgspec.json.encode(bare)))
     if HIDDEN in diff.previous_address:
         outline.masked.append(Place(subject, "previous address"))

@@ -13,7 +13,7 @@ _WIDTH = 100
 _COLOURS = {
     **dict.fromkeys(["+", "create", "import"], "green"),
     **dict.fromkeys(["-", "delete", "replace", "block"], "red"),
-    **dict.fromkeys(["~", "↕", "update", "forget", "review"], "yellow"),
+    **dict.fromkeys(["~", "↕", "update", "forget", "review", "odd one"], "yellow"),
     **dict.fromkeys(["move", "read", "notice"], "cyan"),
 }
 
@@ -50,7 +50,9 @@ def _finding(finding: Finding, addresses: list[str]) -> Iterator[str]:
 def _card(card: list[Change]) -> Iterator[str]:
     first = card[0]
     found = f"  [{first.level}: {visible(', '.join(first.rules))}]" if first.level else ""
-    yield f"\n{_label(first.action)} {style(visible(wording.card_title(card)), bold=True)}{found}"
+    odd = f"  [{_label('odd one')}]" if first.odd else ""
+    title = style(visible(wording.card_title(card)), bold=True)
+    yield f"\n{_label(first.action)} {title}{found}{odd}"
     yield from map(_signed, wording.card_lines(card))
 
 

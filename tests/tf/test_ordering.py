@@ -31,7 +31,7 @@ def test_a_headline_names_two_edits_and_counts_the_rest():
     before = {"a": [1, 2], "b": "x\ny", "c": 1, "d": {"e": 1}}
     after = {"a": [1, 2, 3], "b": "x\nz", "c": 2}
     review = review_of(*(resource(before, after, address=f"t.{name}") for name in "ab"))
-    assert review.changes[0].headline == "a[2] 3 added, b changed and 2 more"
+    assert review.changes[0].headline == "a[…] 3 added, b changed and 2 more"
 
 
 def test_changes_fold_only_with_the_same_notices_and_never_with_worse():

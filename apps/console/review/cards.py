@@ -17,7 +17,7 @@ _MOST_DEPENDENTS = 6
 
 
 class Fold(NamedTuple):
-    """The identical changes that pass the filters. Most folds have just one."""
+    """The like changes that pass the filters. Most folds have just one."""
 
     card: int
     first: int

@@ -17,14 +17,14 @@ from iacportal.tf.masking.scrubber import HIDDEN, Scrubber
 from iacportal.tf.review.changes import Change
 from iacportal.tf.review.diff import Row
 from iacportal.tf.review.diff.rows import UNKNOWN_TEXT
-from iacportal.tf.review.ordering import headline_of
+from iacportal.tf.review.folding import headline_of
 
 _CUT = "…"
 # The members of stored documents that hold free text. The others are names, numbers and codes.
 _TEXTS = {
     *("address", "previous_address", "via", "module", "import_id", "id", "reason", "notes"),
     *("replace_paths", "attributes", "path", "ignore_hcl", "keep_hcl"),
-    *("summary", "detail", "snippet", "problem", "target", "text"),
+    *("summary", "detail", "snippet", "problem", "target", "text", "odd"),
 }
 
 

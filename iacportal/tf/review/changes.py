@@ -75,12 +75,14 @@ class Change(Struct, omit_defaults=True, gc=False):
     replace_paths: list[str] = []
     level: Level | Literal[""] = ""  # Of its worst finding.
     rules: list[str] = []
-    fold: str = ""  # Shared by identical changes, which `headline` then sums up.
+    fold: str = ""  # Shared by changes that do the same, which `headline` then sums up.
     headline: str = ""
     fingerprint: str = ""  # A keyed hash of the real values, hidden ones included.
     dependents: list[Dependent] = []
     more_dependents: int = 0
     rows: list[Row] = []
+    fold_note: str = ""  # In what the members of its fold may differ.
+    odd: str = ""  # How it departs from most of its peers.
 
 
 def action_of(resource: ResourceChange) -> Action | None:

@@ -74,8 +74,8 @@ def _finding(finding: Finding, addresses: list[str]) -> str:
 def _card(card: list[Change]) -> str:
     first = card[0]
     heading = f"**{first.action}** {code_span(wording.card_title(card))}"
-    if first.level:
-        heading += f" ({first.level})"
+    if marks := ", ".join(filter(None, [first.level, first.odd and "odd one"])):
+        heading += f" ({marks})"
     lines = wording.card_lines(card, max_members=_MAX_ADDRESSES)
     return f"{heading}\n\n{code_block(lines, 'diff')}"
 

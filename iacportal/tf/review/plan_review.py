@@ -122,7 +122,7 @@ def review_plan(
     findings = [_scrubbed(finding, scrubber) for finding in found]
     findings = worst_first(adjust(findings) if adjust else findings)
     attach_findings((change for _, change in (*described, *drifted, *outputs)), findings)
-    changes = risky_first(change for _, change in described)
+    changes = risky_first([change for _, change in described])
     return Review(
         summary=_summary(plan, changes),
         changes=changes,

@@ -100,6 +100,11 @@ def listed(names: Sequence[str], limit: int) -> str:
 
 
 def _notes(change: Change) -> Iterator[str]:
+    if change.odd:
+        yield change.odd
+    if change.fold_note:
+        yield f"They all change like the first, {change.address}."
+        yield change.fold_note
     if change.reason:
         yield change.reason
     if change.action == "replace":
