@@ -28,6 +28,7 @@ from iacportal.tf.review.changes import (
     describe_output,
     describe_resource,
 )
+from iacportal.tf.review.check_blocks import without_idle_reads
 from iacportal.tf.review.dependents import attach_dependents
 from iacportal.tf.review.diff import Row
 from iacportal.tf.review.drift import Drift, drift_findings, real_drift
@@ -93,6 +94,7 @@ def review_plan(
     learn_plan(scrubber, plan)
     if scrubber.knows_secrets:
         learn_constants(scrubber, plan)
+    plan = without_idle_reads(plan)
     described = [
         (resource, describe_resource(resource, action, scrubber, destroy=destroy))
         for resource in plan.resource_changes or ()

@@ -23,6 +23,8 @@ def visible(text: str) -> str:
 def summary_line(review: Review) -> str:
     counts = [f"{n:,} to {action}" for action, n in to_builtins(review.summary).items() if n]
     uncounted = "only unfamiliar actions" if review.changes else "no resource changes"
+    if any(finding.rule == "check-failed" for finding in review.findings):
+        uncounted += ", but a check does not hold"
     return f"Plan: {', '.join(counts) or uncounted}"
 
 
