@@ -9,7 +9,9 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from apps.console.audit import api as audit
 from apps.console.batches import api as batches
+from apps.console.code import api as code_changes
 from apps.console.dependencies import api as dependencies
+from apps.console.discussion import api as discussion
 from apps.console.doctor import api as doctor
 from apps.console.drift import api as drift
 from apps.console.environments import api as environments
@@ -24,6 +26,7 @@ from apps.console.policy.api import exemptions, freezes, levels, rego_sets
 from apps.console.receipts import api as receipts
 from apps.console.repositories.api import credentials, repositories, scans
 from apps.console.review.api import uploads
+from apps.console.rollouts import api as rollouts
 from apps.console.runs.api import details, lists, runs
 from apps.console.shared.api.auth import TokenAuth
 from apps.console.shared.api.bodies import refusing_unread_body
@@ -42,7 +45,7 @@ logger = logging.getLogger(__name__)
 
 _BY_TAG = {
     "stacks": [stacks, contents, bulk],
-    "runs": [lists, runs, details],
+    "runs": [lists, runs, details, code_changes, discussion],
     "uploads": [uploads],
     "doctor": [doctor],
     "drift": [drift],
@@ -65,7 +68,7 @@ _BY_TAG = {
     "variable sets": [sets],
     "dependencies": [dependencies],
     "ansible": [ansible],
-    "batches": [batches],
+    "batches": [batches, rollouts],
 }
 
 api = PortalApi(title="iacportal", version="1", urls_namespace="api", auth=TokenAuth())

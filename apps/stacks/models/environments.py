@@ -25,6 +25,7 @@ class Environment(models.Model):
     is_production = models.BooleanField(
         "production", default=False, help_text="Stands out wherever someone approves or applies."
     )
+    apply_when_approved = models.BooleanField(default=False, db_default=False)
     worker_pool = models.CharField(
         max_length=40, default=DEFAULT_POOL, db_default=DEFAULT_POOL, validators=[slug_validator]
     )

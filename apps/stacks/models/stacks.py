@@ -52,6 +52,8 @@ class Stack(models.Model):
     backend_files = models.JSONField(default=list, blank=True)
     # Relative to the repository's root.
     watch_paths = models.JSONField(default=list, blank=True)
+    # Patterns of files, besides *.md, that neither plan nor stale unless the code reads them.
+    documentation_paths = models.JSONField(default=list, db_default=[], blank=True)
     state_mode = models.CharField(max_length=10, choices=StateMode, default=StateMode.AUTO)
     lock_timeout_seconds = models.PositiveIntegerField(
         default=60, validators=[MaxValueValidator(3600)]
@@ -75,6 +77,10 @@ class Stack(models.Model):
     tags = models.ManyToManyField(Tag, blank=True, related_name="stacks")
     upstreams = models.ManyToManyField(
         "self", symmetrical=False, blank=True, related_name="downstreams"
+    )
+    # The stack that gets a change to shared code first.
+    promoted_from = models.ForeignKey(
+        "self", models.PROTECT, null=True, blank=True, related_name="promoted_to"
     )
     created_at = models.DateTimeField(auto_now_add=True)
     archived_at = models.DateTimeField(null=True, blank=True)

@@ -1,0 +1,1 @@
+"""A run's comments, and requests for a review."""

@@ -1,0 +1,1 @@
+"""Planning and applying many stacks together."""

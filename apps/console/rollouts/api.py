@@ -1,0 +1,3 @@
+from apps.console.shared.api.schemas import Router
+
+router = Router()

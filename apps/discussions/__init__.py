@@ -1,0 +1,1 @@
+"""What people say about a run, and whom its requester asks to review it."""

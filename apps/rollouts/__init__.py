@@ -1,0 +1,1 @@
+"""A change across many stacks: planned together, and applied in dependency order."""
