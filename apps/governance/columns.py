@@ -86,6 +86,17 @@ class Columns:
     def per_member(self, members: Column, weights: Column | None = None) -> Column:
         return np.bincount(members, weights, minlength=self.size)
 
+    def extent(self, window: Window, *, without: Iterable[str] = ()) -> tuple[int, int] | None:
+        """The first and the last second with a fact, of any series but those named."""
+        moments: list[int] = []
+        for facts in self._each(self._facts.keys() - set(without)):
+            if len(at := facts.at[facts.within(window)]):
+                moments += int(at[0]), int(at[-1])
+        start, end = window
+        edges = np.concatenate([self.emergencies.since, self.emergencies.until])
+        moments += edges[(edges >= start) & (edges < end)].astype(int).tolist()
+        return (min(moments), max(moments)) if moments else None
+
     def _each(self, names: Iterable[str]) -> list[Facts]:
         return [facts for name in names for facts in self._facts.get(name, {}).values()]
 

@@ -15,18 +15,22 @@ from apps.governance.scope import (
     scope_of,
 )
 from apps.governance.sources import SOURCE_OF
+from apps.governance.timeline import Timeline
 from apps.runs.models import Run
 from apps.stacks.models import Stack
 
 
-def report_of(stacks: QuerySet[Stack], period: Period) -> Report:
-    """From the rollups, and live for the time that they do not cover."""
-    return _report(scope_of(stacks, period))
+def report_of(stacks: QuerySet[Stack], period: Period, *, fitted: bool = False) -> Report:
+    """From the rollups, and live for the time that they do not cover.
+
+    Trends follow the period's buckets, or if `fitted`, the data that there is.
+    """
+    return _report(scope_of(stacks, period), fitted)
 
 
-def stack_report(stack: Stack, period: Period) -> Report:
+def stack_report(stack: Stack, period: Period, *, fitted: bool = False) -> Report:
     """All of it live."""
-    return _report(scope_of(Stack.objects.filter(pk=stack.pk), period, only=stack))
+    return _report(scope_of(Stack.objects.filter(pk=stack.pk), period, only=stack), fitted)
 
 
 def runs_behind(figure: Figure, stacks: QuerySet[Stack], period: Period) -> QuerySet[Run]:
@@ -50,21 +54,24 @@ def incidents_behind(figure: Figure, stacks: QuerySet[Stack], period: Period) ->
     )
 
 
-def _report(scope: Scope) -> Report:
+def _report(scope: Scope, fitted: bool) -> Report:
     # These load numpy. Workers import the pages too, and have no use for it.
     from apps.governance import attention, readings, tables
     from apps.governance.columns import Columns
 
     columns, window = Columns(scope), readings.window_of(scope.period)
+    period = scope.period
+    timeline = readings.fitted_timeline(period, columns) if fitted else Timeline.of(period)
     return Report(
-        period=scope.period,
-        readings=readings.readings_of(scope, columns),
+        period=period,
+        readings=readings.readings_of(scope, columns, timeline),
         rules=tables.rule_rows(columns, window),
         triage=tables.triage_rows(columns, window),
         approvers=tables.approver_rows(columns, window),
         stacks=tables.stack_rows(scope, columns, window),
         attention=attention.attention_of(scope, columns, window),
         rolled_up_at=scope.rolled_up_at,
+        timeline=timeline,
     )
 
 

@@ -6,6 +6,11 @@ from typing import NamedTuple
 
 from apps.governance.catalogue import Figure
 from apps.governance.periods import Period
+from apps.governance.timeline import Timeline
+
+# A change is notable from a tenth of the larger value, and from this much in its own unit.
+_NOTABLE_SIZE = 0.1
+_LEAST_CHANGE = {"ratio": 0.01, "seconds": 5, "count": 1}
 
 
 @dataclass(frozen=True)
@@ -15,9 +20,10 @@ class Reading:
     # How many of `figure.sample_of` it rests on.
     sample: int
     previous: float | None
-    # One for each of the period's buckets.
+    # One for each slot of the report's timeline.
     trend: list[float | None]
     is_estimate: bool
+    previous_sample: int = 0
 
     @property
     def change(self) -> float | None:
@@ -31,6 +37,19 @@ class Reading:
         if not self.change or self.figure.good == "neither":
             return None
         return (self.change > 0) == (self.figure.good == "up")
+
+    @property
+    def notable_change(self) -> float:
+        """How far it moved, up to 1. It is 0 for a move too small to call better or worse."""
+        now, before = self.value, self.previous
+        if now is None or before is None:
+            return 0
+        if round(distance := abs(now - before), 9) < _LEAST_CHANGE[self.figure.unit]:
+            return 0
+        # A rate is measured by what it misses: from 98% to 96% is twice the failures.
+        larger = 1 - min(now, before) if self.figure.good == "up" else max(now, before)
+        size = round(distance / larger, 9)
+        return size if size >= _NOTABLE_SIZE else 0
 
 
 class RuleRow(NamedTuple):
@@ -106,3 +125,4 @@ class Report:
     attention: list[Attention]
     # When the rollups were last brought up to date. None if everything was read live.
     rolled_up_at: datetime | None
+    timeline: Timeline

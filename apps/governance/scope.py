@@ -13,7 +13,7 @@ from django.utils import timezone
 from apps.drift.models import Incident
 from apps.governance.packing import Packed, facts_in, pack
 from apps.governance.periods import Period
-from apps.governance.punctuality import Punctuality, punctuality_at, punctuality_column
+from apps.governance.punctuality import punctuality_column
 from apps.governance.rollups import fleet_facts, rolled_up_at
 from apps.governance.sources import APPLY, BROKE_OFF, SUCCEEDED, VERIFICATION_FAILED
 from apps.runs.models import Job
@@ -58,8 +58,6 @@ class Scope:
     incidents: list[Spell]
     emergencies: list[Spell]
     failures: list[Failure]
-    # By the end of the period, of the one before, and of each bucket.
-    punctuality: dict[datetime, Punctuality]
 
 
 def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = None) -> Scope:
@@ -75,8 +73,6 @@ def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = No
     reviewed_at = "run__emergency_review__created_at"
     failures = unrecovered_failures(stacks).values_list("stack", "run", "state", "ended_at")
 
-    ends = [period.start, *(bucket.end for bucket in period.buckets)]
-    present = Punctuality.of((member.id, member.punctuality) for member in members)
     return Scope(
         period=period,
         now=now,
@@ -92,7 +88,6 @@ def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = No
             for row in emergencies.values_list("stack", "run", "apply_started_at", reviewed_at)
         ],
         failures=list(map(Failure._make, failures)),
-        punctuality=punctuality_at(ends) | {moment: present for moment in ends if moment > now},
     )
 
 

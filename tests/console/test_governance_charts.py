@@ -23,6 +23,25 @@ def test_a_line_breaks_where_there_is_no_data_and_a_lone_point_shows():
     assert "M70.0 100.0h0" in path_of("dots", values)
 
 
+def test_a_gap_is_bridged_apart_from_the_line():
+    assert path_of("gaps", [1, 0.5, None, 0, None]) == "M30.0 50.0L70.0 100.0"
+
+
+@pytest.mark.parametrize(
+    ("lowest", "highest", "labels"),
+    [
+        (0.9, 1, ("90%", "95%", "100%")),
+        (0.75, 1, ("50%", "75%", "100%")),
+        (0.02, 0.15, ("0%", "10%", "20%")),
+        (0.4, 0.6, ("0%", "50%", "100%")),
+    ],
+)
+def test_an_axis_of_rates_closes_in_on_them(lowest, highest, labels):
+    axis = charts.share_axis(lowest, highest)
+    assert axis.labels == labels
+    assert 0 <= axis.y(highest) < axis.y(lowest) <= 100
+
+
 def test_a_zero_has_a_sliver_of_a_bar_and_a_gap_has_none():
     assert re.findall(r"100V([\d.]+)h", path_of("bars", [1, None, 0], bars=True)) == ["0.0", "98.5"]
 
@@ -33,7 +52,8 @@ def test_a_zero_has_a_sliver_of_a_bar_and_a_gap_has_none():
         (charts.count_axis, 0, ("0", "1", "2")),
         (charts.count_axis, 7, ("0", "4", "8")),
         (charts.count_axis, 900, ("0", "500", "1k")),
-        (charts.time_axis, 0.2, ("0", "1 s", "2 s")),
+        (charts.time_axis, 0.2, ("0", "0.1 s", "0.2 s")),
+        (charts.time_axis, 1.2, ("0", "1 s", "2 s")),
         (charts.time_axis, 330, ("0", "3 min", "6 min")),
         (charts.time_axis, 11 * 86400, ("0", "10 d", "20 d")),
     ],
@@ -56,8 +76,11 @@ def test_a_chart_has_a_title_and_labels_on_both_axes():
         ("lead_time_median", 600, 120, "Worse: up from 2 min"),
         ("lead_time_median", 60, 2334, "Better: down from 39 min"),
         ("drift_open", 0, 3, "Better: down from 3"),
+        ("drift_open", 152, 142, "Up from 142"),
+        ("queue_wait_median", 0.4, 0.1, "Up from 0.1 s"),
+        ("apply_success_rate", 0.96, 0.98, "Worse: down from 98%"),
         ("previews", 2, 1200, "Down from 1,200"),
-        ("plan_success_rate", 0.901, 0.9, "Same as the period before"),
+        ("plan_success_rate", 0.901, 0.9, "Same as before"),
         ("plan_success_rate", None, 0.9, ""),
         ("plan_success_rate", 0.9, None, ""),
     ],

@@ -35,10 +35,10 @@ class Selection:
     # The filters that were given, to carry into links.
     filters: dict[str, str]
 
-    def report(self) -> Report:
+    def report(self, *, fitted: bool = False) -> Report:
         if self.stack:
-            return stack_report(self.stack, self.period)
-        return report_of(self.stacks, self.period)
+            return stack_report(self.stack, self.period, fitted=fitted)
+        return report_of(self.stacks, self.period, fitted=fitted)
 
     def behind(self, figure: Figure) -> QuerySet[Any]:
         """The runs or the incidents, as `figure.behind` says."""
@@ -48,29 +48,25 @@ class Selection:
         related = ("stack__environment", "stack__owner_team", "assignee", "plan")
         return incidents_behind(figure, self.stacks, self.period).select_related(*related)
 
-    def url(self, route: str, argument: str) -> str:
+    def url(self, route: str, argument: str, **more: str) -> str:
         """Of a page or download about the same stacks and days."""
-        return reverse(route, args=[argument]) + self._query
+        stack = {"stack": self.stack.slug} if self.stack else {}
+        return reverse(route, args=[argument]) + _query(self.filters | stack | more)
 
-    def url_of_stack(self, slug: str) -> str:
+    def url_of_stack(self, slug: str, **more: str) -> str:
         """A stack's own figures, over the same days."""
         period = {name: self.filters[name] for name in _PERIOD_PARAMETERS if name in self.filters}
-        return reverse("stack-figures", args=[slug]) + _query(period)
+        return reverse("stack-figures", args=[slug]) + _query(period | more)
 
-    @property
-    def report_url(self) -> str:
+    def report_url(self, **more: str) -> str:
         if self.stack:
-            return self.url_of_stack(self.stack.slug)
-        return reverse("governance") + self._query
+            return self.url_of_stack(self.stack.slug, **more)
+        return reverse("governance") + _query(self.filters | more)
 
     @cached_property
     def environments(self) -> dict[str, Environment]:
         """A report's rows name their environment by its slug."""
         return Environment.objects.in_bulk(field_name="slug")
-
-    @cached_property
-    def _query(self) -> str:
-        return _query(self.filters | ({"stack": self.stack.slug} if self.stack else {}))
 
 
 def select(access: Access, given: Mapping[str, str], stack: Stack | None = None) -> Selection:

@@ -4,25 +4,27 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from apps.console.governance.layout import tab_of
 from apps.console.governance.selection import Selection
-from apps.console.governance.tiles import reasons
-from apps.console.governance.wording import amount, span
+from apps.console.governance.wording import amount, slot_names
 from apps.console.shared.badge_styles import rule_title
 from apps.console.shared.badges import environment_badge
 from apps.core.errors import NotFound
-from apps.governance.periods import Period
 from apps.governance.results import (
     ApproverRow,
     Attention,
     Reading,
+    Reason,
     Report,
     RuleRow,
     StackRow,
     TriageRow,
 )
+from apps.governance.timeline import Timeline
 
 Row = TypeVar("Row")
 
@@ -32,35 +34,41 @@ class Table(Generic[Row]):
     name: str
     title: str
     when_empty: str
-    headings: Sequence[str]
+    # The cells of the header row.
+    head: SafeString
     rows: Callable[[Report], Sequence[Row]]
     cells: Callable[[Row, Selection], Sequence[str]]
 
     def markup(self, rows: Iterable[Row], selection: Selection) -> SafeString:
         cells = (self.cells(row, selection) for row in rows)
-        return _markup(self.name, self.title, self.headings, cells)
+        return _markup(self.name, self.title, self.head, cells)
 
 
-def trend_table(reading: Reading, period: Period) -> SafeString:
-    figure = reading.figure
-    rows = (
-        (span(bucket), amount(value, figure.unit))
-        for bucket, value in zip(period.buckets, reading.trend, strict=True)
+def trend_table(readings: Sequence[Reading], timeline: Timeline) -> SafeString:
+    """Of one figure, or of a median and its 95th percentile."""
+    columns = ([amount(value, each.figure.unit) for value in each.trend] for each in readings)
+    head = _head(
+        timeline.step.capitalize() if timeline.has_whole_days else "Time",
+        *(("Median", "95th percentile") if len(readings) > 1 else ("Value",)),
     )
-    return _markup("trend", "The trend as a table", (period.step.capitalize(), "Value"), rows)
+    rows = zip(slot_names(timeline), *columns, strict=True)
+    return _markup("trend", "The trend as a table", head, rows)
 
 
-def _markup(
-    name: str, title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]
-) -> SafeString:
+def _head(*headings: str) -> SafeString:
+    return format_html_join("", "<th>{}</th>", zip(headings))
+
+
+def _markup(name: str, title: str, head: SafeString, rows: Iterable[Sequence[str]]) -> SafeString:
+    cells = (format_html_join("", "<td>{}</td>", zip(row)) for row in rows)
     return format_html(
         '<div class="table-responsive table-of-{}" tabindex="0" role="region" aria-label="{}">'
         '<table class="table card-table numbers"><thead><tr>{}</tr></thead><tbody>{}</tbody>'
         "</table></div>",
         name,
         title,
-        format_html_join("", "<th>{}</th>", zip(headings)),
-        format_html_join("", "<tr>" + "<td>{}</td>" * len(headings) + "</tr>", rows),
+        head,
+        format_html_join("", "<tr>{}</tr>", zip(cells)),
     )
 
 
@@ -68,7 +76,7 @@ def _counts(*values: int | None) -> list[str]:
     return [amount(value, "count") for value in values]
 
 
-def _stack_link(row: StackRow | Attention, selection: Selection) -> SafeString:
+def stack_link(row: StackRow | Attention, selection: Selection) -> SafeString:
     return format_html(
         '<a class="row-title" href="{}">{}</a> {}',
         selection.url_of_stack(row.slug),
@@ -77,8 +85,20 @@ def _stack_link(row: StackRow | Attention, selection: Selection) -> SafeString:
     )
 
 
+def reason_link(slug: str, reason: Reason, selection: Selection) -> SafeString:
+    """To its run, or else to its figure on the stack's own page."""
+    if reason.run_id:
+        url = reverse("run", args=[reason.run_id])
+    else:
+        tab = tab_of(reason.figure_id)
+        url = selection.url_of_stack(slug, **({"tab": tab} if tab else {}))
+        url += f"#{reason.figure_id}"
+    return format_html('<a class="reason" href="{}">{}</a>', url, reason.text)
+
+
 def _attention_cells(row: Attention, selection: Selection) -> list[str]:
-    return [_stack_link(row, selection), reasons(row.slug, row.reasons, selection)]
+    reasons = (reason_link(row.slug, each, selection) for each in row.reasons)
+    return [stack_link(row, selection), format_html_join(" ", "{}", zip(reasons))]
 
 
 def _rule_cells(row: RuleRow, selection: Selection) -> list[str]:
@@ -97,28 +117,11 @@ def _approver_cells(row: ApproverRow, selection: Selection) -> list[str]:
     return [row.name, *_counts(row.approvals), share, *_counts(row.rejections)]
 
 
-def _stack_cells(row: StackRow, selection: Selection) -> list[str]:
-    lock_wait = amount(row.lock_wait_total, "seconds")
-    if row.lock_wait_is_estimate and row.lock_wait_total is not None:
-        lock_wait = f"about {lock_wait}"
-    return [
-        _stack_link(row, selection),
-        amount(row.plans, "count"),
-        amount(row.plan_success_rate, "ratio"),
-        amount(row.applies, "count"),
-        amount(row.apply_success_rate, "ratio"),
-        amount(row.lead_time_median, "seconds"),
-        lock_wait,
-        *_counts(row.replaces_applied, row.destroys_applied, row.drift_open),
-        *_counts(row.policy_blocks, row.emergencies),
-    ]
-
-
 ATTENTION = Table(
     "attention",
     "Stacks that need attention",
     "No stack needs attention.",
-    ("Stack", "Why"),
+    _head("Stack", "Why"),
     lambda report: report.attention,
     _attention_cells,
 )
@@ -126,7 +129,7 @@ TRIAGE = Table(
     "triage",
     "Outside changes by triage class",
     "No outside change was found in this period.",
-    ("Class", "Incidents"),
+    _head("Class", "Incidents"),
     lambda report: report.triage,
     _triage_cells,
 )
@@ -134,7 +137,7 @@ RULES = Table(
     "rules",
     "Policy by rule",
     "No rule blocked a plan, was acknowledged or was exempted in this period.",
-    ("Rule", "Blocked", "Acknowledged", "Exempted", "Exemptions granted"),
+    _head("Rule", "Blocked", "Acknowledged", "Exempted", "Exemptions granted"),
     lambda report: report.rules,
     _rule_cells,
 )
@@ -142,23 +145,12 @@ APPROVERS = Table(
     "approvers",
     "Approvals by person",
     "No run reached its quorum or was rejected in this period.",
-    ("Person", "Approvals", "Share of approved runs", "Rejections"),
+    _head("Person", "Approvals", "Share of approved runs", "Rejections"),
     lambda report: report.approvers,
     _approver_cells,
 )
-STACKS = Table(
-    "stacks",
-    "Stacks, busiest first",
-    "No stack has anything to show for this period.",
-    (
-        *("Stack", "Plans", "Plan success", "Applies", "Apply success", "Median lead time"),
-        *("Lock wait", "Replaced", "Destroyed", "Open incidents", "Blocked", "Emergencies"),
-    ),
-    lambda report: sorted(report.stacks, key=lambda row: -row.plans - row.applies),
-    _stack_cells,
-)
 
-_ALL: tuple[Table[Any], ...] = (ATTENTION, TRIAGE, RULES, APPROVERS, STACKS)
+_ALL: tuple[Table[Any], ...] = (ATTENTION, TRIAGE, RULES, APPROVERS)
 
 
 def table_get(name: str) -> Table[Any]:
