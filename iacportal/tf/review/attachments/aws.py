@@ -2,7 +2,7 @@
 
 from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.review.attachments import aws_buckets, aws_networks
-from iacportal.tf.review.attachments.links import Link, entry, value, values_at
+from iacportal.tf.review.attachments.links import Find, Link, entry, value, values_at
 
 _GROUP = "autoscaling_group_name=name|id"
 _POLICY = value("policy")
@@ -25,6 +25,11 @@ def _unless_blank(policy: Json) -> list[Json]:
 
 def _replica(child: Json, _: object) -> list[Json]:
     return [{"region_name": region} for region in str(child.get("arn")).split(":")[3:4]]
+
+
+def _balancer_of_rule(child: Json, find: Find) -> list[Json]:
+    listeners = find("aws_lb_listener", "arn", child.get("listener_arn"))
+    return [each.get("load_balancer_arn") for each in listeners]
 
 
 # fmt: off
@@ -65,6 +70,20 @@ LINKS = (
            value("traffic_source.identifier")) for name in ("target_group_arns", "load_balancers")),
     Link("aws_autoscaling_group", "tag", "aws_autoscaling_group_tag", _GROUP, value("tag"),
          key="key"),
+    *(Link("aws_lb_target_group", "load_balancer_arns", child, f"{block}.{path}=arn|id", claims)
+      for child, block, claims in (
+          ("aws_lb_listener", "default_action", value("load_balancer_arn")),
+          ("aws_lb_listener_rule", "action", _balancer_of_rule))
+      for path in ("target_group_arn", "forward.target_group.arn")),
+    Link("aws_acm_certificate", "status", "aws_acm_certificate_validation",
+         "certificate_arn=arn|id", lambda *_: ["ISSUED"], is_whole=True,
+         follows="not_before not_after renewal_eligibility"),
+    Link("aws_api_gateway_stage", "web_acl_arn", "aws_wafv2_web_acl_association",
+         "resource_arn=arn", value("web_acl_arn"), is_whole=True),
+    *(Link("aws_cognito_user_pool", name, "aws_cognito_user_pool_domain", "user_pool_id=id",
+           value("domain"), is_whole=True) for name in ("domain", "custom_domain")),
+    Link("aws_s3_access_point", "policy", "aws_s3control_access_point_policy",
+         "access_point_arn=arn", _POLICY, is_whole=True, follows="has_public_access_policy"),
     Link("aws_elb", "instances", "aws_elb_attachment", "elb=name|id", value("instance")),
     Link("aws_instance", "ebs_block_device", "aws_volume_attachment", "instance_id=id",
          entry("device_name volume_id"), key="device_name"),
@@ -78,6 +97,8 @@ LINKS = (
       for service in ("rds", "docdb", "neptune")),
     Link("aws_db_instance", "replicas", "aws_db_instance", "replicate_source_db=identifier|arn",
          lambda child, _: [*values_at(child, "identifier"), *values_at(child, "arn")]),
+    Link("aws_rds_global_cluster", "global_cluster_members", "aws_rds_cluster",
+         "global_cluster_identifier=id", entry("db_cluster_arn=arn")),
     Link("aws_redshift_cluster", "iam_roles", "aws_redshift_cluster_iam_roles",
          "cluster_identifier=cluster_identifier|id", value("iam_role_arns"), is_whole=True),
     Link("aws_elasticache_user_group", "user_ids", "aws_elasticache_user_group_association",

@@ -110,6 +110,8 @@ LINKS = (
          value("key_vault_key_id"), is_whole=True),
     Link("azurerm_iothub", "route", "azurerm_iothub_route", "iothub_name=name",
          entry("name source condition enabled endpoint_names"), key="name"),
+    Link("azuread_group", "members", "azuread_group_member", "group_object_id=object_id|id",
+         value("member_object_id")),
     Link("azurerm_management_group", "subscription_ids",
          "azurerm_management_group_subscription_association", "management_group_id=id",
          lambda child, _: [str(child.get("subscription_id")).rpartition("/")[2]]),

@@ -130,6 +130,8 @@ LINKS = (
          entry("name port")),
     Link("google_compute_project_metadata", "metadata", "google_compute_project_metadata_item",
          "project=project", entry("key value"), key="key"),
+    Link("google_sql_database_instance", "replica_names", "google_sql_database_instance",
+         "master_instance_name=name", value("name")),
     Link("google_container_cluster", "node_pool", "google_container_node_pool", f"cluster={_NAMED}",
          entry("name node_count"), key="name"),
     # A cluster without a pool of its own shows the settings of its first pool.
