@@ -10,17 +10,19 @@ from iacportal.tf.masking.masks import marked_sides
 from iacportal.tf.masking.scrubber import Scrubber
 from iacportal.tf.review.changes import Action, action_of, describe_resource, path_text
 from iacportal.tf.review.drift import real_drift
+from iacportal.tf.review.unkept_files import rewritten
 
 MAX_NAMED = 100
 MAX_ATTRIBUTES = 20
 
 
 def convergence_of(plan: Plan, scrubber: Scrubber) -> Convergence:
-    """Drift that the plan only records does not count, and neither do reads or outputs."""
+    """Drift that the plan only records does not count, nor do reads, outputs or unkept files."""
+    files = rewritten(plan)
     unsettled = [
         (resource, action)
         for resource in plan.resource_changes or ()
-        if (action := action_of(resource)) and action != "read"
+        if (action := action_of(resource)) and action != "read" and resource.address not in files
         if action != "update" or _changing_paths(resource)
     ]
     outputs = (
