@@ -15,6 +15,7 @@ from apps.runs.jobs import job_abandon, job_end
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.transitions import run_transition
+from apps.verification.probes import probe_save
 from iacportal.tf.doctor.report import Check, Inventory, Report
 from tests.support.runs import applying, claim, fail, planning, waiting
 
@@ -107,3 +108,13 @@ def test_the_doctor_looks_again_once_a_finding_is_settled(cast, stack, settings,
     examined(stack, last_apply="fail")
     health_follow()
     assert not queued.exists()
+
+
+def test_the_doctor_looks_again_when_a_pass_is_no_longer_backed_by_a_result(cast, stack, settings):
+    settings.AUTOMATIC_CHECKS = True
+    examined(stack, probes="pass")
+    probe_save(
+        actor=cast.admin.actor, stack=stack, values={"name": "New", "target": "http://a.test"}
+    )
+    health_follow()
+    assert stack.runs.filter(kind=Run.Kind.DOCTOR, status=Status.QUEUED).count() == 1

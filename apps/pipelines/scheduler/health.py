@@ -1,4 +1,4 @@
-"""The doctor looks again when the portal's own records show that a finding may be over."""
+"""The doctor looks again when the portal's own records show that its report is outdated."""
 
 from collections.abc import Callable
 
@@ -13,12 +13,14 @@ from apps.inventory.models import Inventory
 from apps.runs.checks import check_request
 from apps.runs.models import Job, Run
 from apps.verification.results import probe_facts
+from iacportal.tf.doctor.checks.history import probes_verdict
 
 _NEWS = (
     "run.needs_approval",
     "run.no_changes",
     "run.applied",
     "run.finished",
+    "probe.added",
     "probe.changed",
     "probe.deleted",
 )
@@ -39,9 +41,15 @@ def _handle(event: Event) -> None:
     if (health := reports.select_related("stack").first()) is None:
         return
     troubles = [name for name, status in health.checks.items() if status in ("fail", "warn")]
-    if any(_may_be_over(name, health) for name in troubles):
-        reason = "Health check, since a finding may be over"
+    if _probes_differ(health) or any(_may_be_over(name, health) for name in troubles):
+        reason = "Health check, since the last report is outdated"
         check_request(actor=PORTAL, stack=health.stack, kind=Run.Kind.DOCTOR, reason=reason)
+
+
+def _probes_differ(health: Health) -> bool:
+    """Either way: a pass must not outlive the probe that it was about."""
+    reported = health.checks.get("history.probes", "skipped")
+    return bool(probes_verdict(probe_facts(health.stack)).status != reported)
 
 
 def _may_be_over(check: str, health: Health) -> bool:
@@ -51,8 +59,6 @@ def _may_be_over(check: str, health: Health) -> bool:
             return records.last_plan(stack).outcome == "ok"
         case "history.last-apply":
             return records.last_apply(stack).outcome == "ok"
-        case "history.probes":
-            return all(probe.passed is not False for probe in probe_facts(stack))
         case "backend.lock" if health.backend_in_portal:
             lock = records.portal_lock(stack)
             return lock.expected or not lock.held

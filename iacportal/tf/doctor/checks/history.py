@@ -1,7 +1,9 @@
 """What earlier runs and probes found."""
 
+from collections.abc import Sequence
+
 from iacportal.tf.doctor.case import Case, Verdict, quoted, skipped
-from iacportal.tf.doctor.facts import LastRun, Unknown
+from iacportal.tf.doctor.facts import LastRun, Probe, Unknown
 from iacportal.tf.doctor.report import Evidence, Status
 
 _ENDINGS: dict[str, tuple[Status, str]] = {
@@ -21,7 +23,10 @@ def last_apply(case: Case) -> Verdict:
 
 
 def probes(case: Case) -> Verdict:
-    results = case.facts.probes
+    return probes_verdict(case.facts.probes)
+
+
+def probes_verdict(results: Sequence[Probe] | Unknown | None) -> Verdict:
     if isinstance(results, Unknown):
         return skipped(results, "")
     if not results:
