@@ -63,7 +63,9 @@ def plan(job: JobContext, task: PlanTask) -> Planned:
         # The state may have been written elsewhere than by a finished apply.
         if continuity.needs_inventory and not (replaced or is_anothers):
             engine.take_stock(in_portal=backend.in_portal)
-        if bundle_sha256:
+        if judgement.only_reruns_checks:
+            job.portal.discard_bundle()
+        elif bundle_sha256:
             manifest = seal.manifest_of(
                 job,
                 engine,

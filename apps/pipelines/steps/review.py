@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from apps.pipelines.errors import JobFailed
 from apps.pipelines.spec import Basis
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import StackEngine
+from apps.pipelines.steps.hand_edits import remember_edits
+from apps.pipelines.steps.initialise import STATE_SHARED
 from apps.pipelines.steps.root import RootModule
+from apps.pipelines.steps.unit_mocks import MOCK_OUTPUTS
 from iacportal.tf.engine.lint import lint_findings
 from iacportal.tf.formats.evidence import evidence_problems
 from iacportal.tf.formats.toolchain import Toolchain, toolchain_of
@@ -14,10 +18,15 @@ from iacportal.tf.language.workspace_name import has_workspace_name
 from iacportal.tf.masking.plan_document import masked_plan_json
 from iacportal.tf.policy.findings import Finding
 from iacportal.tf.policy.rego import rego_findings
+from iacportal.tf.review.check_blocks import only_reruns_checks
+from iacportal.tf.review.hand_edits import with_edits
 from iacportal.tf.review.plan_review import Review, review_plan
+from iacportal.tf.review.requested import unmatched_problem
 from iacportal.tools.lockfile import LOCK_FILE, parse_locks
 
 _UNFORMATTED = 3
+# A plan with one of these findings says nothing about the stack's own resources.
+_UNFOUNDED = ("state-replaced", STATE_SHARED, MOCK_OUTPUTS)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,8 @@ class Judgement:
     evidence_problems: list[str]
     # For the stack's `after_plan` commands, if it has any.
     masked_json: bytes
+    # The engine's exit code then claims changes that there are not.
+    only_reruns_checks: bool
 
 
 def judge(
@@ -36,6 +47,11 @@ def judge(
     root = engine.root
     plan_json = engine.show_plan()
     plan = engine.read_plan(plan_json)
+    edits = job.portal.hand_edits()
+    # What was deleted by hand is no slip of the pen, even once the state has lost it.
+    targets = [each for each in job.run.targets if all(each != e.address for e in edits)]
+    if problem := unmatched_problem(plan, replace=job.run.replace, targets=targets):
+        raise JobFailed(job.scrubber.text(problem))
     locks = parse_locks(root.read(LOCK_FILE) or b"")
     toolchain = toolchain_of(
         plan,
@@ -44,8 +60,9 @@ def judge(
         providers={address: lock.version for address, lock in locks.items()},
         module_versions=root.module_versions(),
     )
+    recalled = with_edits(plan, edits)
     review = review_plan(
-        plan,
+        recalled,
         scrubber=job.scrubber,
         destroy=job.run.mode == "destroy",
         options=basis.options,
@@ -55,6 +72,8 @@ def judge(
         adjust=job.portal.apply_policy,
         fingerprint_key=basis.change_key,
     )
+    if not any(finding.rule in _UNFOUNDED for finding in findings):
+        remember_edits(job, recalled, edits)
     was_empty = root.planned_state.manages_nothing
     targeted = bool(job.run.targets)
     problems = evidence_problems(plan, refreshed=True, backend_empty=was_empty, targeted=targeted)
@@ -62,7 +81,8 @@ def judge(
     if job.stack.after_plan:
         secret = [*job.spec.secrets.origins, *(root.unit.secret_inputs if root.unit else ())]
         masked = masked_plan_json(plan_json, plan, job.scrubber, secret)
-    return Judgement(review, toolchain, problems, masked)
+    is_idle = only_reruns_checks(plan, refresh_only=job.run.mode == "refresh_only")
+    return Judgement(review, toolchain, problems, masked, is_idle)
 
 
 def format_findings(engine: StackEngine) -> list[Finding]:

@@ -16,6 +16,7 @@ from apps.core.errors import Conflict
 from apps.credentials.granting import Grantor
 from apps.credentials.identities import identity_of
 from apps.doctor.records import writer_of
+from apps.drift.hand_edits import hand_edits_of, hand_edits_store
 from apps.githosts.cloning import repository_access
 from apps.inventory.models import Inventory
 from apps.inventory.services import inventory_replace
@@ -88,6 +89,8 @@ class DatabasePortal:
         self.log, self.report = reporter.log, reporter.report
         self.apply_policy, self.object_fingerprint = self.policy.adjust, unsaved.object_fingerprint
         self.continuity = partial(continuity_of, job.run)
+        self.hand_edits = partial(hand_edits_of, job.stack)
+        self.store_hand_edits = partial(hand_edits_store, job.run)
         self.last_writer = partial(last_writer, job.stack)
         upstreams = UnitUpstreams(job, reporter.log)
         self.upstream, self.upstream_outputs = upstreams.find, upstreams.outputs
