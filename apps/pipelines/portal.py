@@ -29,9 +29,9 @@ from iacportal.tf.review.plan_review import Review
 from iacportal.tf.states.drill import DrillReport
 from iacportal.tf.versions.choice import Writer
 
-# The one that the portal's backend serves, the last seen in any backend, the one that the run was
-# asked to start from, and the one that its rehearsal left.
-WhichState = Literal["held", "newest", "source", "rehearsed"]
+# The one that the portal's backend serves, the last seen in any backend, the one before the last
+# apply, the one that the run was asked to start from, and the one that its rehearsal left.
+WhichState = Literal["held", "newest", "previous", "source", "rehearsed"]
 
 
 class Stop(Struct, frozen=True):

@@ -279,6 +279,8 @@ class DatabasePortal:
             version = versions.held_version(self._stack)
         elif which == "newest":
             version = versions.versions_of(self._stack).first()
+        elif which == "previous":
+            version = versions.version_before_last_apply(self._stack)
         elif not self._run.traits.is_rehearsed:
             version = self._run.drill.version
         else:
