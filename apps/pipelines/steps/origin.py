@@ -1,5 +1,7 @@
 """What a job knows about its plan, and needs to tell drift from the stack's own doing."""
 
+from functools import cache
+
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.root import RootModule
 from iacportal.sandbox.layout import WORKSPACE
@@ -15,4 +17,9 @@ def origin_of(job: JobContext, root: RootModule) -> Origin:
         # The state may name the folder of an earlier job, which lay beside this one.
         top, scratch = str(root.workdir.path), str(root.workdir.path.parent.parent)
         kept = ()
-    return Origin(cwd=f"{top}/{root.folder}", scratch_folders=(scratch,), kept_folders=kept)
+    return Origin(
+        cwd=f"{top}/{root.folder}",
+        scratch_folders=(scratch,),
+        kept_folders=kept,
+        read_previous_state=cache(lambda: job.portal.read_state("previous")),
+    )
