@@ -100,7 +100,7 @@ def test_the_browser_refills_the_form_for_the_same_person_and_keeps_no_secret(ca
         page.locator("#id_name").fill("password")
         page.locator("#id_value").fill("made-up-secret")
         page.locator("#id_secret").check()
-        send_signed_out(page, page.locator("main form .btn-primary"))
+        send_signed_out(page, page.get_by_role("button", name="Save variable"))
         assert "made-up-secret" not in page.evaluate("JSON.stringify(sessionStorage)")
         sign_in_as(page, "admin")
         assert page.locator("#id_name").input_value() == "password"
