@@ -78,15 +78,16 @@ def test_an_approval_that_counts_again_lets_the_run_be_applied(cast, stack):
     assert run.status == "apply_queued"
 
 
-def test_a_run_that_a_recount_finds_stale_waits_for_nobody(cast, stack):
+def test_a_run_that_a_recount_finds_stale_waits_only_for_its_requester(cast, stack):
     run = approved(cast, stack)
     deactivate(cast.approver1)
     variable_set(actor=SHELL, stack=stack, name="size", value="large")
     before = stored(run)
     assert "No plan is waiting" in read(cast.admin, "/approvals/")
+    assert "Nothing waits for you" in read(cast.admin, "/")
     home = read(cast.requester, "/")
-    assert "Nothing waits for you" in home
-    assert "Stale" in home
+    assert "ready to apply" not in home
+    assert "Stale" in home.partition("Your runs")[2].partition("Recent activity")[0]
     assert stored(run) == before
 
 
