@@ -1,4 +1,4 @@
-"""The waiting plans of one commit, reviewed together. Each is still approved by itself."""
+"""The waiting plans of a batch, reviewed together. Each is still approved by itself."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from django.db.models import (
     Max,
     Min,
     OuterRef,
+    Q,
     QuerySet,
     prefetch_related_objects,
 )
@@ -47,7 +48,7 @@ class Listed(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class JointReview:
     groups: list[Group]
     odd_ones: list[OddOne]
     # By run ID: its count, the rules to acknowledge, and why this person cannot approve it.
@@ -60,7 +61,7 @@ class Batch:
     unmet_rules: list[ApprovalRule]
     # Waiting plans beyond the limit.
     left_out: int
-    # The commit's latest plan of each stack that has none waiting.
+    # The latest plan of each stack that has none waiting.
     not_waiting: list[Run]
     # Of those that were rejected. The reason may hold for the plans that still wait.
     rejected_elsewhere: list[Decision]
@@ -78,11 +79,11 @@ class Outcome(NamedTuple):
     refusal: PortalError | None
 
 
-def batches_of(access: Access, recount: Recount = AS_STORED) -> list[Listed]:
+def batches_of(access: Access, recount: Recount = AS_STORED, *conditions: Q) -> list[Listed]:
     """The commits of which several plans need approval, the newest first."""
     visible = access.holds(Role.VIEWER, on="stack")
     plans = Run.objects.filter(
-        visible, recount.status_in(Status.NEEDS_APPROVAL), kind=Run.Kind.PLAN
+        visible, recount.status_in(Status.NEEDS_APPROVAL), *conditions, kind=Run.Kind.PLAN
     )
     commits = plans.exclude(commit="").values_list("stack__repository__name", "commit")
     counted = commits.annotate(subject=Min("commit_subject"), plans=Count("pk"), run=Max("pk"))
@@ -90,15 +91,15 @@ def batches_of(access: Access, recount: Recount = AS_STORED) -> list[Listed]:
 
 
 def plans_of_commit(access: Access, run: Run) -> QuerySet[Run]:
+    if not run.commit:
+        raise Conflict(f"Run {run.pk} has not checked out a commit.", code="no_commit")
     return runs_visible(access).filter(
         kind=Run.Kind.PLAN, commit=run.commit, stack__repository=run.stack.repository_id
     )
 
 
-def batch_of(access: Access, run: Run) -> Batch:
+def joint_review(access: Access, plans: QuerySet[Run]) -> JointReview:
     """Past the limit, those that wait for this person come first, so each round brings more."""
-    _require_commit(run)
-    plans = plans_of_commit(access, run)
     recount = recount_of(plans.filter(status__in=WAITING).only(*COUNTED_FIELDS))
     waiting = plans.filter(pk__in=recount.quorums)
     is_mine = Exists(runs_to_approve(access, recount).filter(pk=OuterRef("pk")))
@@ -115,7 +116,7 @@ def batch_of(access: Access, run: Run) -> Batch:
     obstacles |= {each.pk: _UNPROVED for each in open_to_me if each.stack.environment_id in closed}
     not_waiting = recount.moved(plans.filter(pk__in=latest).order_by("stack__slug")[:MOST_PLANS])
     rejected = Decision.objects.filter(run__in=not_waiting, approves=False)
-    return Batch(
+    return JointReview(
         groups=groups,
         odd_ones=odd_ones,
         quorums=recount.quorums,
@@ -130,18 +131,17 @@ def batch_of(access: Access, run: Run) -> Batch:
 
 
 def batch_approve(
-    *, access: Access, run: Run, signatures: Sequence[Signature], reason: str = ""
+    *, access: Access, plans: QuerySet[Run], signatures: Sequence[Signature], reason: str = ""
 ) -> list[Outcome]:
-    """Approve plans of this run's commit. One refusal does not undo or stop the others."""
-    _require_commit(run)
+    """Approve some of `plans`, which they can see. One refusal does not undo or stop the others."""
     if not 0 < len(signatures) <= MOST_PLANS:
         raise Invalid(f"Choose between 1 and {MOST_PLANS} plans to approve.", field="signatures")
     outcomes = []
     for run_id, digest, acknowledge in signatures:
-        plan, refusal = plans_of_commit(access, run).filter(pk=run_id).first(), None
+        plan, refusal = plans.filter(pk=run_id).first(), None
         try:
             if plan is None:
-                raise NotFound(f"Run {run_id} is no plan of this commit that you can see.")
+                raise NotFound(f"Run {run_id} is no plan of this batch that you can see.")
             run_approve(
                 actor=access.actor, run=plan, digest=digest, acknowledge=acknowledge, reason=reason
             )
@@ -149,11 +149,6 @@ def batch_approve(
             refusal = error
         outcomes.append(Outcome(run_id, plan.stack.slug if plan else "", refusal))
     return outcomes
-
-
-def _require_commit(run: Run) -> None:
-    if not run.commit:
-        raise Conflict(f"Run {run.pk} has not checked out a commit.", code="no_commit")
 
 
 def _unmet_rules(access: Access, runs: list[Run]) -> list[ApprovalRule]:

@@ -290,7 +290,7 @@ def test_past_the_limit_the_next_plans_follow_those_that_are_signed(cast, plan, 
     monkeypatch.setattr(batches, "MOST_PLANS", 2)
     run, *_ = map(plan, "abcd")
     client, path = as_user(cast.approver1), f"/runs/{run.pk}/batch/"
-    assert batches.batch_of(Access(cast.approver1.actor), run).left_out == 2
+    assert batches.joint_review(Access(cast.approver1.actor), Run.objects.all()).left_out == 2
     for _ in range(2):
         client.post(path, {"signatures": ticked(client.get(path))})
     assert approved_stacks() == list("abcd")

@@ -112,7 +112,7 @@ def list_batches(request: ApiRequest) -> list[dict[str, object]]:
 def get_batch(request: ApiRequest, run_id: int) -> dict[str, object]:
     """The waiting plans of this run's commit, grouped by the change that they make."""
     run = run_get(request.auth, run_id)
-    batch = batches.batch_of(request.auth, run)
+    batch = batches.joint_review(request.auth, batches.plans_of_commit(request.auth, run))
     return {
         "repository": run.stack.repository.name,
         "commit": run.commit,
@@ -128,7 +128,7 @@ def approve_batch(request: ApiRequest, run_id: int, body: BatchApprovalIn) -> di
     """Approve plans of this run's commit, each by its digest. Always look at `refused`."""
     outcomes = batches.batch_approve(
         access=request.auth,
-        run=run_get(request.auth, run_id),
+        plans=batches.plans_of_commit(request.auth, run_get(request.auth, run_id)),
         signatures=[batches.Signature(**each.model_dump()) for each in body.signatures],
         reason=body.reason,
     )
@@ -152,7 +152,7 @@ def _run(run: Run) -> dict[str, object]:
     }
 
 
-def _plan(batch: batches.Batch, run: Run) -> dict[str, object]:
+def _plan(batch: batches.JointReview, run: Run) -> dict[str, object]:
     quorum = batch.quorums[run.pk]
     return {
         **_run(run),
@@ -167,7 +167,7 @@ def _plan(batch: batches.Batch, run: Run) -> dict[str, object]:
     }
 
 
-def _group(batch: batches.Batch, group: Group) -> dict[str, object]:
+def _group(batch: batches.JointReview, group: Group) -> dict[str, object]:
     return {
         "shown_run": group.runs[0].pk,
         "plans": [_plan(batch, run) for run in group.runs],

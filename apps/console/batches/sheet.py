@@ -7,7 +7,7 @@ from django import forms
 from django.db.models import prefetch_related_objects
 from django.http import QueryDict
 
-from apps.approvals.batches import Batch, Signature
+from apps.approvals.batches import JointReview, Signature
 from apps.approvals.rejections import Rejection
 from apps.console.review.diff import Diff
 from apps.console.runs.credentials import credentials_of, identities_of
@@ -107,7 +107,7 @@ class Sheet:
     Later, what was sent.
     """
 
-    def __init__(self, batch: Batch, sent: QueryDict) -> None:
+    def __init__(self, batch: JointReview, sent: QueryDict) -> None:
         self.batch = batch
         runs = [run for group in batch.groups for run in group.runs]
         runs += [each.run for each in batch.odd_ones]

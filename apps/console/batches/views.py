@@ -4,7 +4,7 @@ from django.shortcuts import redirect, render
 from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods
 
-from apps.approvals.batches import Outcome, batch_approve, batch_of
+from apps.approvals.batches import Outcome, batch_approve, joint_review, plans_of_commit
 from apps.console.batches.sheet import Sheet, SigningForm
 from apps.console.runs.rows import run_rows
 from apps.console.shared.requests import ConsoleRequest
@@ -24,7 +24,7 @@ def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
     try:
         outcomes = batch_approve(
             access=request.access,
-            run=run,
+            plans=plans_of_commit(request.access, run),
             signatures=form.signed,
             reason=form.cleaned_data["reason"],
         )
@@ -42,7 +42,7 @@ def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
 def _page(
     request: ConsoleRequest, run: Run, form: SigningForm, refused: list[Outcome], status: int
 ) -> HttpResponse:
-    sheet = Sheet(batch_of(request.access, run), request.POST)
+    sheet = Sheet(joint_review(request.access, plans_of_commit(request.access, run)), request.POST)
     others = run_rows(sheet.batch.not_waiting, None)
     context = {"anchor": run, "sheet": sheet, "others": others, "form": form, "refused": refused}
     return render(request, "batches/page.html", context, status=status)
