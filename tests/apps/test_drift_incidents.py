@@ -7,13 +7,15 @@ from apps.approvals.services import run_refresh
 from apps.audit.models import Event
 from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.drift import results, services
+from apps.drift.hand_edits import hand_edits_of, hand_edits_store
 from apps.drift.models import IgnoreRule
 from apps.drift.selectors import result_of, summaries_of, summary_of
 from apps.plans.models import Change, Comparison
 from apps.runs.jobs import job_abandon
-from apps.runs.services import run_cancel
-from tests.support.drifts import CLEAN, DELETED, checked, checking, edited
-from tests.support.runs import fail, waiting
+from apps.runs.services import plan_request, run_cancel
+from iacportal.tf.review.hand_edits import HandEdit
+from tests.support.drifts import CLEAN, DELETED, QUEUE, checked, checking, edited
+from tests.support.runs import fail, plan_of, planned, waiting
 
 
 @pytest.fixture
@@ -103,7 +105,8 @@ def test_triage_needs_an_operator_and_a_note_and_is_audited(cast, stack, inciden
 
     services.incident_dispute(actor=actor, incident=incident, note="Two stacks have it.")
     services.incident_keep(actor=actor, incident=incident, note="It was a fix.")
-    assert services.incident_refresh(actor=actor, incident=incident).mode == "refresh_only"
+    refresh = services.incident_refresh(actor=actor, incident=incident)
+    assert (refresh.mode, refresh.targets) == ("refresh_only", [QUEUE])
     revert = services.incident_revert(actor=actor, incident=incident, note="It was not.")
     (incident,) = open_ones(stack)
     assert (incident.triage, incident.plan, revert.mode) == ("revert", revert, "normal")
@@ -153,3 +156,20 @@ def test_there_are_no_blanket_or_endless_rules(cast, stack, incident):
         ignore(cast, incident)
     assert not IgnoreRule.objects.exists()
     assert not incident.notes.exists()
+
+
+def test_an_incident_follows_its_resource_to_a_new_address(cast, stack, incident):
+    moved, was, now = "aws_sqs_queue.work", {"delay": 0}, {"delay": 5}
+    found, answer = (
+        planned(moved, "update", *sides) | {"previous_address": QUEUE}
+        for sides in ((was, now), (now, was))
+    )
+    checked(cast, stack, plan_of(answer, resource_drift=[found]))
+    assert [(each.pk, each.address) for each in open_ones(stack)] == [(incident.pk, moved)]
+
+
+def test_incidents_stand_in_for_a_missing_record_and_no_preview_writes_one(cast, stack, incident):
+    hand_edits_store(plan_request(actor=cast.requester.actor, stack=stack, ref="other"), [])
+    assert hand_edits_of(stack) == [HandEdit(QUEUE, ("delay",))]
+    hand_edits_store(incident.run, [])
+    assert hand_edits_of(stack) == []
