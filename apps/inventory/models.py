@@ -66,6 +66,8 @@ class Output(models.Model):
     sensitive = models.BooleanField()
     # Scrubbed, and empty for a sensitive output.
     value_json = models.TextField(blank=True)
+    # As the state has it, which tells a set from a list. Also empty if it is not known yet.
+    type_json = models.TextField(blank=True, default="", db_default="")
 
     class Meta:
         ordering = ["name"]

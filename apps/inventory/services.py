@@ -2,6 +2,7 @@ from collections.abc import Collection
 
 import msgspec
 from django.db import transaction
+from django.db.models import Exists
 
 from apps.inventory.models import Inventory, Output, Resource
 from apps.stacks.masking import memory_of
@@ -14,7 +15,9 @@ from iacportal.tf.masking.secrets import Scrubber, learn_state
 
 def inventory_is_from(stack: Stack, *, lineage: str, serial: int) -> bool:
     current = Inventory.objects.filter(stack=stack, is_outdated=False)
-    return current.filter(lineage=lineage, serial=serial).exists()
+    # Outputs that were read before their types were kept.
+    untyped = Output.objects.filter(stack=stack, sensitive=False, type_json="")
+    return current.filter(~Exists(untyped), lineage=lineage, serial=serial).exists()
 
 
 def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None:
@@ -47,6 +50,8 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
             name=name,
             sensitive=name in hidden,
             value_json="" if name in hidden else _json(scrubber.value(output.value)),
+            # An object's type has its keys.
+            type_json="" if name in hidden else _json(scrubber.value(output.type)),
         )
         for name, output in state.outputs.items()
     ]
@@ -76,11 +81,14 @@ def inventory_remask(*, stack: Stack, scrubber: Scrubber, hidden_outputs: Collec
         stored = {name: getattr(resource, name) for name in ("address", "provider_id", "arn")}
         if (shown := {name: scrubber.text(text) for name, text in stored.items()}) != stored:
             stack.resources.filter(pk=resource.pk).update(**shown)
-    stack.outputs.filter(name__in=hidden_outputs).update(sensitive=True, value_json="")
+    stack.outputs.filter(name__in=hidden_outputs).update(
+        sensitive=True, value_json="", type_json=""
+    )
     for output in stack.outputs.filter(sensitive=False):
-        value = jsontext.decode_any(output.value_json.encode())
-        if (scrubbed := scrubber.value(value)) != value:
-            stack.outputs.filter(pk=output.pk).update(value_json=_json(scrubbed))
+        for column in ("value_json", "type_json"):
+            value = jsontext.decode_any(getattr(output, column).encode() or b"null")
+            if (scrubbed := scrubber.value(value)) != value:
+                stack.outputs.filter(pk=output.pk).update(**{column: _json(scrubbed)})
     Inventory.objects.filter(stack=stack).update(is_outdated=True)
 
 

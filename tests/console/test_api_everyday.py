@@ -104,8 +104,8 @@ def test_a_stacks_resources_and_outputs_are_listed_without_its_secrets(stack, ad
     inventory_replace(stack=stack, state=state, scrubber=Scrubber())
 
     assert admin.ok("GET", "/stacks/web/outputs") == [
-        {"name": "hosts", "sensitive": False, "value": ["a", 1]},
-        {"name": "password", "sensitive": True, "value": None},
+        {"name": "hosts", "sensitive": False, "value": ["a", 1], "type": "string"},
+        {"name": "password", "sensitive": True, "value": None, "type": None},
     ]
     assert admin.listed("/stacks/web/resources?q=VPC-", "address") == ["aws_vpc.main"]
     assert admin.listed("/stacks/web/resources?type=aws_subnet", "id") == ["subnet-1"]

@@ -49,6 +49,10 @@ class PathStep(Struct):
     value: Json
 
 
+class StoredOutput(Output):
+    type: Json = None
+
+
 class StoredInstance(Struct):
     index_key: int | str | None = None
     status: str = ""
@@ -87,7 +91,7 @@ class State(Struct):
     serial: int
     lineage: str
     engine_version: str = field(default="", name="terraform_version")
-    outputs: dict[str, Output] = {}
+    outputs: dict[str, StoredOutput] = {}
     resources: list[StoredResource] = []
 
     @property

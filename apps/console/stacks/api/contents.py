@@ -1,16 +1,17 @@
 """What a stack's state held when the portal last read it."""
 
-import json
 from typing import Any
 
 from django.db.models import Q
 from django.http import HttpResponse
+from msgspec import Raw
 from ninja import Field, Query, Schema
 
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import Paging
 from apps.console.shared.api.schemas import Router
 from apps.inventory.models import Output, Resource
+from iacportal.tf.formats import jsontext
 
 router = Router()
 
@@ -34,10 +35,7 @@ class StackOutputOut(Schema):
     name: str
     sensitive: bool
     value: Any = Field(description="Null for a sensitive output")
-
-    @staticmethod
-    def resolve_value(output: Output) -> object:
-        return None if output.sensitive else json.loads(output.value_json)
+    type: Any = Field(description="As `output -json` has it. Null if sensitive, or not known yet")
 
 
 @router.get("/stacks/{slug}/resources", response=list[StackResourceOut])
@@ -54,6 +52,17 @@ def list_stack_resources(
 @router.get("/stacks/{slug}/outputs", response=list[StackOutputOut])
 def list_stack_outputs(
     request: ApiRequest, response: HttpResponse, slug: str, paging: Query[Paging]
-) -> list[Output]:
+) -> HttpResponse:
     """By name. A secret that shows up in another output's value is masked there."""
-    return paging.cut(request.auth.stack(slug).outputs.all(), request, response)
+    outputs = paging.cut(request.auth.stack(slug).outputs.all(), request, response)
+    # Passed on as they are stored, so that numbers keep every digit.
+    response.content = jsontext.encode([_output_out(each) for each in outputs])
+    return response
+
+
+def _output_out(output: Output) -> dict[str, object]:
+    texts = {"value": output.value_json, "type": output.type_json}
+    shown = {
+        key: Raw(text) if text and not output.sensitive else None for key, text in texts.items()
+    }
+    return {"name": output.name, "sensitive": output.sensitive, **shown}
