@@ -137,6 +137,7 @@ INSTALL_ON_NEED = env.bool("INSTALL_ON_NEED", True)
 PROVIDER_MIRROR = env.str("PROVIDER_MIRROR", "")
 MAX_STATE_BYTES = env.int("MAX_STATE_MB", 200) * 2**20
 MAX_BUNDLE_BYTES = env.int("MAX_BUNDLE_MB", 1024) * 2**20
+MAX_UPLOAD_BYTES = env.int("MAX_UPLOAD_MB", 100, validate=Range(min=1, max=400)) * 2**20
 
 # --- Retention. 0 days keeps for ever.
 

@@ -33,7 +33,7 @@ from apps.console.shared.api.bodies import refusing_unread_body
 from apps.console.shared.api.routing import PortalApi
 from apps.console.shared.api.storable import refusing_unstorable
 from apps.console.signon import api as signon
-from apps.console.stacks.api import ansible, bulk, contents, settings, stacks
+from apps.console.stacks.api import ansible, bulk, contents, settings, stacks, uploaded_code
 from apps.console.state import api as state
 from apps.console.system import api as system
 from apps.console.variables.api import sets, variables
@@ -45,7 +45,7 @@ logger = logging.getLogger(__name__)
 
 _BY_TAG = {
     "stacks": [stacks, contents, bulk],
-    "runs": [lists, runs, details, code_changes, discussion],
+    "runs": [lists, runs, details, uploaded_code, code_changes, discussion],
     "uploads": [uploads],
     "doctor": [doctor],
     "drift": [drift],

@@ -35,6 +35,8 @@ def _differences(spec: Spec, unconfined: bool) -> Iterator[str]:
     if (name := names.get(spec.source.url)) is None:
         yield "this stack has another repository"
         return
+    if spec.source.is_uploaded:
+        yield "this code was uploaded"
     if not re.fullmatch(_ROOTS[name], stack.path):
         yield f"the demo has no stack in the folder {stack.path}"
     if stack.var_files or stack.backend_files:

@@ -78,6 +78,8 @@ class Source(Struct, frozen=True):
     url: str
     access: list[HostAccess]
     module_access: list[HostAccess]
+    # It is in `Portal.read_upload` instead, and nobody has reviewed it.
+    is_uploaded: bool = False
 
 
 class Variable(Struct, frozen=True):

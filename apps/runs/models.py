@@ -31,6 +31,8 @@ class Run(models.Model):
     is_emergency = models.BooleanField(default=False)
     # A preview that also writes configuration for `import` blocks that have none.
     generates_config = models.BooleanField(default=False)
+    # A preview of a working tree that its requester sent. It has no ref and no commit.
+    is_uploaded = models.BooleanField(default=False, db_default=False)
     ref = models.CharField(max_length=200, blank=True)
     reason = models.CharField(max_length=2000, blank=True)
 
@@ -102,6 +104,18 @@ class Run(models.Model):
     @property
     def is_undecided(self) -> bool:
         return self.status in lifecycle.UNDECIDED
+
+
+class UploadedCode(models.Model):
+    """The archive that a preview is to plan, as it came but encrypted. It goes as the run ends."""
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="+")
+    format = models.PositiveSmallIntegerField(default=1)
+    wrapped_key = models.TextField()
+    sealed = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"uploaded code of run {self.run_id}"
 
 
 class Transition(models.Model):

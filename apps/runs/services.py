@@ -80,6 +80,8 @@ def run_open(*, actor: Actor, run: Run) -> None:
     details = {name: getattr(run, name) for name in ("kind", "mode", "replace", "ref", "reason")}
     if run.is_emergency:
         details["emergency"] = True
+    if run.is_uploaded:
+        details["uploaded"] = True
     if run.is_emergency or run.targets:
         details["targets"] = run.targets
     run_record(actor=actor, action="run.requested", run=run, details=details)

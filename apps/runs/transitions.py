@@ -11,7 +11,7 @@ from apps.core.actor import Actor
 from apps.core.errors import Conflict, NotFound, PortalError
 from apps.runs import lifecycle
 from apps.runs.lifecycle import Status
-from apps.runs.models import Run
+from apps.runs.models import Run, UploadedCode
 from apps.stacks.services.stacks import stack_lock
 
 _EXPLAINED = {Status.FAILED, Status.STALE, Status.INTERRUPTED, Status.BLOCKED}
@@ -46,6 +46,8 @@ def run_transition(
     if to in (Status.NEEDS_APPROVAL, Status.NO_CHANGES):
         run.ready_at = run.ready_at or now
     run.save(update_fields=["status", "error", "ready_at", "ended_at"])
+    if run.ended_at and run.is_uploaded:
+        UploadedCode.objects.filter(run=run).delete()
     run.transitions.create(status=to, actor_name=actor.name, note=note)
     details = {"from": previous, "digest": run.digest}
     run_record(actor=actor, action=f"run.{to.value}", run=run, details=details)

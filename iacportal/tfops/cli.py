@@ -2,7 +2,8 @@
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
 
@@ -154,6 +155,62 @@ def verify(receipt: Path, key: str) -> Reply:
     from iacportal.tfops.verifying import run_verify
 
     return run_verify(receipt, key)
+
+
+@tfops.group(no_args_is_help=False)
+@global_flags
+def remote() -> None:
+    """Plan on a portal, and read a stack's outputs from it.
+
+    Set IACPORTAL_URL to the portal's address, and IACPORTAL_TOKEN to an API token.
+    """
+
+
+@remote.command("plan")
+@click.argument("stack")
+@global_flags
+@click.pass_obj
+def remote_plan(flags: Flags, stack: str) -> Reply:
+    """Preview this working tree with the stack's variables and state.
+
+    Uploads the repository as it is on disk, without ignored files, .terraform, states and plans.
+    --dry-run lists those files instead. The preview can never be applied, and Ctrl-C cancels it.
+    Needs the operator role. Exits with 2 if a finding blocks, and with 1 on any other failure.
+    """
+    with _asking_portal(flags):
+        from iacportal.tfops.remote.planning import run_remote_plan
+
+        return run_remote_plan(flags, stack)
+
+
+@remote.command("output")
+@click.argument("stack")
+@click.argument("name", required=False)
+@click.option("--raw", "-raw", is_flag=True, help="Print NAME's value without quotes or line end.")
+@click.option("-json", "as_json", is_flag=True, hidden=True)
+@global_flags
+@click.pass_obj
+def remote_output(flags: Flags, stack: str, name: str | None, raw: bool, as_json: bool) -> Reply:
+    """Print a stack's outputs as `terraform output` does, without sensitive values."""
+    flags.json |= as_json
+    if raw and (flags.json or name is None):
+        raise click.UsageError("--raw needs an output's name, and does not go with --json.")
+    with _asking_portal(flags):
+        from iacportal.tfops.remote.outputs import run_remote_output
+
+        return run_remote_output(stack, name, as_json=flags.json, raw=raw)
+
+
+@contextmanager
+def _asking_portal(flags: Flags) -> Iterator[None]:
+    """A time-out exits with 1 here, like any other failure."""
+    if flags.state is not None:
+        raise click.UsageError("The portal uses the stack's own state. Leave out --state.")
+    try:
+        yield
+    except Stopped:
+        stop = flags.stopper.failure()
+        raise Failure(stop.error, stop.hint) from None
 
 
 def _preview(flags: Flags, save_as: str | None) -> Reply:

@@ -22,6 +22,8 @@ class Reply:
     keys: dict[str, object] = field(default_factory=dict)
     # Made only when it is wanted, as a large review takes a while to lay out.
     text: Callable[[], str | bytes] = str
+    # Another program's format: all that is printed, even with --json.
+    verbatim: bytes | None = None
 
 
 class Failure(Exception):
@@ -49,7 +51,9 @@ def report(outcome: Reply | Failure, *, as_json: bool, dry_run: bool) -> Exit:
     reply = outcome.reply if isinstance(outcome, Failure) else outcome
     # Arguments and file names may hold bytes that are not text.
     error, hint = (_text(failure.error), _text(failure.hint)) if failure else ("", "")
-    if as_json:
+    if reply.verbatim is not None:
+        _echo(reply.verbatim, ends_line=False)
+    elif as_json:
         head = {"ok": False, "error": error, "hint": hint} if failure else {"ok": True}
         _echo(jsontext.encode(head | ({"dry_run": True} if dry_run else {}) | reply.keys))
     else:
@@ -72,9 +76,10 @@ def _text(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _echo(text: str | bytes, *, err: bool = False) -> None:
+def _echo(text: str | bytes, *, err: bool = False, ends_line: bool = True) -> None:
     try:
-        click.echo(text, err=err, color=False if os.environ.get("NO_COLOR") else None)
+        color = False if os.environ.get("NO_COLOR") else None
+        click.echo(text, nl=ends_line, err=err, color=color)
     except OSError as error:
         # A closed pipe or terminal must not end an apply, or change its exit code.
         if not err and not isinstance(error, BrokenPipeError):

@@ -26,6 +26,11 @@ def run_review(source: str, *, policy: Path | None, as_markdown: bool) -> Reply:
         from iacportal.tf.review.markdown import review_markdown
 
         reply.text = lambda: review_markdown(review).removesuffix("\n").encode()
+    require_unblocked(review, reply)
+    return reply
+
+
+def require_unblocked(review: Review, reply: Reply) -> None:
     if not review.ok:
         raise Failure(
             "A finding blocks this plan.",
@@ -33,7 +38,6 @@ def run_review(source: str, *, policy: Path | None, as_markdown: bool) -> Reply:
             Exit.REFUSED,
             reply,
         )
-    return reply
 
 
 def review_reply(review: Review, closing: str = "", **keys: object) -> Reply:

@@ -41,6 +41,12 @@ class Stopper:
         """From here on a request is only noted, for whoever runs an engine to act on."""
         self._held = True
 
+    def release(self) -> None:
+        """Ends `hold`, and acts on a request that has come since."""
+        self._held = False
+        if self.requested:
+            raise Stopped
+
     def failure(self) -> Failure:
         if self._timed_out:
             return Failure(

@@ -11,11 +11,13 @@ from apps.pipelines.demo_jobs import why_not_the_demos
 from apps.pipelines.worker.specs import spec_of
 from apps.policies.policy import policy_of
 from apps.runs.services import plan_request
+from apps.runs.uploads import upload_preview_request
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import Stack
 from apps.stacks.services.repositories import repository_save
 from apps.stacks.services.stacks import stack_update
 from apps.stacks.services.variables import variable_set
+from iacportal.code_upload import pack
 from tests.support.runs import claim
 
 
@@ -43,6 +45,12 @@ def test_every_stack_of_the_demo_is_its_own_even_with_a_new_secret(demo):
     variable_set(actor=DEMO, stack=demo["prod-database"], name="backup_token", value="another one")
 
     assert [why_not(spec_for(stack)) for stack in demo.values()] == [""] * 8
+
+
+def test_uploaded_code_is_not_the_demos(demo):
+    job = claim(upload_preview_request(actor=DEMO, stack=demo["dev-web"], archive=pack([])))
+    spec = spec_of(job, effective_variables(job.stack), policy_of(job.stack))
+    assert why_not(spec) == "this code was uploaded"
 
 
 def test_no_setting_or_variable_brings_in_anything_else(demo):

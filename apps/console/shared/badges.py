@@ -18,6 +18,7 @@ _MODES = {
     Run.Mode.REFRESH_ONLY.value: badge_styles.BadgeStyle("neutral", "refresh-ccw", "Refresh only"),
 }
 _EMERGENCY = badge_styles.BadgeStyle("danger", "siren", "Emergency")
+_UPLOADED = badge_styles.BadgeStyle("warning", "upload", "Uploaded code")
 
 
 @cache
@@ -53,6 +54,8 @@ def kind_badges(run: Run) -> SafeString:
     found = [_EMERGENCY] if run.is_emergency else []
     if not run.traits.applies_plan:
         found.append(badge_styles.BadgeStyle("neutral", run.traits.icon, run.noun.capitalize()))
+    if run.traits.is_untrusted and run.is_uploaded:
+        found.append(_UPLOADED)
     if run.mode in _MODES:
         found.append(_MODES[run.mode])
     return SafeString(" ".join(map(pill, found)))

@@ -13,6 +13,7 @@ _TAKE_FILES = {
     "api/v1/uploads",
     "stacks/<slug:slug>/state/adopt-file/",
     "api/v1/stacks/<slug>/operations/adopt-file",
+    "api/v1/stacks/<slug>/uploaded-code",
     "state/<slug:slug>",
 }
 _WEBHOOK = "webhooks/git/<int:connection_id>/"

@@ -116,8 +116,8 @@ def stacks(request: ConsoleRequest) -> HttpResponseBase:
 
 
 def _of_last_run(column: str) -> Subquery:
-    runs = Run.objects.filter(stack=OuterRef("pk")).exclude(kind__in=Run.CHECK_KINDS)
-    return Subquery(runs.values(column)[:1])
+    runs = Run.objects.filter(stack=OuterRef("pk"), is_uploaded=False)
+    return Subquery(runs.exclude(kind__in=Run.CHECK_KINDS).values(column)[:1])
 
 
 def _rows(stack_ids: list[int]) -> list[dict[str, object]]:

@@ -91,7 +91,9 @@ def resources(request: ConsoleRequest, slug: str) -> HttpResponseBase:
 def plan(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = request.access.stack(slug, Role.OPERATOR)
     like = request.GET.get("like", "")[:18]
-    earlier = stack.runs.filter(pk=like).first() if like.isascii() and like.isdecimal() else None
+    # Uploaded code is not kept, so the same options would plan other code.
+    runs = stack.runs.filter(is_uploaded=False)
+    earlier = runs.filter(pk=like).first() if like.isascii() and like.isdecimal() else None
     form = PlanForm(posted(request), initial=options_of(earlier) if earlier else None)
     status = Invalid.status if form.errors else 200
     if form.is_valid():
@@ -124,7 +126,8 @@ def repair(request: ConsoleRequest, slug: str) -> HttpResponse:
 def _overview(
     request: ConsoleRequest, stack: Stack, repair_form: RepairForm, status: int = 200
 ) -> HttpResponse:
-    addresses = stack.runs.exclude(state_address="").values_list("state_address", flat=True)
+    addressed = stack.runs.filter(is_uploaded=False).exclude(state_address="")
+    addresses = addressed.values_list("state_address", flat=True)
     version = versions_of(stack).first()
     may_plan = not stack.archived_at and request.access.can(Role.OPERATOR, stack)
     context = {

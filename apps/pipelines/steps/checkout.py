@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass
 
+from django.conf import settings
+
+from apps.pipelines.errors import JobFailed
 from apps.pipelines.steps.commands import before_plan
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.repository_files import write_repository_files
 from apps.pipelines.steps.root import RootModule
+from iacportal.code_upload import UploadError, unpack
+from iacportal.git import Commit
+from iacportal.git.uploaded import UploadedRemote
 from iacportal.tf.policy.findings import Finding
 
 
@@ -19,9 +25,7 @@ class Checkout:
 def fetch_code(job: JobContext) -> Checkout:
     """Fill the workdir from the spec's source."""
     stack = job.stack
-    commit = job.remote.fetch(job.run.ref or f"refs/heads/{stack.branch}")
-    job.portal.store_commit(commit)
-    job.log(f"Commit {commit.id[:12]}")
+    commit = _uploaded(job) if job.spec.source.is_uploaded else _fetched(job)
     root = RootModule(job.folder.workdir, stack)
     findings = write_repository_files(job, commit.id)
     before_plan(job)
@@ -32,3 +36,21 @@ def fetch_code(job: JobContext) -> Checkout:
         if not root.workdir.exists(root.path("terragrunt.hcl")):
             job.portal.store_inputs(root.module.variables.values())
     return Checkout(root, commit.id, findings)
+
+
+def _fetched(job: JobContext) -> Commit:
+    commit = job.remote.fetch(job.run.ref or f"refs/heads/{job.stack.branch}")
+    job.portal.store_commit(commit)
+    job.log(f"Commit {commit.id[:12]}")
+    return commit
+
+
+def _uploaded(job: JobContext) -> Commit:
+    """From here on, `job.remote` has only this commit. It is in no repository, so is not stored."""
+    job.log("Uploaded code, which can never be applied")
+    job.remote = uploaded = UploadedRemote(job.remote, job.folder.path / "uploaded")
+    archive, limit = job.portal.read_upload(), settings.MAX_UPLOAD_BYTES
+    try:
+        return uploaded.commit(unpack(archive, max_bytes=limit, on_progress=job.raise_if_stopped))
+    except UploadError as error:
+        raise JobFailed(str(error)) from None

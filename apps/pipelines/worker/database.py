@@ -37,6 +37,7 @@ from apps.repairs.preconditions import require_possible
 from apps.runs.commands import commands_store
 from apps.runs.jobs import apply_exit_record
 from apps.runs.models import Job
+from apps.runs.uploads import uploaded_archive
 from apps.stacks.effective import effective_variables
 from apps.stacks.masking import memory_changing
 from apps.stacks.models import MaskingRecord, Stack
@@ -92,6 +93,7 @@ class DatabasePortal:
         self.hand_edits = partial(hand_edits_of, job.stack)
         self.store_hand_edits = partial(hand_edits_store, job.run)
         self.last_writer = partial(last_writer, job.stack)
+        self.read_upload = partial(uploaded_archive, job.run)
         upstreams = UnitUpstreams(job, reporter.log)
         self.upstream, self.upstream_outputs = upstreams.find, upstreams.outputs
 
@@ -144,7 +146,8 @@ class DatabasePortal:
         self._set(engine=name, engine_version=version, engine_reason=reason)
 
     def store_inputs(self, declared: Iterable[config.Variable]) -> None:
-        sensitive_inputs_record(self._stack, declared, is_tracked_branch=not self._run.ref)
+        if not self._run.is_uploaded:
+            sensitive_inputs_record(self._stack, declared, is_tracked_branch=not self._run.ref)
 
     def store_address(self, address: str, *, in_portal: bool) -> None:
         self._set(state_address=address)

@@ -40,7 +40,9 @@ def spec_of(job: Job, variables: EffectiveVariables, policy: Policy) -> spec.Spe
         run=_plain(job.run, spec.RunSpec),
         stack=stack_spec(stack),
         limits=_limits(job.run),
-        source=spec.Source(stack.repository.url, stack.repository.access, module_access(stack)),
+        source=spec.Source(
+            stack.repository.url, stack.repository.access, module_access(stack), job.run.is_uploaded
+        ),
         variables={
             "plan": variable_specs(variables, "plan"),
             phase: variable_specs(variables, phase),

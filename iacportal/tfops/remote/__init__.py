@@ -1,0 +1,1 @@
+"""`tfops remote`: what asks a portal, instead of running an engine here."""
