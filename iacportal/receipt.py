@@ -23,6 +23,16 @@ class Approval(Struct, frozen=True):
     reason: str
 
 
+class Starter(Struct, frozen=True):
+    """Who or what started the apply. For the environment's setting, the name is the portal's."""
+
+    name: str
+    is_person: bool
+    # `request`, `approval`, `environment`, `schedule` or `batch`.
+    trigger: str
+    description: str
+
+
 class Rule(Struct, frozen=True):
     rule: str
     level: str
@@ -83,6 +93,8 @@ class Content(Struct, frozen=True, kw_only=True):
 
     requester: Requester
     approvers: list[Approval]
+    # Older receipts lack it.
+    started_by: Starter | None = None
 
     started_at: datetime
     ended_at: datetime

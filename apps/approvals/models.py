@@ -66,3 +66,48 @@ class WorkerCheck(models.Model):
 
     def __str__(self) -> str:
         return f"{self.key} check of run {self.run_id}"
+
+
+class ApplyOrder(models.Model):
+    """A run's latest order to apply it later: once it is approved, at a time, or both."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        # The apply was queued, by this order or ahead of it.
+        STARTED = "started"
+        # By an operator. The environment's setting then leaves the run alone too.
+        CANCELED = "canceled"
+        # The gate refused, or the run ended first. It is not tried again.
+        DROPPED = "dropped"
+
+    run = models.OneToOneField(Run, models.CASCADE, related_name="apply_order")
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    when_approved = models.BooleanField()
+    not_before = models.DateTimeField(null=True)
+    # Empty if it came with the request for the plan, since a run only ever has one digest.
+    digest = models.CharField(max_length=64, blank=True)
+    # Who gave or canceled it. Null for the environment's setting.
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    user_name = models.CharField(max_length=150)
+    # No relation: an order whose token is gone must not pass for one given without a token.
+    token_id = models.BigIntegerField(null=True)
+    # Why it was dropped, in the portal's own words.
+    problem = models.TextField(blank=True)
+    changed_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["run_id"]
+        indexes = [
+            models.Index(fields=["run"], condition=models.Q(state="pending"), name="pending_orders")
+        ]
+
+    def __str__(self) -> str:
+        return f"order to apply run {self.run_id}"
+
+    @property
+    def is_pending(self) -> bool:
+        return self.state == self.State.PENDING
+
+    @property
+    def is_environments(self) -> bool:
+        return self.user_id is None

@@ -8,6 +8,7 @@ from django.db.models.functions import RowNumber
 from django.utils import timezone
 
 from apps.approvals.quorum import active_approvals
+from apps.approvals.triggers import starter_of
 from apps.audit.models import Event
 from apps.core import keys
 from apps.inventory.models import Inventory
@@ -70,6 +71,7 @@ def content_of(run: Run, earlier: Receipt | None) -> receipt.Content:
             run.requester_name, run.requester_is_person, run.created_at, run.reason
         ),
         approvers=approvals,
+        started_by=starter_of(run),
         started_at=job.apply_started_at,
         ended_at=run.ended_at,
         state_before=approved.state,

@@ -76,6 +76,7 @@ def _facts(content: Content) -> Iterator[tuple[str, str]]:
     yield "Requested by", _said(requester.name, requester.requested_at, requester.reason)
     for approval in content.approvers:
         yield "Approved by", _said(approval.name, approval.approved_at, approval.reason)
+    yield "Started by", content.started_by.description if content.started_by else ""
     for rule in content.rules:
         by = f", acknowledged by {', '.join(rule.acknowledged_by)}" if rule.acknowledged_by else ""
         yield "Finding", f"{rule.rule} ({rule.level}, {rule.count:,} found){by}"

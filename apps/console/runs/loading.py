@@ -15,7 +15,7 @@ from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
 
 _JOINED = (
-    *("sealed_plan", "comparison__previous", "pushed", "request_preview"),
+    *("sealed_plan", "comparison__previous", "pushed", "request_preview", "apply_order"),
     *("stack__repository", "stack__cloud_identity", "stack__environment__approval_rule"),
 )
 
