@@ -184,6 +184,8 @@ def _fitted_to(run: Run, diagnosis: Diagnosis) -> Diagnosis:
         diagnosis = replace(diagnosis, steps=steps)
     if run.traits.is_check:
         diagnosis = _reworded(diagnosis, again=f"start the {run.noun} again")
+    elif run.is_uploaded:
+        diagnosis = _reworded(diagnosis, again=f"run `tfops remote plan {run.stack.slug}` again")
     elif run.traits.is_approved and not run.traits.applies_plan:
         diagnosis = _for_operation(run, diagnosis)
     if run.stack.archived_at:

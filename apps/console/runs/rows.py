@@ -14,7 +14,7 @@ from apps.runs.stopping import canceled_part_way
 from apps.verification.selectors import verdicts_of
 
 _LONGEST_TITLE = 90
-_OF_RUN = "kind mode reason commit_subject summary created_at requester_name"
+_OF_RUN = "kind mode is_uploaded reason commit_subject summary created_at requester_name"
 _OF_ENVIRONMENT = "slug is_production"
 
 RUN_COLUMNS = {
@@ -32,6 +32,7 @@ RUN_COLUMNS = {
     "requested": "created_at",
     "ended": "ended_at",
     **{action: f"summary__{action}" for action in badge_styles.ACTIONS},
+    "uploaded": "is_uploaded",
 }
 
 

@@ -58,6 +58,7 @@ class ListedRunOut(Schema):
     requester: str = Field(alias="requester_name")
     reason: str
     ref: str = Field(description="Empty unless it previews another ref than the tracked branch")
+    uploaded: bool = Field(alias="is_uploaded", description="It previews uploaded code")
     commit: str
     summary: dict[str, int] | None
     created_at: datetime

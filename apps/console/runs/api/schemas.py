@@ -89,6 +89,7 @@ class RunOut(Schema):
     requester: str = Field(alias="requester_name")
     reason: str
     ref: str = Field(description="Empty unless it previews another ref than the tracked branch")
+    uploaded: bool = Field(alias="is_uploaded", description="It previews uploaded code")
     commit: str
     engine: str
     engine_version: str
