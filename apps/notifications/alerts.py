@@ -10,6 +10,8 @@ from apps.approvals.emergencies import awaits_review
 from apps.approvals.quorum import counted_at_start, quorum_of
 from apps.approvals.rejections import earlier_rejections
 from apps.audit.models import Event
+from apps.discussions import comments, reviews
+from apps.discussions.threads import participant_ids
 from apps.notifications.models import Topic
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
@@ -33,6 +35,8 @@ ACTIONS = (
     "run.requested",
     "verification.failed",
     "incident.opened",
+    comments.ADDED,
+    reviews.REQUESTED,
     *(f"run.{status.value}" for status in _MOVES),
 )
 
@@ -46,6 +50,10 @@ class Alert:
     headline: str
     outcome: str | None = None
     facts: dict[str, str] = field(default_factory=dict)
+    # Whom it concerns, where that depends on more than its topic and its run.
+    user_ids: set[int] | None = None
+    # The part of the run's page that it is about.
+    anchor: str = ""
 
 
 def alerts_in(event: Event) -> Iterator[Alert]:
@@ -60,9 +68,14 @@ def alerts_in(event: Event) -> Iterator[Alert]:
     assert event.run_id is not None
     if (run := runs.filter(pk=event.run_id).first()) is None:
         return  # Its stack has been deleted.
-    for topic, headline, outcome, facts in _news_of(run, event):
-        key = f"{topic.value}:{event.sequence}"
-        yield Alert(topic, key, event.time, run, headline, outcome, facts)
+    if event.action == comments.ADDED:
+        yield from _comment_alerts(run, event)
+    elif event.action == reviews.REQUESTED:
+        yield _review_alert(run, event)
+    else:
+        for topic, headline, outcome, facts in _news_of(run, event):
+            key = f"{topic.value}:{event.sequence}"
+            yield Alert(topic, key, event.time, run, headline, outcome, facts)
 
 
 def long_held_locks() -> Iterator[Alert]:
@@ -78,6 +91,33 @@ def long_held_locks() -> Iterator[Alert]:
         outcome = "abandoned" if lock.holder_is_dead else "running"
         key, run = f"lock:{lock.pk}", lock.job.run
         yield Alert(Topic.LOCK_HELD, key, now, run, "State still locked", outcome, facts)
+
+
+def _comment_alerts(run: Run, event: Event) -> Iterator[Alert]:
+    if comment := run.comments.filter(pk=event.details["comment"], removed_by="").first():
+        yield Alert(
+            Topic.COMMENT,
+            f"{Topic.COMMENT.value}:{comment.pk}",
+            event.time,
+            run,
+            "New comment",
+            facts={"From": comment.author_name, "About": comment.address, "Comment": comment.text},
+            user_ids=participant_ids(run, until=event.time) - {comment.author_id},
+            anchor=f"#comment-{comment.pk}",
+        )
+
+
+def _review_alert(run: Run, event: Event) -> Alert:
+    asked = reviews.could_approve(run).filter(username__in=event.details["approvers"])
+    return Alert(
+        Topic.REVIEW_REQUESTED,
+        f"{Topic.REVIEW_REQUESTED.value}:{event.sequence}",
+        event.time,
+        run,
+        "Review requested",
+        facts={"From": event.actor_name, "Asked": ", ".join(event.details["approvers"])},
+        user_ids={user.pk for user in asked if run.status == Status.NEEDS_APPROVAL},
+    )
 
 
 def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, dict[str, str]]]:

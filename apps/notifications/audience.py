@@ -7,10 +7,9 @@ from django.db.models import Q, QuerySet
 
 from apps.accounts.models import Role, User
 from apps.accounts.permissions import require_unscoped
-from apps.approvals.confirming import unconfirmed_ids
-from apps.approvals.quorum import active_approvals, requesters_of
 from apps.audit.services import changes_between, event_record
 from apps.core.actor import Actor
+from apps.discussions.reviews import could_approve
 from apps.notifications import mail
 from apps.notifications.channels import known_topics
 from apps.notifications.models import OptOut, Route, Topic
@@ -27,6 +26,8 @@ WHEN_MAILED = {
     Topic.NEW_DRIFT: "A check finds new drift on your team's stack.",
     Topic.LOCK_HELD: "Your run, or one on your team's stack, has held the state's lock for long.",
     Topic.EMERGENCY: "Someone else makes one on a stack that you approve for, or your team's.",
+    Topic.COMMENT: "Someone else writes about a change that you requested, decided or discussed.",
+    Topic.REVIEW_REQUESTED: "A run's requester asks you by name to review it.",
 }
 
 
@@ -40,9 +41,10 @@ def channel_ids_for(topic: Topic, stack: Stack) -> set[int]:
     return {pk for pk, topics in routes.values_list("channel", "topics") if topic in topics}
 
 
-def user_ids_for(topic: Topic, run: Run) -> set[int]:
-    if not mail.is_configured() or not (concerned := _concerned(topic, run)):
+def user_ids_for(topic: Topic, run: Run, concerned: set[int] | None = None) -> set[int]:
+    if not mail.is_configured():
         return set()
+    concerned = _concerned(topic, run) if concerned is None else concerned
     readers = people_with(Role.VIEWER, run.stack).filter(pk__in=concerned)
     return _ids(readers.exclude(email="").exclude(opt_outs__topic=topic))
 
@@ -74,9 +76,7 @@ def _concerned(topic: Topic, run: Run) -> set[int]:
     owners = _ids(stack.owner_team.members.all()) if stack.owner_team else set()
     match topic:
         case Topic.APPROVAL_NEEDED if run.status == Status.NEEDS_APPROVAL:
-            approved = set(active_approvals(run).values_list("user", flat=True))
-            barred = requesters_of(run) | approved | unconfirmed_ids()
-            return _ids(people_with(Role.APPROVER, stack)) - barred
+            return _ids(could_approve(run))
         case Topic.APPROVAL_NEEDED:
             return set()
         case Topic.EMERGENCY:

@@ -22,6 +22,8 @@ class Topic(models.TextChoices):
     NEW_DRIFT = "new_drift", "New drift"
     LOCK_HELD = "lock_held", "Long-held lock"
     EMERGENCY = "emergency", "Emergency"
+    COMMENT = "comment", "Comment"
+    REVIEW_REQUESTED = "review_requested", "Review requested"
 
 
 # The topic of a test message, which nobody can route or switch off.

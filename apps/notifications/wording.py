@@ -21,7 +21,7 @@ def message_of(alert: Alert) -> Message:
     if alert.topic == Topic.NEW_DRIFT:
         path, facts = f"/stacks/{stack.slug}/drift/", _drift_facts(run)
     else:
-        path, facts = f"/runs/{run.pk}/", alert.facts | _run_facts(run)
+        path, facts = f"/runs/{run.pk}/{alert.anchor}", alert.facts | _run_facts(run)
     scrubber = _scrubber_of(stack)
     return Message(
         title=f"{alert.headline}: {stack} in {stack.environment}, {run}",

@@ -35,6 +35,7 @@ def run_rewrite(run: Run, places: Places, scrubber: Scrubber) -> None:
     rewriter.rewrite(run.commands.all(), "command", "output")
     rewriter.rewrite(run.transitions.all(), "note")
     rewriter.rewrite(run.jobs.all(), "progress")
+    rewriter.rewrite(run.comments.all(), "address", "text")
     _hosts_rewrite(run, scrubber)
 
 

@@ -17,6 +17,7 @@ from apps.audit.models import Event
 from apps.console.audit import words
 from apps.console.audit.entries import Entry, entry_of
 from apps.core.errors import Forbidden
+from apps.discussions import comments
 from apps.stacks.permissions import Access
 
 REFUSALS = "refusals"
@@ -83,6 +84,7 @@ class Search:
         events = sorted(found, key=lambda event: -event.sequence)[:size]
         entries = list(map(entry_of, events))
         self._hide_upstreams(entries)
+        comments.texts_fill_in(e.details for e in entries if e.event.action == comments.ADDED)
         return Page(entries, events[-1].sequence if len(found) > size else None)
 
     def _hide_upstreams(self, entries: list[Entry]) -> None:

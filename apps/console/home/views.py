@@ -1,6 +1,8 @@
 """What waits for me, and what waits for anyone."""
 
-from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Value, When
+from collections.abc import Iterable
+
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Value, When
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -18,6 +20,7 @@ from apps.console.runs.rows import RUN_COLUMNS, for_table, run_rows
 from apps.console.shared.paging import paged
 from apps.console.shared.requests import ConsoleRequest
 from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
+from apps.discussions.reviews import asker_of
 from apps.policies.freezes import freezes_visible, windows_of
 from apps.repairs.services import stacks_needing_repair
 from apps.runs import lifecycle
@@ -27,6 +30,7 @@ from apps.stacks.models import Environment, Repository
 from apps.stacks.permissions import Access
 
 _MOST_EMERGENCIES = 50
+_ASKED_FIRST = F("asked_by").asc(nulls_last=True)
 
 SHOWN = 10
 
@@ -40,8 +44,8 @@ def home(request: ConsoleRequest) -> HttpResponse:
     recount = _recount(request)
     lists = home_lists(access, recount)
     listed = Run.objects.filter(pk__in=set().union(*lists.values()))
-    runs = recount.moved(for_table(listed.select_related("stack__environment")))
-    rows = dict(zip((run.pk for run in runs), run_rows(runs, recount.quorums), strict=True))
+    listed = for_table(listed.select_related("stack__environment"))
+    rows = _rows(listed.annotate(asked_by=asker_of(access)), recount)
     context = {
         "to_recover": list(stacks_needing_repair(active_stacks)),
         **{name: [rows[pk] for pk in ids] for name, ids in lists.items()},
@@ -61,13 +65,14 @@ def approvals(request: ConsoleRequest) -> HttpResponseBase:
         waiting = waiting.annotate(due=Case(*due, default="status"))
         return columns_as_csv("waiting-runs", waiting, RUN_COLUMNS | {"status": "due"})
     mine_first = for_table(waiting).annotate(
-        is_mine_to_approve=Exists(runs_to_approve(access, recount).filter(pk=OuterRef("pk")))
+        is_mine_to_approve=Exists(runs_to_approve(access, recount).filter(pk=OuterRef("pk"))),
+        asked_by=asker_of(access),
     )
-    pager = paged(mine_first.order_by("-is_mine_to_approve", "pk"), request.GET)
+    pager = paged(mine_first.order_by(_ASKED_FIRST, "-is_mine_to_approve", "pk"), request.GET)
     emergencies = for_table(emergencies_open(runs_visible(access)))[:_MOST_EMERGENCIES]
     context = {
         "pager": pager,
-        "rows": run_rows(recount.moved(pager.page), recount.quorums),
+        "rows": _rows(pager.page, recount).values(),
         "emergencies": run_rows(emergencies, recount.quorums),
         "batches": batches_of(access, recount),
         "to_confirm": _accounts_to_confirm(access),
@@ -80,13 +85,21 @@ def home_lists(access: Access, recount: Recount) -> dict[str, list[int]]:
     """Only the IDs of the runs, so that one query can fetch them all."""
     visible = Run.objects.filter(access.holds(Role.VIEWER, on="stack"))
     to_apply = _first_ids(runs_to_apply(access, recount))
+    to_approve = runs_to_approve(access, recount).alias(asked_by=asker_of(access))
     return {
         "emergencies": _first_ids(emergencies_open(visible)),
-        "to_approve": _first_ids(runs_to_approve(access, recount)),
+        "to_approve": _first_ids(to_approve.order_by(_ASKED_FIRST, "-pk")),
         "to_apply": to_apply,
         "mine": _first_ids(_open_or_set_back(visible, access).exclude(pk__in=to_apply)),
         "recent": _first_ids(visible.exclude(kind__in=Run.CHECK_KINDS)),
     }
+
+
+def _rows(runs: Iterable[Run], recount: Recount) -> dict[int, dict[str, object]]:
+    """By run ID. Each run has been annotated with `asked_by`."""
+    runs = recount.moved(runs)
+    rows = zip(runs, run_rows(runs, recount.quorums), strict=True)
+    return {run.pk: row | {"asked_by": vars(run)["asked_by"]} for run, row in rows}
 
 
 def _recount(request: ConsoleRequest) -> Recount:

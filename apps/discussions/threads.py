@@ -1,0 +1,67 @@
+"""Which runs share a discussion: the attempts at one change."""
+
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from apps.approvals.models import Decision
+from apps.discussions.models import Comment, ReviewRequest
+from apps.runs.lifecycle import Status
+from apps.runs.models import Run
+
+# After such a plan nothing is left of the change, so the next plan starts a new discussion.
+_ENDS_CHANGE = Q(targets=[]) & (
+    Q(status=Status.APPLIED, mode__in=(Run.Mode.NORMAL, Run.Mode.DESTROY))
+    | Q(status=Status.NO_CHANGES, mode=Run.Mode.NORMAL)
+)
+
+# A quick test on runs, for a page that must ask nothing more where nobody has said anything.
+MAY_HAVE_DISCUSSION = Exists(Comment.objects.filter(run__stack=OuterRef("stack"))) | Exists(
+    ReviewRequest.objects.filter(run=OuterRef("pk"))
+)
+
+
+def comments_of(run: Run) -> QuerySet[Comment]:
+    """Its own, and those that it carries from earlier attempts."""
+    return Comment.objects.filter(run__in=runs_so_far(run))
+
+
+def runs_so_far(run: Run) -> QuerySet[Run]:
+    """This run and the earlier attempts. One that was applied keeps its comments to itself."""
+    earlier = _alike(run).filter(pk__lt=run.pk)
+    last_end = Subquery(earlier.filter(_ENDS_CHANGE).order_by("-pk").values("pk")[:1])
+    carried = earlier.filter(pk__gt=Coalesce(last_end, 0)).exclude(status=Status.APPLIED)
+    return Run.objects.filter(Q(pk=run.pk) | Q(pk__in=carried.values("pk")))
+
+
+def later_runs(run: Run) -> QuerySet[Run]:
+    """Those that carry this run's comments, newest first."""
+    if run.status == Status.APPLIED:
+        return Run.objects.none()
+    alike = _alike(run)
+    end = alike.filter(_ENDS_CHANGE, pk__gte=run.pk).values_list("pk", flat=True).last()
+    return alike.filter(Q(pk__lte=end) if end else Q(), pk__gt=run.pk)
+
+
+def participant_ids(run: Run, *, until: datetime) -> set[int]:
+    """Who had asked for an attempt, decided on one or commented on one by then."""
+    runs = [*runs_so_far(run), *later_runs(run).filter(created_at__lte=until)]
+    by_then = Q(run__in=runs, created_at__lte=until)
+    return {
+        *(each.requester_id for each in runs if each.requester_id),
+        *Comment.objects.filter(by_then).values_list("author", flat=True),
+        *Decision.objects.filter(by_then).values_list("user", flat=True),
+    }
+
+
+def _alike(run: Run) -> QuerySet[Run]:
+    """A stack's plans belong together, and so do the previews of one pull request or branch."""
+    runs = Run.objects.filter(stack=run.stack_id, kind=run.kind)
+    if run.traits.applies_plan:
+        return runs
+    if not (run.traits.is_untrusted and run.ref):
+        return runs.none()
+    if preview := getattr(run, "request_preview", None):
+        return runs.filter(request_preview__pull_request=preview.pull_request_id)
+    return runs.filter(ref=run.ref, request_preview=None)
