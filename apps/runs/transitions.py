@@ -35,7 +35,13 @@ def require_can_become(run: Run, status: Status, verb: str) -> None:
 
 
 def run_transition(
-    *, actor: Actor, run: Run, to: Status, note: str = "", is_error: bool = False
+    *,
+    actor: Actor,
+    run: Run,
+    to: Status,
+    note: str = "",
+    is_error: bool = False,
+    details: Mapping[str, object] | None = None,
 ) -> None:
     """The caller holds the run's lock. At an unhappy end, the note always becomes its error."""
     require_can_become(run, to, f"moved to {to.value}")
@@ -49,7 +55,7 @@ def run_transition(
     if run.ended_at and run.is_uploaded:
         UploadedCode.objects.filter(run=run).delete()
     run.transitions.create(status=to, actor_name=actor.name, note=note)
-    details = {"from": previous, "digest": run.digest}
+    details = {"from": previous, "digest": run.digest, **(details or {})}
     run_record(actor=actor, action=f"run.{to.value}", run=run, details=details)
 
 
