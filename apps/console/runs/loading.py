@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Prefetch, QuerySet, prefetch_rela
 from apps.accounts.models import Role, User
 from apps.approvals.models import WorkerCheck
 from apps.credentials.models import RunIdentity
+from apps.discussions.threads import MAY_HAVE_DISCUSSION
 from apps.plans.models import Finding
 from apps.policies.models import Exemption, Freeze, RegoSet, RuleSetting
 from apps.runs.models import CommandRun, Run
@@ -35,7 +36,8 @@ _OFTEN_EMPTY: dict[str, QuerySet[Any]] = {
     "stack__environment__rego_sets": RegoSet.objects.filter(environments=_ENVIRONMENT),
 }
 _RUNS = Run.objects.select_related(*_JOINED).annotate(
-    **{f"has_{path}": Exists(rows) for path, rows in _OFTEN_EMPTY.items()}
+    may_have_discussion=MAY_HAVE_DISCUSSION,
+    **{f"has_{path}": Exists(rows) for path, rows in _OFTEN_EMPTY.items()},
 )
 
 

@@ -14,6 +14,7 @@ from apps.approvals import services as approvals
 from apps.approvals.due import Recount
 from apps.approvals.emergencies import emergency_review
 from apps.approvals.selectors import count_to_approve
+from apps.console.discussion.thread import Discussion
 from apps.console.review.diff import Diff
 from apps.console.runs.activity import log_tail
 from apps.console.runs.live import Seen
@@ -63,6 +64,7 @@ def live(request: ConsoleRequest, run_id: int) -> HttpResponse:
     context = {
         "run": panel.run,
         "panel": panel,
+        "discussion": Discussion(panel.run, request.access),
         # Most answers show neither.
         "diff": SimpleLazyObject(lambda: Diff(panel.run, QueryDict())),
         "form": SimpleLazyObject(DecisionForm),
@@ -158,6 +160,7 @@ def _page(
         "run": panel.run,
         "panel": panel,
         "diff": Diff(panel.run, request.GET),
+        "discussion": Discussion(panel.run, request.access),
         "form": form,
         "log": tail,
         "seen": Seen.now(panel, tail.last_id) if is_live else None,
