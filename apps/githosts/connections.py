@@ -111,6 +111,8 @@ def connection_update(
         row.pull_requests.all().delete()
         # On another host, the same account ID is someone else's.
         row.pushes.all().delete()
+        row.plan_commands.all().delete()
+        Connection.objects.filter(pk=row.pk).update(last_comment_at=None)
         row.report_error, row.api_paused_until = "", None
     written = ["api_token", "app_private_key", "webhook_secret", "report_error", "api_paused_until"]
     row.save(update_fields=[*asdict(before), *written])

@@ -41,6 +41,8 @@ class Connection(models.Model):
     previews_requests = models.BooleanField(default=True)
 
     last_delivery_at = models.DateTimeField(null=True, blank=True)
+    # Of any comment. It shows that the webhook has that event.
+    last_comment_at = models.DateTimeField(null=True, blank=True)
     last_checked_at = models.DateTimeField(null=True, blank=True)
     error = models.TextField(blank=True)
     report_error = models.TextField(blank=True)
@@ -216,6 +218,39 @@ class Preview(models.Model):
 
     def __str__(self) -> str:
         return f"{self.run} for {self.pull_request}"
+
+
+class PlanCommand(models.Model):
+    """A comment that asks to plan a pull request again. It is kept, so that it counts once."""
+
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="plan_commands")
+    # The delivery may come before the portal knows the pull request.
+    number = models.PositiveIntegerField()
+    comment_id = models.BigIntegerField()
+    # Empty if it is no operator's.
+    account_id = models.CharField(max_length=40, blank=True)
+    stack_names = models.JSONField(default=list, blank=True)
+    received_at = models.DateTimeField(auto_now_add=True)
+    is_done = models.BooleanField(default=False)
+    # Until it is posted.
+    reply = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["connection", "comment_id"], name="plan_command_unique"
+            ),
+            # However much strangers write, they get one reply between them.
+            models.UniqueConstraint(
+                fields=["connection", "number"],
+                condition=Q(account_id=""),
+                name="stranger_command_unique",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"comment {self.comment_id} on #{self.number}"
 
 
 class Report(models.Model):

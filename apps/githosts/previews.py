@@ -1,6 +1,7 @@
 """Previews of pull requests. Those of a fork wait until an operator allows the commit."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -24,6 +25,15 @@ from apps.stacks.services.stacks import stack_lock
 
 # What previews rest on. When one of them changes, they are worked out again.
 _GROUNDS = ("head_commit", "base_branch", "is_open", "is_from_fork")
+
+
+class Again(Enum):
+    """What came of asking for another preview of a stack."""
+
+    PLANNED = auto()
+    QUEUED = auto()
+    NO_ROLE = auto()
+    NOT_ALLOWED = auto()
 
 
 def request_store(connection: Connection, remote: RemoteRequest) -> PullRequest:
@@ -98,6 +108,21 @@ def commit_allow(*, actor: Actor, request: PullRequest, commit: str) -> None:
         check_request(request.connection)
 
 
+@transaction.atomic
+def preview_again(*, actor: Actor, request: PullRequest, stack: Stack) -> Again:
+    """This allows nothing: a comment names no commit, so a fork could push one just before it."""
+    stack = stack_lock(stack.pk)
+    earlier = _current_previews(request).filter(run__stack=stack)
+    if not Access(actor).can(Role.OPERATOR, stack):
+        return Again.NO_ROLE
+    if request.is_from_fork and not earlier.exists():
+        return Again.NOT_ALLOWED
+    if earlier.filter(run__status=Status.QUEUED).exists():
+        return Again.QUEUED
+    _preview_open(actor, request, stack, reason=f"Preview of {request}, asked for in a comment")
+    return Again.PLANNED
+
+
 def waiting_stacks(request: PullRequest) -> list[Stack]:
     """Those on which a fork's head commit has yet to be allowed."""
     if not (request.is_from_fork and request.is_open and request.is_worked_out):
@@ -133,13 +158,21 @@ def _preview(
     stack, commit = stack_lock(stack.pk), request.head_commit
     if stack.archived_at or _current_previews(request).filter(run__stack=stack).exists():
         return
-    run = Run(stack=stack, kind=Run.Kind.PREVIEW, ref=commit, reason=f"Preview of {request}")
-    run_open(actor=actor, run=run)
-    job_enqueue(run, Job.Phase.PLAN, is_background=in_background)
-    request.previews.create(run=run, commit=commit)
+    reason = f"Preview of {request}"
+    run = _preview_open(actor, request, stack, reason=reason, in_background=in_background)
     if allows:
         details = {"number": request.number, "author": request.author, "commit": commit}
         run_record(actor=actor, action="run.fork_allowed", run=run, details=details)
+
+
+def _preview_open(
+    actor: Actor, request: PullRequest, stack: Stack, *, reason: str, in_background: bool = False
+) -> Run:
+    run = Run(stack=stack, kind=Run.Kind.PREVIEW, ref=request.head_commit, reason=reason)
+    run_open(actor=actor, run=run)
+    job_enqueue(run, Job.Phase.PLAN, is_background=in_background)
+    request.previews.create(run=run, commit=request.head_commit)
+    return run
 
 
 def _settle(request: PullRequest) -> None:

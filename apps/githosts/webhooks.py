@@ -1,22 +1,26 @@
 """Deliveries from git hosts.
 
-A delivery is only a hint to look at the repository, so repeats and their order do no harm. The one
-thing taken from it is who made a push, which git does not record.
+A delivery is only a hint to look at the repository, so repeats and their order do no harm. All that
+is taken from it is what git does not record: who made a push, and who asks in a comment for a plan.
 """
 
 import base64
 import binascii
 import hmac
 from collections.abc import Mapping
-from typing import Annotated
+from typing import TypeVar
 from urllib.parse import unquote_to_bytes
 
 import msgspec
 from django.utils import timezone
 
 from apps.core.errors import Invalid, Unauthorized
+from apps.githosts.commands import command_note
 from apps.githosts.models import Connection, Push
+from apps.githosts.payloads import GitHubComment, GitHubPush, GitLabComment, GitLabPush
 from apps.githosts.services import check_request
+
+T = TypeVar("T")
 
 # The most that GitHub sends.
 MAX_BODY_BYTES = 25 * 1024**2
@@ -33,52 +37,6 @@ _SENDERS: dict[str, tuple[str, ...]] = {
 }
 _NOTED = "The repository will be looked at."
 
-_Commit = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40}\Z")]
-_Name = Annotated[str, msgspec.Meta(max_length=255, pattern=r"\A[^\x00]*\Z")]
-# Gitea's built-in accounts have negative ones.
-_Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-
-
-class _Account(msgspec.Struct):
-    id: _Id | None
-    login: _Name | None
-
-
-class _Project(msgspec.Struct):
-    full_name: str = ""
-    path_with_namespace: str = ""
-
-
-class _Moved(msgspec.Struct):
-    ref: _Name
-    before: _Commit
-    after: _Commit
-
-
-class _GitHubPush(_Moved):
-    """Gitea's and Forgejo's too."""
-
-    repository: _Project
-    sender: _Account
-
-    @property
-    def project_name(self) -> str:
-        return self.repository.full_name
-
-
-class _GitLabPush(_Moved):
-    project: _Project
-    user_id: _Id | None = None
-    user_username: _Name | None = None
-
-    @property
-    def project_name(self) -> str:
-        return self.project.path_with_namespace
-
-    @property
-    def sender(self) -> _Account:
-        return _Account(self.user_id, self.user_username)
-
 
 def delivery_accept(connection_id: int, headers: Mapping[str, str], body: bytes) -> str:
     """Returns what became of it, for the host's log of deliveries."""
@@ -87,12 +45,14 @@ def delivery_accept(connection_id: int, headers: Mapping[str, str], body: bytes)
         raise Unauthorized("Give the webhook the address and the secret of a connected repository.")
     Connection.objects.filter(pk=connection.pk).update(last_delivery_at=timezone.now())
     event = _header(connection, headers, "Event")
+    if event in ("issue_comment", "Note Hook"):
+        return _comment_note(connection, body)
     if event in ("push", "Push Hook"):
-        outcome = _push_note(connection, _read_push(connection, body))
+        outcome = _push_note(connection, body)
     elif event in _REQUEST_EVENTS:
         outcome = _NOTED
     else:
-        return "The secret is right. Only pushes, requests and merge groups are acted on."
+        return "The secret is right. Only pushes, requests, comments and merge groups are acted on."
     check_request(connection)
     return outcome
 
@@ -143,21 +103,42 @@ def _equal(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
 
 
-def _read_push(connection: Connection, body: bytes) -> _GitHubPush | _GitLabPush:
+def _read(body: bytes, into: type[T], name: str) -> T:
     try:
-        if connection.kind == Connection.Kind.GITLAB:
-            return msgspec.json.decode(body, type=_GitLabPush)
-        return msgspec.json.decode(_unwrapped(body), type=_GitHubPush)
+        return msgspec.json.decode(_unwrapped(body), type=into)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise Invalid(f"The body is not a push event as the host documents it: {error}") from None
+        raise Invalid(f"The body is not a {name} event as the host documents it: {error}") from None
 
 
-def _push_note(connection: Connection, push: _GitHubPush | _GitLabPush) -> str:
-    if push.project_name.casefold() != connection.project.casefold():
-        return (
-            f"The pusher is not noted, since the connection is to {connection.project}. "
-            "If the project has moved, correct the connection."
-        )
+def _other_project(connection: Connection, name: str, lost: str) -> str:
+    if name.casefold() == connection.project.casefold():
+        return ""
+    return (
+        f"The {lost} is not noted, since the connection is to {connection.project}. "
+        "If the project has moved, correct the connection."
+    )
+
+
+def _comment_note(connection: Connection, body: bytes) -> str:
+    if connection.kind == Connection.Kind.GITLAB:
+        comment = _read(body, GitLabComment, "comment").new_comment()
+    else:
+        comment = _read(body, GitHubComment, "comment").new_comment()
+    Connection.objects.filter(pk=connection.pk).update(last_comment_at=timezone.now())
+    if comment is None:
+        return "Only a person's new comment on an open pull request is read."
+    refusal = _other_project(connection, comment.project_name, "comment")
+    return refusal or command_note(connection, comment)
+
+
+def _push_note(connection: Connection, body: bytes) -> str:
+    push: GitHubPush | GitLabPush
+    if connection.kind == Connection.Kind.GITLAB:
+        push = _read(body, GitLabPush, "push")
+    else:
+        push = _read(body, GitHubPush, "push")
+    if refusal := _other_project(connection, push.project_name, "pusher"):
+        return refusal
     if push.ref.startswith(_BRANCHES) and push.sender.login:
         Push.objects.get_or_create(
             connection=connection,

@@ -20,9 +20,10 @@ def test_a_private_repository_is_cloned_planned_and_reported_on(gitea, portal, r
     url = gitea.repository("infra")
     repo.commit({"main.tf": resource('file("motd.txt")'), "motd.txt": "Hello"})
     gitea.push(repo, "infra", "main")
-    accounts = {name: gitea.add_user(name) for name in ("bot", "reader")}
+    accounts = {name: gitea.add_user(name) for name in ("bot", "reader", "engineer")}
     gitea.api("PUT", f"{PROJECT}/collaborators/bot", permission="write")
-    gitea.api("PUT", f"{PROJECT}/collaborators/reader", permission="read")
+    for name in ("reader", "engineer"):
+        gitea.api("PUT", f"{PROJECT}/collaborators/{name}", permission="read")
 
     admin = portal.admin
     admin.ok(
@@ -56,9 +57,27 @@ def test_a_private_repository_is_cloned_planned_and_reported_on(gitea, portal, r
         gitea.push(repo, "infra", refspec, **where)
         return commit
 
+    def reply_to(name, number, text):
+        comments = f"{PROJECT}/issues/{number}/comments"
+        asked = gitea.api("POST", comments, token=gitea.token_of(name, "write:issue"), body=text)
+
+        def replies():
+            return [each for each in gitea.api("GET", comments) if each["id"] > asked["id"]]
+
+        return eventually(replies, "a reply")[0]["body"]
+
+    link = admin.ok(
+        "POST",
+        "/git-accounts",
+        host=gitea.url.removeprefix("http://"),
+        login="engineer",
+        account_id=str(accounts["engineer"]["id"]),
+        portal_user="requester",
+    )
     try:
-        # Gitea's two content types are signed differently.
-        for content_type, events in {"form": ["push"], "json": ["pull_request"]}.items():
+        # Gitea's two content types are signed differently. Comments come in both, so twice.
+        for content_type, event in {"form": "push", "json": "pull_request"}.items():
+            events = [event, "pull_request_comment"]
             hook = {"url": connection["webhook_url"], "secret": connection["webhook_secret"]}
             hook["content_type"] = content_type
             gitea.api(
@@ -76,12 +95,20 @@ def test_a_private_repository_is_cloned_planned_and_reported_on(gitea, portal, r
         first = propose("proposed", "HEAD:refs/heads/topic")
         gitea.api("POST", f"{PROJECT}/pulls", head="topic", base="main", title="Reword")
         status_becomes(first, "success", "Changes in 1 of 1 stack")
-        status_becomes(propose("reworded", "HEAD:topic"), "success", "Changes")
+        second = propose("reworded", "HEAD:topic")
+        status_becomes(second, "success", "Changes")
         (comment,) = gitea.api("GET", f"{PROJECT}/issues/1/comments")
         assert (comment["user"]["id"], "reworded" in comment["body"]) == (
             accounts["bot"]["id"],
             True,
         )
+
+        assert "`iacportal plan`" in comment["body"]
+        assert "Nothing was planned" in reply_to("reader", 1, "iacportal plan")
+        assert "Planning 1 stack" in reply_to("engineer", 1, f"IaCportal  plan {slug}\r\nThanks")
+        again, _ = runs.filter(ref=second)
+        assert again.requester_name == "requester"
+        portal.expect({"id": again.pk}, "finished")
 
         # A reader's two ways to propose code: from a fork, and by pushing to refs/for/.
         token = gitea.token_of("reader", "all")
@@ -93,6 +120,8 @@ def test_a_private_repository_is_cloned_planned_and_reported_on(gitea, portal, r
         for commit in (forked, propose("pushed", "HEAD:refs/for/main/other", token=token)):
             status_becomes(commit, "pending", "waiting for an operator")
             assert not runs.filter(ref=commit).exists()
+        assert "cannot allow a fork's code" in reply_to("engineer", 2, "iacportal plan")
+        assert not runs.filter(ref=forked).exists()
         (request,) = portal.requester.ok("GET", f"/pull-requests?repository={slug}&number=2")
         portal.requester.ok("POST", f"/pull-requests/{request['id']}/allow", head_commit=forked)
         status_becomes(forked, "success", "Changes")
@@ -100,3 +129,4 @@ def test_a_private_repository_is_cloned_planned_and_reported_on(gitea, portal, r
         assert health["error"] == health["report_error"] == ""
     finally:
         admin.call("DELETE", path)
+        admin.call("DELETE", f"/git-accounts/{link['id']}")

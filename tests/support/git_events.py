@@ -41,6 +41,7 @@ def signed(kind, event, body, secret=SECRET):
     """The headers for a body."""
     if kind == "gitlab":
         names = {"push": "Push Hook", "pull_request": "Merge Request Hook"}
+        names["issue_comment"] = "Note Hook"
         return {"X-Gitlab-Event": names.get(event, event), "X-Gitlab-Token": secret}
     signature = hmac.digest(secret.encode(), body, "sha256").hex()
     if kind in ("gitea", "forgejo"):
@@ -55,6 +56,27 @@ def push_body(kind, before, after, *, login="octo", account_id=42, project="acme
         body |= {"user_id": account_id, "user_username": login}
     else:
         body |= {"repository": {"full_name": project}, "sender": {"id": account_id, "login": login}}
+    return json.dumps(body).encode()
+
+
+def comment_body(kind, comment_id, text, *, account_id=42, project="acme/infra", unless=""):
+    """A person's new comment on the open request 7, `unless` one thing about it differs."""
+    if kind == "gitlab":
+        note = {"id": comment_id, "author_id": account_id, "note": text, "system": False}
+        note["action"] = "update" if unless == "edited" else "create"
+        login = "project_10_bot_4ffca233" if unless == "bot" else "octo"
+        body = {"project": {"path_with_namespace": project}, "object_attributes": note}
+        body["user"] = {"id": account_id, "username": login}
+        subject = {"iid": 7, "state": "merged" if unless == "closed" else "opened"}
+        body["issue" if unless == "issue" else "merge_request"] = subject
+    else:
+        user = {"id": account_id, "login": "octo", "type": "Bot" if unless == "bot" else "User"}
+        issue = {"number": 7, "state": "closed" if unless == "closed" else "open"}
+        if unless != "issue":
+            issue["pull_request"] = {"merged_at": None}
+        body = {"action": "edited" if unless == "edited" else "created", "issue": issue}
+        body["repository"] = {"full_name": project}
+        body["comment"] = {"id": comment_id, "user": user, "body": text}
     return json.dumps(body).encode()
 
 

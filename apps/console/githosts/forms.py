@@ -98,7 +98,8 @@ class AccountForm(Form):
         label="Account ID",
         required=False,
         widget=line(),
-        help_text="Optional, and safer: a name can be given up and taken by someone else.",
+        help_text="Needed for comments, and safer for pushes: a name can be given up and taken "
+        "by someone else.",
     )
     user = forms.ModelChoiceField(
         User.objects.filter(is_active=True).order_by("username"), empty_label="Choose a user"

@@ -8,6 +8,7 @@ import msgspec
 from django.conf import settings
 
 from apps.core import keys
+from apps.githosts.commands import COMMAND
 from apps.githosts.models import Connection
 from apps.githosts.reports.results import PreviewResults, StackResult
 from apps.plans.models import Change, Finding
@@ -27,6 +28,9 @@ _MAX_DETAILED = 6
 _MAX_ERROR_LINES = 12
 _MAX_PER_STACK = 12_000
 _ROOM_FOR_NOTES = 500
+_HOW_TO_PLAN_AGAIN = (
+    f"To plan again, an operator with a linked account comments `{COMMAND}`, or `{COMMAND} STACK`."
+)
 _LEVELS = {"block": "blocking", "review": "to review", "notice": "to note"}
 _UNCOUNTED = {
     "blocked": "no resource changes",
@@ -57,6 +61,9 @@ def comment_text(previews: PreviewResults) -> str:
     ]
     parts += _details(previews.stacks, MAX_CHARACTERS - sum(len(part) + 2 for part in parts))
     parts.append(f"[Open in iacportal]({previews.url}). A preview can never be applied.")
+    # Comments reach the portal only by webhook.
+    if previews.stacks and request.connection.last_delivery_at:
+        parts.append(_HOW_TO_PLAN_AGAIN)
     return _GITLAB_SYNTAX.sub(" ", "\n\n".join(parts))
 
 

@@ -96,6 +96,21 @@ class Posting:
             self.client.status_set(status)
             self._save(posted_hash=status_hash)
 
+    def replies(self) -> None:
+        request = self.previews.pull_request
+        commands = request.connection.plan_commands.filter(number=request.number)
+        for command in commands.exclude(reply=""):
+            self.before_writing()
+            # A reply that may have arrived is not sent twice.
+            row = commands.filter(pk=command.pk)
+            row.update(reply="")
+            try:
+                self.client.comment_create(request.number, command.reply)
+            except HostError as error:
+                if error.retry_after or 400 <= (error.status or 0) < 500:
+                    row.update(reply=command.reply)
+                raise
+
     def _saved_comment(self) -> RemoteComment | None:
         if not self.report.comment_id:
             return None
@@ -205,6 +220,8 @@ def _post(report: Report, turn: _Turn) -> None:
             posting.status()
         raise
     posting.status()
+    if not request.queue_branch:
+        posting.replies()
 
 
 def _is_whole_host(error: HostError) -> bool:

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from django.utils import timezone
 
-from apps.githosts import previews, pushed
+from apps.githosts import commands, previews, pushed
 from apps.githosts.cloning import repository_access
 from apps.githosts.hosts import Client, HostError, RemoteRequest, client_of
 from apps.githosts.models import Connection, Position, PullRequest, Push
@@ -166,8 +166,11 @@ class _Poll:
         if self.connection.kind == Connection.Kind.GITHUB:
             with _noting(self.problems):
                 queue = queue_branches(self.remote)
+        # Only those that came before the host was asked, and only if it answered.
+        waiting, asked = commands.commands_waiting(self.connection), []
         with _noting(self.problems):
             self._ask_host()
+            asked = waiting
             if queue is not None:
                 queue_store(self.connection, queue)
         requests = self.connection.pull_requests.filter(is_open=True)
@@ -177,6 +180,9 @@ class _Poll:
             with _noting(self.problems):
                 # The merge queue gives up on a status that takes too long.
                 self._at_request(request, in_background=is_backlog and not request.queue_branch)
+        for command in asked:
+            with _noting(self.problems):
+                commands.command_carry_out(command)
 
     def _ask_host(self) -> None:
         connection = self.connection
