@@ -1,6 +1,6 @@
 """The waiting plans of a batch, reviewed together. Each is still approved by itself."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,7 +22,9 @@ from apps.approvals.models import Decision
 from apps.approvals.quorum import COUNTED_FIELDS, Quorum
 from apps.approvals.rejections import Rejection, plan_rejections
 from apps.approvals.selectors import runs_to_approve
-from apps.approvals.services import run_approve, why_co_requester_cannot
+from apps.approvals.services import Signature as Signature
+from apps.approvals.services import runs_approve, why_co_requester_cannot
+from apps.core.actor import Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, PortalError
 from apps.plans.grouping import Group, OddOne, grouped
 from apps.runs.lifecycle import WAITING, Status
@@ -33,6 +35,8 @@ from apps.signon.rules import require_proof
 from apps.stacks.permissions import Access
 
 MOST_PLANS = 200
+# Signed in one transaction, which shares their reads and holds up the audit log meanwhile.
+_AT_ONCE = 25
 
 _UNPROVED = "Confirm who you are in the browser first."
 _UNCONFIRMED = "Another approver must confirm your account first."
@@ -67,23 +71,22 @@ class JointReview:
     rejected_elsewhere: list[Decision]
 
 
-class Signature(NamedTuple):
-    run: int
-    digest: str
-    acknowledge: Sequence[str] = ()
-
-
 class Outcome(NamedTuple):
     run: int
     stack: str
     refusal: PortalError | None
 
 
-def batches_of(access: Access, recount: Recount = AS_STORED, *conditions: Q) -> list[Listed]:
-    """The commits of which several plans need approval, the newest first."""
+def batches_of(
+    access: Access,
+    recount: Recount = AS_STORED,
+    *conditions: Q,
+    statuses: Collection[str] = (Status.NEEDS_APPROVAL,),
+) -> list[Listed]:
+    """The commits of which several plans wait, the newest first."""
     visible = access.holds(Role.VIEWER, on="stack")
     plans = Run.objects.filter(
-        visible, recount.status_in(Status.NEEDS_APPROVAL), *conditions, kind=Run.Kind.PLAN
+        visible, recount.status_in(*statuses), *conditions, kind=Run.Kind.PLAN
     )
     commits = plans.exclude(commit="").values_list("stack__repository__name", "commit")
     counted = commits.annotate(subject=Min("commit_subject"), plans=Count("pk"), run=Max("pk"))
@@ -136,19 +139,28 @@ def batch_approve(
     """Approve some of `plans`, which they can see. One refusal does not undo or stop the others."""
     if not 0 < len(signatures) <= MOST_PLANS:
         raise Invalid(f"Choose between 1 and {MOST_PLANS} plans to approve.", field="signatures")
-    outcomes = []
-    for run_id, digest, acknowledge in signatures:
-        plan, refusal = plans.filter(pk=run_id).first(), None
-        try:
-            if plan is None:
-                raise NotFound(f"Run {run_id} is no plan of this batch that you can see.")
-            run_approve(
-                actor=access.actor, run=plan, digest=digest, acknowledge=acknowledge, reason=reason
-            )
-        except PortalError as error:
-            refusal = error
-        outcomes.append(Outcome(run_id, plan.stack.slug if plan else "", refusal))
-    return outcomes
+    chosen = plans.filter(pk__in=[each.run for each in signatures])
+    slugs = dict(chosen.values_list("pk", "stack__slug"))
+    known = [each for each in signatures if each.run in slugs]
+    refusals: list[PortalError | None] = []
+    for start in range(0, len(known), _AT_ONCE):
+        refusals += _sign(access.actor, known[start : start + _AT_ONCE], reason)
+    return [
+        Outcome(run, slugs[run], refusals.pop(0))
+        if run in slugs
+        else Outcome(run, "", NotFound(f"Run {run} is no plan of this batch that you can see."))
+        for run, _, _ in signatures
+    ]
+
+
+def _sign(actor: Actor, signatures: list[Signature], reason: str) -> list[PortalError | None]:
+    try:
+        return runs_approve(actor=actor, signatures=signatures, reason=reason)
+    except PortalError as unreadable:
+        if len(signatures) == 1:
+            return [unreadable]
+        # What one of them rests on cannot be read, and nothing was stored.
+        return [_sign(actor, [each], reason)[0] for each in signatures]
 
 
 def _unmet_rules(access: Access, runs: list[Run]) -> list[ApprovalRule]:
@@ -163,7 +175,7 @@ def _unmet_rules(access: Access, runs: list[Run]) -> list[ApprovalRule]:
 
 
 def _obstacles(access: Access, runs: list[Run]) -> dict[int, str]:
-    """Those that show without running each plan's gate. `run_approve` has the last word."""
+    """Those that show without running each plan's gate. `runs_approve` has the last word."""
     user_id = access.actor.user_id
     active = Decision.objects.filter(run__in=runs, user=user_id, withdrawn_at=None)
     approved = set(active.values_list("run", flat=True))

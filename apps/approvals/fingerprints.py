@@ -1,7 +1,7 @@
 """Keyed fingerprints of a plan's inputs. A plan is stale when one of them differs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from apps.approvals.unfingerprinted import secrets_changed_since
 from apps.audit.models import Event
@@ -23,6 +23,8 @@ LABELS = {
     "identity": "the stack's cloud identity",
     "pool": "the environment's worker pool",
     "commands": "the stack's commands before or after a plan",
+    "promotion": "the stack that it is promoted from",
+    "documentation": "the stack's documentation patterns",
 }
 
 _SETTINGS = (
@@ -39,14 +41,25 @@ _SETTINGS = (
 _IDENTITY = ("aws_method", "plan_role", "apply_role", "expected_account", "token_audience")
 
 
-def fingerprints_of(stack: Stack, variables: Sequence[Variable], policy: Policy) -> dict[str, str]:
+def outputs_of(upstream: Stack) -> dict[str, object]:
+    shared = shared_outputs(upstream)
+    outputs = parse_state(shared).outputs if shared else {}
+    return {name: output.value for name, output in outputs.items()}
+
+
+def fingerprints_of(
+    stack: Stack,
+    variables: Sequence[Variable],
+    policy: Policy,
+    outputs: Callable[[Stack], dict[str, object]] = outputs_of,
+) -> dict[str, str]:
     fingerprints = {
         "variables": keys.fingerprint(sorted(map(_variable, variables))),
         "settings": keys.fingerprint(
             [stack.repository.url, *(getattr(stack, name) for name in _SETTINGS)]
         ),
         "policy": keys.fingerprint(policy.described()),
-        "upstreams": keys.fingerprint({u.slug: _outputs(u) for u in stack.upstreams.all()}),
+        "upstreams": keys.fingerprint({u.slug: outputs(u) for u in stack.upstreams.all()}),
     }
     if secrets := sorted(_secret(each) for each in variables if each.may_rotate):
         fingerprints["secrets"] = keys.fingerprint(secrets)
@@ -57,6 +70,10 @@ def fingerprints_of(stack: Stack, variables: Sequence[Variable], policy: Policy)
         fingerprints["pool"] = keys.fingerprint(pool)
     if stack.before_plan or stack.after_plan:
         fingerprints["commands"] = keys.fingerprint([stack.before_plan, stack.after_plan])
+    if stack.promoted_from_id:
+        fingerprints["promotion"] = keys.fingerprint(stack.promoted_from_id)
+    if stack.documentation_paths:
+        fingerprints["documentation"] = keys.fingerprint(stack.documentation_paths)
     return fingerprints
 
 
@@ -95,9 +112,3 @@ def _secret(variable: Variable) -> tuple[str, str, bool, str]:
     # `rotates` counts too, so setting it after the plan makes that plan stale.
     value = "" if variable.rotates else variable.value
     return variable.name, variable.phase, variable.rotates, value
-
-
-def _outputs(upstream: Stack) -> dict[str, object]:
-    shared = shared_outputs(upstream)
-    outputs = parse_state(shared).outputs if shared else {}
-    return {name: output.value for name, output in outputs.items()}

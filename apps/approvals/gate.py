@@ -5,23 +5,20 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from apps.approvals.fingerprints import fingerprints_of, inputs_changed_since
+from apps.approvals.fingerprints import inputs_changed_since
 from apps.approvals.freeze_advice import freeze_advice
+from apps.approvals.present import Present
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.errors import Conflict
-from apps.plans.manifest import ASK_AGAIN, PLAN_AGAIN, Manifest, StateRevision, state_problem
+from apps.plans.manifest import ASK_AGAIN, PLAN_AGAIN, Manifest, state_problem
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
 from apps.policies.freezes import freeze_now
-from apps.policies.policy import policy_of
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
-from apps.runs.selectors import newer_plan
-from apps.stacks.effective import effective_variables
 from apps.stacks.models import Environment
 from apps.states.locks import lock_of
 from apps.states.recovery import unrecovered_jobs
-from apps.states.versions import held_version
 
 
 @dataclass(frozen=True)
@@ -85,17 +82,27 @@ def checklist(run: Run, quorum: Quorum | None = None) -> list[Check]:
     return checks
 
 
-def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
-    """A page passes the `quorum` that it has just worked out."""
-    quorum = quorum or quorum_of(run)
-    checks = [Check(QUORUM, quorum.problem), Check(CURRENT, _superseded(run))]
+def staleness_checks(run: Run, present: Present) -> list[Check]:
+    """With the quorum, these decide a waiting run's status."""
+    checks = [Check(CURRENT, _superseded(run, present))]
     if run.traits.has_bundle:
         manifest = run.sealed_plan.manifest
-        checks.append(Check(INPUTS, _inputs_moved(run, manifest)))
+        checks.append(Check(INPUTS, _inputs_moved(run, manifest, present)))
         if manifest.backend.in_portal and not _only_unlocks(manifest):
-            version = held_version(run.stack)
-            now = StateRevision(version.lineage, version.serial) if version else StateRevision()
+            now = present.state(run.stack)
             checks.append(Check(STATE, state_problem(manifest.state, now, again=_again(run))))
+    return checks
+
+
+def quorum_check(quorum: Quorum) -> Check:
+    return Check(QUORUM, quorum.problem)
+
+
+def database_checks(run: Run, quorum: Quorum | None = None) -> list[Check]:
+    """A page passes the `quorum` that it has just worked out."""
+    checks = [quorum_check(quorum or quorum_of(run)), *staleness_checks(run, Present([run]))]
+    if run.traits.has_bundle:
+        manifest = run.sealed_plan.manifest
         checks.append(Check(FINDINGS, _blocked(run, manifest)))
         if not _only_unlocks(manifest):
             checks.append(Check(READY, _needs_recovery(run, manifest)))
@@ -132,10 +139,9 @@ def _only_unlocks(manifest: Manifest) -> bool:
     return manifest.operation is not None and manifest.operation.only_unlocks
 
 
-def _inputs_moved(run: Run, manifest: Manifest) -> str:
+def _inputs_moved(run: Run, manifest: Manifest, present: Present) -> str:
     try:
-        variables = effective_variables(run.stack).in_force
-        return inputs_problem(manifest, fingerprints_of(run.stack, variables, policy_of(run.stack)))
+        return inputs_problem(manifest, present.fingerprints(run.stack))
     except Conflict as unreadable:
         return unreadable.detail
 
@@ -144,10 +150,10 @@ def superseded_by(newer: Run) -> str:
     return f"Run {newer.pk} is a newer plan of this stack. Review that one instead."
 
 
-def _superseded(run: Run) -> str:
+def _superseded(run: Run, present: Present) -> str:
     if run.stack.archived_at:
         return "The stack has been archived."
-    if run.traits.applies_plan and (newer := newer_plan(run)):
+    if run.traits.applies_plan and (newer := present.newer_plan(run)):
         return superseded_by(newer)
     hours = run.stack.environment.plan_lifetime_hours
     if run.ready_at is None or timezone.now() - run.ready_at > timedelta(hours=hours):

@@ -76,7 +76,7 @@ def active_approvals(run: Run) -> QuerySet[Decision]:
 
 def requesters_of(run: Run) -> set[int]:
     """Everyone who asked for the run, or could have asked in its requester's name."""
-    others = run.co_requesters.values_list("pk", flat=True)
+    others = (user.pk for user in run.co_requesters.all())
     return {pk for pk in (run.requester_id, *others) if pk}
 
 

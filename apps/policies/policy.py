@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import cast
 
@@ -30,6 +30,11 @@ class Policy:
     options: RuleOptions
     rego_sets: list[RegoSet]
     exemptions: list[Exemption]
+
+    def for_stack(self, stack: Stack) -> "Policy":
+        """Its environment's policy, with its own exemptions."""
+        now = timezone.now()
+        return replace(self, exemptions=[e for e in stack.exemptions.all() if e.expires_at > now])
 
     def adjust(self, findings: list[Finding]) -> list[Finding]:
         return [kept for finding in findings if (kept := self._adjusted(finding))]
@@ -78,10 +83,13 @@ def options_of(environment: Environment) -> RuleOptions:
 
 
 def policy_of(stack: Stack) -> Policy:
-    environment = stack.environment
+    return environment_policy(stack.environment).for_stack(stack)
+
+
+def environment_policy(environment: Environment) -> Policy:
     return Policy(
         settings={each.rule: each for each in environment.rule_settings.all()},
         options=options_of(environment),
         rego_sets=list(environment.rego_sets.all()),
-        exemptions=list(stack.exemptions.filter(expires_at__gt=timezone.now())),
+        exemptions=[],
     )

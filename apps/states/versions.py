@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from apps.core.actor import WORKER, Actor
 from apps.core.errors import Conflict, Invalid
@@ -27,6 +27,13 @@ def versions_of(stack: Stack) -> QuerySet[StateVersion]:
 def held_version(stack: Stack) -> StateVersion | None:
     """What the portal's backend serves."""
     return StateVersion.objects.filter(stack=stack, is_snapshot=False).defer("sealed").first()
+
+
+def held_versions(stacks: Collection[Stack]) -> QuerySet[StateVersion]:
+    """The `held_version` of each that has one."""
+    held = StateVersion.objects.filter(stack=OuterRef("pk"), is_snapshot=False).values("pk")
+    those = Stack.objects.filter(pk__in=[stack.pk for stack in stacks])
+    return StateVersion.objects.filter(pk__in=those.values(held=Subquery(held[:1]))).defer("sealed")
 
 
 def version_before_last_apply(stack: Stack) -> StateVersion | None:
