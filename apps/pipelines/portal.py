@@ -15,6 +15,7 @@ from apps.verification.report import Probing, Report
 from iacportal.git import Commit, HostAccess
 from iacportal.probes.checks import Spec as ProbeSpec
 from iacportal.tf import doctor
+from iacportal.tf.code_diff.model import CodeDiff
 from iacportal.tf.doctor.facts import BackendFact, EngineFact
 from iacportal.tf.formats.events import Diagnostic, Progress
 from iacportal.tf.formats.state import State
@@ -180,6 +181,9 @@ class Planned(Struct, frozen=True):
     evidence_problems: list[str]
     manifest: Manifest | None = None
     commits: list[Commit] = []
+    # Since the last apply, and since each of the task's earlier plans.
+    code: CodeDiff | None = None
+    code_since_earlier: list[CodeDiff] = []
 
 
 class RehearsalNotes(TypedDict, total=False):

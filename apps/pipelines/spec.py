@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from apps.plans.manifest import Manifest
 from iacportal.git import HostAccess
+from iacportal.tf.code_diff.model import Base
 from iacportal.tf.doctor import facts
 from iacportal.tf.formats.toolchain import Toolchain
 from iacportal.tf.masking.flow.memory import Memory
@@ -46,6 +47,7 @@ class StackSpec(Struct, frozen=True):
     before_plan: list[str] = []
     after_plan: list[str] = []
     parallelism: int | None = None
+    documentation_paths: list[str] = []
 
     @property
     def parallelism_flags(self) -> list[str]:
@@ -118,6 +120,7 @@ class Basis(Struct, frozen=True):
     change_key: bytes
     fingerprints: dict[str, str]
     rotating_variables: list[str]
+    inputs: dict[str, str] = {}
 
 
 class Operation(Struct, frozen=True):
@@ -152,6 +155,9 @@ class Rescue(Struct, frozen=True):
 class PlanTask(Struct, frozen=True, tag=True):
     basis: Basis
     seals: bool
+    # What its code is compared with: the last apply, and plans that someone has approved.
+    applied: Base | None = None
+    earlier: list[Base] = []
 
 
 class ApplyTask(Struct, frozen=True, tag=True):

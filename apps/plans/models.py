@@ -9,6 +9,7 @@ from apps.accounts.models import User
 from apps.plans.manifest import Manifest
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
+from iacportal.tf.code_diff import model as code_diff
 from iacportal.tf.masking.scrubber import HIDDEN
 from iacportal.tf.review import plan_review
 
@@ -50,6 +51,23 @@ class GeneratedConfig(models.Model):
     @property
     def hides_secrets(self) -> bool:
         return HIDDEN in self.text or "# sensitive" in self.text
+
+
+class StoredCode(models.Model):
+    """How the code of a run differs from that of an earlier one, masked."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="stored_code")
+    # An approved plan that it is compared with. Otherwise it is compared with the last apply.
+    earlier = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
+    format = models.PositiveSmallIntegerField(default=code_diff.FORMAT_VERSION)
+    diff_json = models.TextField()
+
+    def __str__(self) -> str:
+        return f"code of run {self.run_id}"
+
+    @cached_property
+    def diff(self) -> code_diff.CodeDiff:
+        return msgspec.json.decode(self.diff_json, type=code_diff.CodeDiff)
 
 
 class Upload(models.Model):

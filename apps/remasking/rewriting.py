@@ -11,6 +11,7 @@ from apps.doctor.models import StoredReport
 from apps.drills.models import Drill
 from apps.plans.models import Comparison, GeneratedConfig
 from apps.plans.storing import change_rewrite
+from apps.remasking.code import code_rewrite
 from apps.repairs.models import StateOperation
 from apps.runs.models import Run
 from apps.stacks.models import Stack
@@ -37,6 +38,7 @@ def run_rewrite(run: Run, places: Places, scrubber: Scrubber) -> None:
     rewriter.rewrite(run.jobs.all(), "progress")
     rewriter.rewrite(run.comments.all(), "address", "text")
     _hosts_rewrite(run, scrubber)
+    code_rewrite(run, scrubber)
 
 
 def reports_rewrite(stack: Stack, places: Places, scrubber: Scrubber) -> None:

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from apps.console.code import views
+
+urlpatterns = [
+    path("runs/<int:run_id>/code/", views.page, name="run-code"),
+    path("runs/<int:run_id>/code/card/", views.card, name="run-code-card"),
+]

@@ -1,13 +1,13 @@
 """The plan job: from a commit to a masked diff and a sealed bundle."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 from msgspec import structs
 
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.portal import Planned
 from apps.pipelines.spec import PlanTask
-from apps.pipelines.steps import commands, review, seal
+from apps.pipelines.steps import code_diff, commands, review, seal
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import (
     GENERATED_FILE,
@@ -24,29 +24,37 @@ from iacportal.tf.policy.findings import Finding
 
 
 def plan(job: JobContext, task: PlanTask) -> Planned:
-    basis, flags = task.basis, plan_flags(job.run)
     # For what the engine need not wait for. None of it may ask the portal anything.
     with ThreadPoolExecutor(max_workers=1) as aside:
-        with job.step("Check out"):
-            engine, checkout = check_out(job)
-            aws = job.portal.foresee_apply() if task.seals else None
-            linted = aside.submit(
-                lambda: review.lint(job, engine.root.folder) if basis.lints else []
-            )
-        with job.step("Initialise"):
-            backend, backend_findings = initialise(job, engine)
-        with job.step("Plan"):
-            formatted = aside.submit(review.format_findings, engine)
-            since = basis.applied_commit
-            watched = aside.submit(seal.watch, job, engine, checkout.commit, since=since)
-            try:
-                result, said = run_plan(job, engine, flags, in_portal=backend.in_portal)
-            except JobFailed:
-                # The engine often rejects what it has just written, which is still a start.
-                if not job.out_of_time:
-                    _keep_generated(job, engine)
-                raise
-            findings = checkout.findings + backend_findings + formatted.result() + linted.result()
+        return _plan(job, task, aside)
+
+
+def _plan(job: JobContext, task: PlanTask, aside: Executor) -> Planned:
+    basis, flags = task.basis, plan_flags(job.run)
+    with job.step("Check out"):
+        # Uploaded code takes its place.
+        repository = job.remote
+        engine, checkout = check_out(job)
+        aws = job.portal.foresee_apply() if task.seals else None
+        linted = aside.submit(lambda: review.lint(job, engine.root.folder) if basis.lints else [])
+    with job.step("Initialise"):
+        backend, backend_findings = initialise(job, engine)
+    with job.step("Plan"):
+        formatted = aside.submit(review.format_findings, engine)
+        since = basis.applied_commit
+        watched = aside.submit(seal.watch, job, engine, checkout.commit, since=since)
+        drafts = [
+            aside.submit(code_diff.draft, job, repository, engine.root, watched.result, base)
+            for base in (task.applied, *task.earlier)
+        ]
+        try:
+            result, said = run_plan(job, engine, flags, in_portal=backend.in_portal)
+        except JobFailed:
+            # The engine often rejects what it has just written, which is still a start.
+            if not job.out_of_time:
+                _keep_generated(job, engine)
+            raise
+        findings = checkout.findings + backend_findings + formatted.result() + linted.result()
     with job.step("Seal and review"):
         bundle_sha256 = ""
         if task.seals and result.exit_code == HAS_CHANGES:
@@ -84,8 +92,10 @@ def plan(job: JobContext, task: PlanTask) -> Planned:
                 ephemeral_variables=[each.name for each in declared if each.ephemeral],
             )
             planned = structs.replace(planned, manifest=manifest, commits=watched.result().commits)
+        code, *since_earlier = (code_diff.finish(job, d.result(), planned.review) for d in drafts)
+        planned.review.findings.extend(code_diff.findings_on(code))
     checked = commands.after_plan(job, engine.root, judgement.masked_json, judgement.review)
-    return structs.replace(planned, review=checked)
+    return structs.replace(planned, review=checked, code=code, code_since_earlier=since_earlier)
 
 
 def _store_bundle(job: JobContext, engine: StackEngine, findings: list[Finding]) -> str:

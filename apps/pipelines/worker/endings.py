@@ -29,6 +29,7 @@ from apps.pipelines.portal import (
 from apps.pipelines.steps.initialise import STATE_SHARED
 from apps.pipelines.steps.unit_mocks import MOCK_OUTPUTS
 from apps.pipelines.worker.database import DatabasePortal
+from apps.plans.code import code_store
 from apps.plans.manifest import SealedOperation
 from apps.plans.services import plan_seal, review_store
 from apps.repairs import performing
@@ -80,6 +81,8 @@ def _end_planned(portal: DatabasePortal, planned: Planned) -> None:
     run, review, manifest = job.run, planned.review, planned.manifest
     review_store(run=run, review=review)
     _diagnostics_store(run, planned.diagnostics)
+    if planned.code:
+        code_store(run=run, since_apply=planned.code, since_earlier=planned.code_since_earlier)
     if manifest:
         assert portal.bundle is not None
         plan_seal(run=run, manifest=manifest, bundle=portal.bundle, commits=planned.commits)

@@ -15,6 +15,7 @@ from apps.credentials.services import module_access
 from apps.doctor import records
 from apps.drift.results import check_begin
 from apps.pipelines import spec
+from apps.plans.code import base_of
 from apps.plans.selectors import sealed_plan_of
 from apps.policies.policy import Policy
 from apps.repairs.models import StateOperation
@@ -84,7 +85,12 @@ def _limits(run: Run) -> spec.Limits:
 
 
 def _plan(run: Run, variables: EffectiveVariables, policy: Policy) -> spec.PlanTask:
-    return spec.PlanTask(_basis(run.stack, variables, policy), seals=run.traits.has_bundle)
+    applied = last_applied(run.stack)
+    return spec.PlanTask(
+        _basis(run.stack, applied, variables, policy),
+        seals=run.traits.has_bundle,
+        applied=base_of(applied) if applied else None,
+    )
 
 
 def _rehearsal(run: Run, variables: EffectiveVariables, policy: Policy) -> spec.RehearsalTask:
@@ -94,7 +100,7 @@ def _rehearsal(run: Run, variables: EffectiveVariables, policy: Policy) -> spec.
         rescue = spec.Rescue(operation.job.run_id, plan.manifest if plan else None)
     serials = versions_of(run.stack).order_by().values_list("lineage").annotate(Max("serial"))
     return spec.RehearsalTask(
-        basis=_basis(run.stack, variables, policy),
+        basis=_basis(run.stack, last_applied(run.stack), variables, policy),
         operation=_operation(operation),
         has_source=bool(operation.version or rescue or operation.kind == operation.Kind.ADOPT_FILE),
         rescue=rescue,
@@ -154,8 +160,9 @@ TASKS: dict[tuple[str, str], Callable[[Run, EffectiveVariables, Policy], spec.Ta
 }
 
 
-def _basis(stack: Stack, variables: EffectiveVariables, policy: Policy) -> spec.Basis:
-    applied = last_applied(stack)
+def _basis(
+    stack: Stack, applied: Run | None, variables: EffectiveVariables, policy: Policy
+) -> spec.Basis:
     applied_plan = sealed_plan_of(applied) if applied else None
     return spec.Basis(
         options=policy.options,

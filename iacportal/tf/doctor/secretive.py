@@ -65,5 +65,11 @@ def secrets_in(name: str, value: Json, *, is_sensitive: bool = False) -> Iterato
             yield value
 
 
+def secret_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where `without_secrets` would hide something."""
+    for pattern in (_KNOWN_SECRET, _URL_CREDENTIAL):
+        yield from (match.span() for match in pattern.finditer(text))
+
+
 def without_secrets(text: str) -> str:
     return _URL_CREDENTIAL.sub(HIDDEN, _KNOWN_SECRET.sub(HIDDEN, text))

@@ -59,24 +59,24 @@ class Source:
         self._first_line = first_line
         # The grammar rejects `1e3`. It gets as many zeros; text is always cut from the original.
         parsable = _EXPONENT.sub(lambda number: b"0" * len(number[0]), self._data)
-        self._root = Parser(LANGUAGE).parse(parsable).root_node
+        self.root = Parser(LANGUAGE).parse(parsable).root_node
 
     @cached_property
     def body(self) -> Block:
-        return self._block(self._root, 0)
+        return self._block(self.root, 0)
 
     @cached_property
     def expression(self) -> Node | None:
         """The value of a text that is one attribute, unless the parser stumbled."""
-        bodies = [each for each in self._root.children if each.type == "body"]
-        if self._root.has_error or not bodies or len(items := parts_of(bodies[0])) != 1:
+        bodies = [each for each in self.root.children if each.type == "body"]
+        if self.root.has_error or not bodies or len(items := parts_of(bodies[0])) != 1:
             return None
         return parts_of(items[0])[-1] if items[0].type == "attribute" else None
 
     @cached_property
     def error_line(self) -> int | None:
         """Where the parser first stumbled, if it did."""
-        node = self._root
+        node = self.root
         if not node.has_error:
             # The grammar also takes a lone object for a file.
             stray = next((each for each in node.children if each.type == "object"), None)
@@ -92,7 +92,7 @@ class Source:
     def _unclosed_quote_lines(self) -> list[int]:
         """The parser lets a string run on, and so stumbles lines after the real mistake."""
         open_quotes: Counter[int] = Counter()
-        pending = [self._root]
+        pending = [self.root]
         while pending:
             node = pending.pop()
             pending.extend(node.children)
@@ -104,7 +104,7 @@ class Source:
         """The literal text inside every call of `sensitive`."""
         found: list[str] = []
         for match in re.finditer(rb"\bsensitive(?=\s*\()", self._data):
-            name = self._root.descendant_for_byte_range(*match.span())
+            name = self.root.descendant_for_byte_range(*match.span())
             if name and name.parent and name.parent.type == "function_call":
                 found.extend(self._literals_under(name.parent))
         return found
