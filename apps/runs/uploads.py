@@ -42,17 +42,21 @@ def require_may_upload(access: Access, stack: Stack, size: int = 0) -> None:
 
 
 def upload_preview_request(*, actor: Actor, stack: Stack, archive: bytes, reason: str = "") -> Run:
+    require_may_upload(Access(actor), stack, len(archive))
     if not archive.startswith(code_upload.MAGIC):
         raise Invalid("Send the repository's files as a gzipped tar.")
     wrapped_key = keys.new_wrapped_key()
     sealed = keys.encrypt(archive, wrapped_key=wrapped_key, context=_context(stack.pk))
     details = {"sha256": hashlib.sha256(archive).hexdigest(), "bytes": len(archive)}
+    run = Run(stack=stack, kind=Run.Kind.PREVIEW, is_uploaded=True)
     with transaction.atomic():
-        stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
-        require_may_upload(Access(actor), stack, len(archive))
-        run = Run(stack=stack, kind=Run.Kind.PREVIEW, is_uploaded=True, reason=reason.strip())
-        run_open(actor=actor, run=run)
+        # Before any lock, since a large archive takes seconds to store. `run_open` fills these in.
+        run.requester_is_person, run.required_approvals = False, 0
+        run.save()
         UploadedCode.objects.create(run=run, wrapped_key=wrapped_key, sealed=sealed)
+        run.stack = stack_lock_as(actor=actor, role=Role.OPERATOR, stack=stack)
+        run.reason = reason.strip()
+        run_open(actor=actor, run=run)
         run_record(actor=actor, action="run.code_uploaded", run=run, details=details)
         job_enqueue(run, Job.Phase.PLAN)
     return run

@@ -29,7 +29,7 @@ def write(folder, files):
 
 
 def sent(repo):
-    return {entry.path: entry for entry in WorkingTree(repo.path).entries()}
+    return {entry.path: entry for entry in WorkingTree(repo.path, 2**20).entries()}
 
 
 def test_files_go_as_they_are_on_disk(repo):
@@ -66,7 +66,7 @@ def test_states_and_plans_stay_whatever_their_names_and_even_if_tracked(repo, mo
             zipped.writestr(entry, "")
 
     for _ in ("untracked", "tracked"):
-        tree = WorkingTree(repo.path)
+        tree = WorkingTree(repo.path, 2**20)
         assert set(tree.sizes) == {*code, "a.json", "lambda.zip"}
         assert set(tree.withheld) == {*secret, "change.out"}
         repo.commit()
@@ -91,7 +91,7 @@ def test_submodules_and_inner_clones_go_as_they_are_even_from_a_hook(repo, monke
             repo.submodule("absent", "../module", commit)
     monkeypatch.setenv("GIT_INDEX_FILE", str(repo.path / ".git/index"))
 
-    tree = WorkingTree(repo.path)
+    tree = WorkingTree(repo.path, 2**20)
     assert [path for path in tree.sizes if ".git" not in path] == [
         *("clone/new.tf", "module/a.tfvars", "module/new.tf")
     ]

@@ -53,7 +53,8 @@ def run_remote_plan(flags: Flags, stack: str) -> Reply:
     client, path = Client(), f"{stack_path(stack)}/uploaded-code"
     terms = client.call("GET", path, _Terms)
     tree = _working_tree(terms)
-    size = f"{len(tree.sizes):,} files, {code_upload.size_text(sum(tree.sizes.values()))}"
+    count, total = len(tree.sizes), code_upload.size_text(sum(tree.sizes.values()))
+    size = f"{count:,} file{'' if count == 1 else 's'}, {total}"
     if flags.dry_run:
         lines = [*tree.sizes, f"Would upload {size}, from {tree.root}."]
         files = [name.encode(errors="replace").decode() for name in tree.sizes]
@@ -71,12 +72,19 @@ def run_remote_plan(flags: Flags, stack: str) -> Reply:
 
 
 def _working_tree(terms: _Terms) -> WorkingTree:
-    tree = WorkingTree(find_clone(terms.repository, terms.commits))
+    try:
+        tree = WorkingTree(find_clone(terms.repository, terms.commits), terms.max_bytes)
+    except code_upload.UploadError as error:
+        raise Failure(
+            str(error),
+            "Have git ignore what is not tracked, or leave folders out with `git sparse-checkout`. "
+            "An administrator can raise the size with IACPORTAL_MAX_UPLOAD_MB.",
+        ) from None
     if tree.withheld:
         tell(f"States and plans are not uploaded: {_some(tree.withheld)}")
     if tree.absent_submodules:
         tell(
-            f"These submodules are not checked out, so not uploaded: "
+            "These submodules are not checked out, so not uploaded: "
             f"{_some(tree.absent_submodules)}. `git submodule update --init --recursive` gets them."
         )
     if not (tree.sizes and (tree.root / terms.path).is_dir()):
@@ -84,14 +92,6 @@ def _working_tree(terms: _Terms) -> WorkingTree:
             f"{tree.root} lacks the stack's folder, {terms.path}.",
             "Check the stack's name, and that you are in its repository, on a branch that has it.",
         )
-    try:
-        code_upload.require_within(tree.sizes, terms.max_bytes)
-    except code_upload.UploadError as error:
-        raise Failure(
-            str(error),
-            "Have git ignore what is not tracked, or leave folders out with `git sparse-checkout`. "
-            "An administrator can raise the size with IACPORTAL_MAX_UPLOAD_MB.",
-        ) from None
     return tree
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from iacportal.code_upload import Entry
+from iacportal.code_upload import MAX_FILES, Entry, require_within
 from iacportal.tfops.remote.clone import git
 
 _ENGINES_OWN = {".git", ".terraform", ".terragrunt-cache", "terraform.tfstate.d"}
@@ -29,7 +29,8 @@ _HEAD_BYTES = 1024
 class WorkingTree:
     """Tracked and untracked files, without ignored and deleted ones. No link is followed."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, max_bytes: int) -> None:
+        """Raises `UploadError` if they are too large or too many."""
         self.root = root
         self.sizes: dict[str, int] = {}
         # States and plans that git does not ignore.
@@ -38,11 +39,15 @@ class WorkingTree:
         self._is_folder = cache(self._is_real_folder)
         data_folder = Path(os.environ.get("TF_DATA_DIR", "")).name
         self._unwanted = _ENGINES_OWN | {data_folder.lower()}
-        for path, found in self._listed(""):
+        listed = dict(self._listed(""))
+        if len(listed) > 2 * MAX_FILES:  # Looking into each would only delay the refusal.
+            require_within({path: found.st_size for path, found in listed.items()}, max_bytes)
+        for path, found in listed.items():
             if stat.S_ISREG(found.st_mode) and self._is_state_or_plan(path):
                 self.withheld.append(path)
             else:
                 self.sizes[path] = found.st_size
+        require_within(self.sizes, max_bytes)
 
     def entries(self) -> Iterator[Entry]:
         for path in self.sizes:
