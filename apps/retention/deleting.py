@@ -30,15 +30,23 @@ def deletion_refusal(access: Access, stack: Stack) -> Conflict | None:
             code="busy",
         )
     if readers := list(stack.downstreams.all()):
-        names = [each.slug for each in readers if access.can(Role.VIEWER, each)]
-        if len(names) < len(readers):
-            names.append("stacks that you cannot see")
         return Conflict(
-            f"{stack} is an upstream of {', '.join(names)}. An administrator of each must first "
-            "remove that dependency, or delete that stack.",
+            f"{stack} is an upstream of {_named(access, readers)}. An administrator of each must "
+            "first remove that dependency, or delete that stack.",
             code="has_downstreams",
         )
+    if followers := list(stack.promoted_to.all()):
+        return Conflict(
+            f"{stack} goes before {_named(access, followers)}. An administrator of each must first "
+            "change what it is promoted from, or delete that stack.",
+            code="goes_first",
+        )
     return None
+
+
+def _named(access: Access, stacks: list[Stack]) -> str:
+    names = [each.slug for each in stacks if access.can(Role.VIEWER, each)]
+    return ", ".join(names + ["stacks that you cannot see"] * (len(names) < len(stacks)))
 
 
 @transaction.atomic

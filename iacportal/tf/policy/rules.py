@@ -141,6 +141,12 @@ _CATALOGUE = (
         "review",
     ),
     Rule(
+        "not-promoted",
+        "Not promoted yet",
+        "The stack that goes first has not applied and verified the code that they share.",
+        "review",
+    ),
+    Rule(
         "other-delete",
         "Other delete or replace",
         "Any other resource is deleted or replaced.",
@@ -194,6 +200,12 @@ _CATALOGUE = (
         "file-not-kept",
         "File not kept",
         "The stack writes a file into a folder that no job keeps.",
+        "notice",
+    ),
+    Rule(
+        "nothing-shared",
+        "No shared code",
+        "The stack shares no files with the one that goes first, so nothing was compared.",
         "notice",
     ),
     Rule("check-failed", "Failed check", "A check in the configuration does not hold.", "notice"),
