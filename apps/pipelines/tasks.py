@@ -7,6 +7,7 @@ from django.db import close_old_connections
 
 from apps.core.database import silent_transactions_limit
 from apps.githosts.services import CHECK_TASK
+from apps.pipelines.scheduler.batches import batch_continue
 from apps.pipelines.worker import execution, salvage, scanning
 from apps.pipelines.worker.git_events import polling, waiting
 from apps.runs.models import Job
@@ -24,6 +25,7 @@ def job_execute(job_id: int) -> None:
         with about_run(run_id):
             try:
                 execution.job_execute(job_id)
+                batch_continue(job_id)
             except Exception:
                 # Celery would log it too late to tell the run.
                 logger.exception("Job %s of run %s broke off", job_id, run_id)

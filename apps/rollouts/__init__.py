@@ -1,1 +1,1 @@
-"""A change across many stacks: planned together, and applied in dependency order."""
+"""Batches: planning many stacks together, and applying their plans in order."""

@@ -1,1 +1,1 @@
-"""Approving the plans of one commit together."""
+"""Reviewing and signing the plans of a batch, and the batch that one commit makes."""

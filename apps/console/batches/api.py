@@ -1,3 +1,4 @@
+from django.db.models import QuerySet
 from ninja import Field, Schema
 
 from apps.approvals import batches
@@ -9,6 +10,7 @@ from apps.plans.grouping import Difference, Group
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.selectors import run_get
+from apps.stacks.permissions import Access
 
 router = Router()
 
@@ -72,13 +74,16 @@ class BatchOddOneOut(BatchPlanOut):
     reasons: list[str]
 
 
-class BatchOut(Schema):
-    repository: str
-    commit: str
+class BatchReviewOut(Schema):
     groups: list[BatchGroupOut]
     odd_ones: list[BatchOddOneOut]
     left_out: int = Field(description="Waiting plans beyond the limit")
     not_waiting: list[BatchRunOut]
+
+
+class BatchOut(BatchReviewOut):
+    repository: str
+    commit: str
 
 
 class BatchSignatureIn(Body):
@@ -112,23 +117,31 @@ def list_batches(request: ApiRequest) -> list[dict[str, object]]:
 def get_batch(request: ApiRequest, run_id: int) -> dict[str, object]:
     """The waiting plans of this run's commit, grouped by the change that they make."""
     run = run_get(request.auth, run_id)
-    batch = batches.joint_review(request.auth, batches.plans_of_commit(request.auth, run))
-    return {
-        "repository": run.stack.repository.name,
-        "commit": run.commit,
-        "groups": [_group(batch, group) for group in batch.groups],
-        "odd_ones": [{**_plan(batch, odd.run), "reasons": odd.reasons} for odd in batch.odd_ones],
-        "left_out": batch.left_out,
-        "not_waiting": list(map(_run, batch.not_waiting)),
-    }
+    review = review_out(request.auth, batches.plans_of_commit(request.auth, run))
+    return {"repository": run.stack.repository.name, "commit": run.commit, **review}
 
 
 @router.post("/runs/{run_id}/batch/approvals", response=BatchOutcomeOut)
 def approve_batch(request: ApiRequest, run_id: int, body: BatchApprovalIn) -> dict[str, object]:
     """Approve plans of this run's commit, each by its digest. Always look at `refused`."""
+    plans = batches.plans_of_commit(request.auth, run_get(request.auth, run_id))
+    return sign(request.auth, plans, body)
+
+
+def review_out(access: Access, plans: QuerySet[Run]) -> dict[str, object]:
+    batch = batches.joint_review(access, plans)
+    return {
+        "groups": [_group(batch, group) for group in batch.groups],
+        "odd_ones": [{**_plan(batch, odd.run), "reasons": odd.reasons} for odd in batch.odd_ones],
+        "left_out": batch.left_out,
+        "not_waiting": list(map(run_out, batch.not_waiting)),
+    }
+
+
+def sign(access: Access, plans: QuerySet[Run], body: BatchApprovalIn) -> dict[str, object]:
     outcomes = batches.batch_approve(
-        access=request.auth,
-        plans=batches.plans_of_commit(request.auth, run_get(request.auth, run_id)),
+        access=access,
+        plans=plans,
         signatures=[batches.Signature(**each.model_dump()) for each in body.signatures],
         reason=body.reason,
     )
@@ -142,7 +155,7 @@ def approve_batch(request: ApiRequest, run_id: int, body: BatchApprovalIn) -> di
     }
 
 
-def _run(run: Run) -> dict[str, object]:
+def run_out(run: Run) -> dict[str, object]:
     stack = run.stack
     return {
         "run": run.pk,
@@ -155,7 +168,7 @@ def _run(run: Run) -> dict[str, object]:
 def _plan(batch: batches.JointReview, run: Run) -> dict[str, object]:
     quorum = batch.quorums[run.pk]
     return {
-        **_run(run),
+        **run_out(run),
         "digest": run.digest,
         "required": quorum.required,
         "counted": [approval.user_name for approval in quorum.counted],

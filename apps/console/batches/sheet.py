@@ -15,6 +15,7 @@ from apps.console.shared.action_forms import ActionForm, Comment
 from apps.credentials.models import RunIdentity
 from apps.plans.grouping import Difference, Group
 from apps.plans.outlines import MOST_ENTRIES
+from apps.rollouts.models import Batch
 from apps.runs.models import Run
 
 # A run, its digest, and the run under which its findings were shown and acknowledged.
@@ -113,6 +114,9 @@ class Sheet:
         runs += [each.run for each in batch.odd_ones]
         prefetch_related_objects(runs, "identities")
         self._credentials = credentials_of([run.stack for run in runs])
+        self.applies_at_once = any(run.stack.environment.apply_when_approved for run in runs) or (
+            Batch.objects.filter(state=Batch.State.APPLYING, members__run__in=runs).exists()
+        )
         self._ticked = {*sent.getlist("signatures"), *sent.getlist("acknowledge")}
         self._suggested: set[Run] = set()
         if batch.groups and not sent:
@@ -128,6 +132,10 @@ class Sheet:
     @property
     def needs_second_factor(self) -> bool:
         return any(rule.needs_second_factor for rule in self.batch.unmet_rules)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [line.run for part in (*self.groups, *self.odd_ones) for line in part.lines]
 
     @property
     def size(self) -> int:

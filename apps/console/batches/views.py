@@ -1,48 +1,38 @@
-from django.contrib import messages
+from functools import partial
+
 from django.http import HttpResponse
-from django.shortcuts import redirect, render
-from django.template.defaultfilters import pluralize
 from django.views.decorators.http import require_http_methods
 
-from apps.approvals.batches import Outcome, batch_approve, joint_review, plans_of_commit
-from apps.console.batches.sheet import Sheet, SigningForm
+from apps.accounts.models import Role
+from apps.approvals.batches import plans_of_commit
+from apps.console.batches.applying import ApplyForm
+from apps.console.batches.sheet import Sheet
+from apps.console.batches.signing import signing_page
 from apps.console.runs.rows import run_rows
 from apps.console.shared.requests import ConsoleRequest
-from apps.core.errors import Conflict, Invalid
+from apps.rollouts.models import Batch
+from apps.rollouts.selectors import BATCHABLE, UNBATCHED
 from apps.runs.models import Run
 from apps.runs.selectors import run_get
+from apps.stacks.permissions import Access
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
     run = run_get(request.access, run_id)
-    if request.method != "POST":
-        return _page(request, run, SigningForm(), [], 200)
-    form = SigningForm(request.POST)
-    if not form.is_valid():
-        return _page(request, run, form, [], Invalid.status)
-    try:
-        outcomes = batch_approve(
-            access=request.access,
-            plans=plans_of_commit(request.access, run),
-            signatures=form.signed,
-            reason=form.cleaned_data["reason"],
-        )
-    except Invalid as refusal:
-        form.refuse(refusal)
-        return _page(request, run, form, [], refusal.status)
-    refused = [each for each in outcomes if each.refusal]
-    if approved := len(outcomes) - len(refused):
-        messages.success(request, f"You approved {approved} plan{pluralize(approved)}.")
-    if refused:
-        return _page(request, run, form, refused, Conflict.status)
-    return redirect("batch", run_id)
+    plans = plans_of_commit(request.access, run)
+    return signing_page(request, plans, "batches/page.html", partial(_context, request.access, run))
 
 
-def _page(
-    request: ConsoleRequest, run: Run, form: SigningForm, refused: list[Outcome], status: int
-) -> HttpResponse:
-    sheet = Sheet(joint_review(request.access, plans_of_commit(request.access, run)), request.POST)
-    others = run_rows(sheet.batch.not_waiting, None)
-    context = {"anchor": run, "sheet": sheet, "others": others, "form": form, "refused": refused}
-    return render(request, "batches/page.html", context, status=status)
+def _context(access: Access, run: Run, sheet: Sheet) -> dict[str, object]:
+    waiting = Run.objects.filter(pk__in=[each.pk for each in sheet.runs])
+    return {
+        "anchor": run,
+        "others": run_rows(sheet.batch.not_waiting, None),
+        "holding": Batch.objects.filter(members__run__in=[run, *sheet.runs]).distinct(),
+        "to_apply": waiting.filter(
+            BATCHABLE, UNBATCHED, access.holds(Role.OPERATOR, on="stack")
+        ).first(),
+        "has_loners": waiting.exclude(BATCHABLE).exists(),
+        "apply_form": ApplyForm(),
+    }

@@ -7,6 +7,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
+from apps.accounts.models import Role
 from apps.console.fleet.filters import VersionFilters
 from apps.console.shared.paging import Pager
 from apps.console.shared.requests import ConsoleRequest
@@ -28,7 +29,14 @@ def index(request: ConsoleRequest) -> HttpResponse:
     name = filters.cleaned_data.get("name")
     rows: list[object] = list(_uses(found)) if name else list(found.components)
     pager = Pager(Paginator(rows, 50).get_page(request.GET.get("page")), request.GET)
-    context = {"filters": filters, "found": found, "name": name, "pager": pager}
+    context = {
+        "filters": filters,
+        "found": found,
+        "name": name,
+        "pager": pager,
+        "may_plan": request.access.can_anywhere(Role.OPERATOR),
+        "slugs": sorted({use.stack.slug for *_, use in _uses(found)}) if name else [],
+    }
     return render(request, "fleet/versions.html", context)
 
 

@@ -1,1 +1,1 @@
-"""Planning and applying many stacks together."""
+"""Numbered batches: planning chosen stacks together, their progress, and applying them."""

@@ -11,6 +11,7 @@ from apps.console.shared.buttons import why_not_plan
 
 _SECTIONS = {
     "audit": "governance",
+    "batches": "stacks",
     "dependencies": "stacks",
     "freezes": "approvals",
     "pull-requests": "stacks",

@@ -8,6 +8,8 @@ from apps.approvals.services import run_refresh
 from apps.audit.following import events_follow
 from apps.audit.models import Event
 from apps.core.actor import PORTAL
+from apps.rollouts.planning import replan_follow
+from apps.rollouts.progress import REPLANNER
 from apps.runs.lifecycle import WAITING, Status
 from apps.runs.models import Run
 from apps.runs.services import plan_request
@@ -26,7 +28,7 @@ _NEVER_READY = Q(status__in=(Status.FAILED, Status.INTERRUPTED, Status.BLOCKED),
 
 
 def downstreams_follow() -> None:
-    events_follow("downstream", (*_WRITES, *_ENDS), _handle)
+    events_follow(REPLANNER, (*_WRITES, *_ENDS), _handle)
 
 
 def _handle(event: Event) -> None:
@@ -49,6 +51,8 @@ def _handle(event: Event) -> None:
             run_refresh(waiting)
         if is_settled and _needs_plan(stack, run.stack, written_at):
             plan_request(actor=PORTAL, stack=stack, reason=reason_after(run.pk))
+        if is_settled:
+            replan_follow(stack=stack, cause=run)
 
 
 def _change_in(write: Event, run: Run) -> int | None:
