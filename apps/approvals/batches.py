@@ -70,6 +70,11 @@ class JointReview:
     # Of those that were rejected. The reason may hold for the plans that still wait.
     rejected_elsewhere: list[Decision]
 
+    @property
+    def runs(self) -> list[Run]:
+        in_groups = [run for group in self.groups for run in group.runs]
+        return in_groups + [each.run for each in self.odd_ones]
+
 
 class Outcome(NamedTuple):
     run: int
@@ -108,7 +113,7 @@ def joint_review(access: Access, plans: QuerySet[Run]) -> JointReview:
     is_mine = Exists(runs_to_approve(access, recount).filter(pk=OuterRef("pk")))
     chosen = waiting.annotate(is_mine=is_mine).order_by("-is_mine", "stack__slug")[:MOST_PLANS]
     runs = sorted(recount.moved(chosen), key=lambda each: each.stack.slug)
-    prefetch_related_objects(runs, "sealed_plan")
+    prefetch_related_objects(runs, "sealed_plan", "apply_order")
     others = plans.exclude(stack__in=waiting.values("stack"))
     latest = others.order_by().values("stack").annotate(last=Max("pk")).values("last")
     groups, odd_ones = grouped(runs)

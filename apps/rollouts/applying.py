@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.models import ApiToken
+from apps.approvals.orders import waits_for_its_time
 from apps.approvals.services import apply_request, run_refresh
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Invalid, PortalError
@@ -114,8 +115,11 @@ def _step(batch_id: int) -> bool:
 def _apply(starter: Actor, batch: Batch, run: Run) -> bool:
     run, member = run_lock(run), batch.members.filter(run=run)
     try:
+        # It may have been replaced, or given a time, while this waited for the lock.
+        if not member.exists() or waits_for_its_time(run):
+            return False
         # Going stale, or losing an approval, is no failure of an apply.
-        if not member.exists() or run_refresh(run).status != Status.APPROVED:
+        if run_refresh(run).status != Status.APPROVED:
             return False
         apply_request(actor=starter, run=run, digest=run.digest)
     except PortalError as refusal:

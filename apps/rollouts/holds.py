@@ -1,10 +1,24 @@
 """A plan that would apply as soon as it is approved still keeps to its batch's order."""
 
-from apps.rollouts.models import Batch
+from collections.abc import Collection
+
+from apps.approvals.orders import approval_warning
+from apps.rollouts.models import Batch, Member
 from apps.rollouts.ordering import Order
 from apps.rollouts.progress import places_among, places_in
 from apps.rollouts.selectors import batch_with, plans_beside
 from apps.runs.models import Run
+
+
+def approval_warnings(runs: Collection[Run]) -> dict[int, str]:
+    """By run ID, for those that will be applied with no further click. Select `apply_order`."""
+    members = Member.objects.filter(run__in=runs, batch__state=Batch.State.APPLYING)
+    by_batch = {
+        member.run_id: f"Once it is approved, {member.batch} applies it with no further click."
+        for member in members.select_related("batch")
+        if not member.batch.leaves_out(member.stack_id)
+    }
+    return by_batch | {run.pk: warning for run in runs if (warning := approval_warning(run))}
 
 
 def why_held(run: Run) -> str:

@@ -7,6 +7,7 @@ from datetime import datetime
 from django.db import models
 from django.db.models import Max, Q
 
+from apps.approvals.orders import waits_for_its_time
 from apps.audit.models import Event, Follower
 from apps.rollouts.models import Batch, Member
 from apps.rollouts.ordering import Order
@@ -62,7 +63,9 @@ class Place:
 
     @property
     def is_ready(self) -> bool:
-        return self.stage == Stage.APPROVED and not (self.waits_for or self.is_left_out)
+        if self.stage != Stage.APPROVED or self.waits_for or self.is_left_out:
+            return False
+        return not waits_for_its_time(self.run)
 
     @property
     def is_pending(self) -> bool:
@@ -81,7 +84,7 @@ def places_in(batch: Batch) -> list[Place]:
     """Of all its stacks, in the order of applying."""
     # Before the members, so that they have every new plan that was made up to this point.
     replanned_to = Follower.objects.filter(name=REPLANNER).values_list("sequence").first() or (0,)
-    members = list(batch.members.select_related("run__stack__environment"))
+    members = list(batch.members.select_related("run__stack__environment", "run__apply_order"))
     return _places(batch, members, Order(), replanned_to[0])
 
 

@@ -94,7 +94,7 @@ def test_too_many_stacks_plan_nothing_and_keep_what_was_typed(cast, stacks, monk
     assert "A batch takes from 1 to 2 stacks, and 3 were chosen." in shown
     assert "db net web" in shown
     assert "Provider 6" in shown
-    assert not (Run.objects.exists() or Batch.objects.exists())
+    assert (Run.objects.count(), Batch.objects.count()) == (0, 0)
 
 
 def test_the_api_signs_applies_stops_and_plans_again(cast, stacks):

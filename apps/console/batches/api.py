@@ -7,6 +7,7 @@ from apps.console.runs.api.schemas import EarlierRejectionOut
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.schemas import Body, Error, Router
 from apps.plans.grouping import Difference, Group
+from apps.rollouts.holds import approval_warnings
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.selectors import run_get
@@ -39,6 +40,7 @@ class BatchPlanOut(BatchRunOut):
     rotating: list[str] = Field(description="Secrets whose values may change before the apply")
     earlier_rejections: list[EarlierRejectionOut]
     obstacle: str = Field(description="Why you cannot approve it, if that is plain already")
+    approval_warning: str = Field(description="Empty unless it applies with no further request")
 
 
 class BatchPlaceOut(Schema):
@@ -130,9 +132,14 @@ def approve_batch(request: ApiRequest, run_id: int, body: BatchApprovalIn) -> di
 
 def review_out(access: Access, plans: QuerySet[Run]) -> dict[str, object]:
     batch = batches.joint_review(access, plans)
+    runs = batch.runs
+    warnings = approval_warnings(runs)
+    plans = {
+        run: _plan(batch, run) | {"approval_warning": warnings.get(run.pk, "")} for run in runs
+    }
     return {
-        "groups": [_group(batch, group) for group in batch.groups],
-        "odd_ones": [{**_plan(batch, odd.run), "reasons": odd.reasons} for odd in batch.odd_ones],
+        "groups": [_group(group, plans) for group in batch.groups],
+        "odd_ones": [{**plans[odd.run], "reasons": odd.reasons} for odd in batch.odd_ones],
         "left_out": batch.left_out,
         "not_waiting": list(map(run_out, batch.not_waiting)),
     }
@@ -180,10 +187,10 @@ def _plan(batch: batches.JointReview, run: Run) -> dict[str, object]:
     }
 
 
-def _group(batch: batches.JointReview, group: Group) -> dict[str, object]:
+def _group(group: Group, plans: dict[Run, dict[str, object]]) -> dict[str, object]:
     return {
         "shown_run": group.runs[0].pk,
-        "plans": [_plan(batch, run) for run in group.runs],
+        "plans": [plans[run] for run in group.runs],
         "differences": list(map(_difference, group.differences)),
         "not_comparable": [place._asdict() for place in group.masked],
         "outliers": sorted(run.stack.slug for run in group.outliers),

@@ -15,7 +15,7 @@ from apps.console.shared.action_forms import ActionForm, Comment
 from apps.credentials.models import RunIdentity
 from apps.plans.grouping import Difference, Group
 from apps.plans.outlines import MOST_ENTRIES
-from apps.rollouts.models import Batch
+from apps.rollouts.holds import approval_warnings
 from apps.runs.models import Run
 
 # A run, its digest, and the run under which its findings were shown and acknowledged.
@@ -66,6 +66,7 @@ class Line:
     is_outlier: bool
     credentials: list[str]
     identities: list[RunIdentity]
+    warning: str
 
 
 @dataclass(frozen=True)
@@ -110,13 +111,10 @@ class Sheet:
 
     def __init__(self, batch: JointReview, sent: QueryDict) -> None:
         self.batch = batch
-        runs = [run for group in batch.groups for run in group.runs]
-        runs += [each.run for each in batch.odd_ones]
+        runs = batch.runs
         prefetch_related_objects(runs, "identities")
         self._credentials = credentials_of([run.stack for run in runs])
-        self.applies_at_once = any(run.stack.environment.apply_when_approved for run in runs) or (
-            Batch.objects.filter(state=Batch.State.APPLYING, members__run__in=runs).exists()
-        )
+        self.warnings = approval_warnings(runs)
         self._ticked = {*sent.getlist("signatures"), *sent.getlist("acknowledge")}
         self._suggested: set[Run] = set()
         if batch.groups and not sent:
@@ -134,10 +132,6 @@ class Sheet:
         return any(rule.needs_second_factor for rule in self.batch.unmet_rules)
 
     @property
-    def runs(self) -> list[Run]:
-        return [line.run for part in (*self.groups, *self.odd_ones) for line in part.lines]
-
-    @property
     def size(self) -> int:
         return len(self.batch.obstacles)
 
@@ -153,6 +147,7 @@ class Sheet:
                 is_outlier=group is not None and run in group.outliers,
                 credentials=self._credentials[run.stack],
                 identities=identities_of(run),
+                warning=self.warnings.get(run.pk, ""),
             )
             for run in runs
         ]

@@ -6,6 +6,7 @@ from django.template.defaultfilters import pluralize
 
 from apps.accounts.models import Role
 from apps.approvals.due import recount_of
+from apps.approvals.orders import approval_warning, waits_for_its_time
 from apps.console.runs.rows import run_rows
 from apps.console.shared.badge_styles import BadgeStyle, Tone
 from apps.rollouts.models import Batch
@@ -111,7 +112,9 @@ class Board:
             return f"Held back: {self._names(place.held_by)} must be applied first."
         if place.is_left_out:
             return f"Left out: {self.batch.starter} is no operator of this stack."
-        return f"Goes after {self._names(place.waits_for)}." if place.waits_for else ""
+        if place.waits_for:
+            return f"Goes after {self._names(place.waits_for)}."
+        return approval_warning(run) if waits_for_its_time(run) else ""
 
     def _names(self, slugs: list[str]) -> str:
         named = self.seen(slugs)[:_MOST_NAMED]

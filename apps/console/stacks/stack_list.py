@@ -108,7 +108,8 @@ def stacks(request: ConsoleRequest) -> HttpResponseBase:
         "filters": filters,
         "pager": pager,
         "rows": _rows([stack.pk for stack in pager.page]),
-        "may_select": request.access.can_anywhere(Role.ADMIN),
+        "may_select": request.access.can_anywhere(Role.OPERATOR),
+        "may_change": request.access.can_anywhere(Role.ADMIN),
         "may_add": request.access.is_portal_admin
         or request.access.environments(Role.ADMIN).exists(),
     }
