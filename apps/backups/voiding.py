@@ -14,7 +14,7 @@ from django.utils import timezone
 from apps.audit.models import Event, Follower
 from apps.audit.services import event_record
 from apps.core.actor import Actor
-from apps.githosts.models import Report
+from apps.githosts.models import PlanCommand, Report
 from apps.notifications.models import Delivery
 from apps.runs.lifecycle import ENDED, UNDECIDED, Status
 from apps.runs.models import Job, Run
@@ -85,6 +85,7 @@ def _messages_drop() -> None:
         claimed_until=None,
     )
     Report.objects.update(due_at=None)
+    PlanCommand.objects.update(is_done=True, stack_names=[], reply="")
     head = Event.objects.latest("sequence").sequence
     for name in _SENDING_FOLLOWERS:
         Follower.objects.update_or_create(name=name, defaults={"sequence": head})
