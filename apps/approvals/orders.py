@@ -23,6 +23,12 @@ def pending_order(run: Run) -> ApplyOrder | None:
     return order if order and order.is_pending and not run.ended_at else None
 
 
+def was_ordered(run: Run) -> bool:
+    """Then people rely on being told how its apply went."""
+    order = order_of(run)
+    return order is not None and order.state != State.CANCELED
+
+
 def waits_for_its_time(run: Run) -> bool:
     order = pending_order(run)
     return bool(order and order.not_before and order.not_before > timezone.now())

@@ -13,8 +13,10 @@ from apps.approvals import gate
 from apps.approvals.confirming import require_confirmed
 from apps.approvals.due import due_status, move_if_due
 from apps.approvals.models import Decision
+from apps.approvals.orders import environment_order, order_use_up
 from apps.approvals.present import Present
 from apps.approvals.quorum import Quorum, active_approvals, quorum_of, quorums_of, requesters_of
+from apps.approvals.triggers import REQUEST, Trigger
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, NotFound, PortalError, validate
 from apps.runs.jobs import job_enqueue, job_stop
@@ -122,7 +124,10 @@ def runs_approve(
             run_record(actor=actor, action="approval.refused", run=run, details=details)
     signed = [runs[each.run_id] for each in results if isinstance(each, Decision)]
     for pk, quorum in quorums_of(signed).items():
-        _move_as_due(actor=actor, run=runs[pk], checks=[gate.quorum_check(quorum), *staleness[pk]])
+        run, was_lacking = runs[pk], runs[pk].status == Status.NEEDS_APPROVAL
+        _move_as_due(actor=actor, run=run, checks=[gate.quorum_check(quorum), *staleness[pk]])
+        if was_lacking and run.status == Status.APPROVED:
+            environment_order(run)
     return [None if isinstance(each, Decision) else each for each in results]
 
 
@@ -153,19 +158,21 @@ def approval_withdraw(*, actor: Actor, run: Run) -> Run:
     return run
 
 
-def apply_request(*, actor: Actor, run: Run, digest: str) -> Run:
+def apply_request(*, actor: Actor, run: Run, digest: str, trigger: Trigger = REQUEST) -> Run:
     run_refresh(run)
     with deciding(actor=actor, run=run, action="apply") as run:
         Access(actor).require(Role.OPERATOR, run.stack)
         if run.is_waiting:
-            _require_digest(run, digest)
+            require_digest(run, digest)
             if failure := gate.decisive_failure(gate.database_checks(run)):
                 raise Conflict(failure.problem or "", code=f"gate_{failure.rule.key}")
         require_can_become(run, Status.APPLY_QUEUED, "applied")
         if active_job(run):
             raise Conflict("An earlier attempt is still stopping. Try again in a moment.")
         run.worker_checks.all().delete()
-        run_transition(actor=actor, run=run, to=Status.APPLY_QUEUED)
+        order_use_up(run)
+        note, details = trigger.note(actor.name), trigger.details(actor.name)
+        run_transition(actor=actor, run=run, to=Status.APPLY_QUEUED, note=note, details=details)
         job_enqueue(run, Job.Phase.APPLY)
     return run
 
@@ -202,7 +209,7 @@ def _approve(
     access: Access, run: Run, quorum: Quorum, signature: Signature, reason: str
 ) -> Decision:
     require_may_approve(access, run, quorum)
-    _require_digest(run, signature.digest)
+    require_digest(run, signature.digest)
     rules = quorum.review_rules
     if missing := sorted(set(rules) - set(signature.acknowledge)):
         raise Invalid(
@@ -239,7 +246,7 @@ def _require_approver(access: Access, run: Run) -> None:
         raise Forbidden("Only people can approve or reject a run.")
 
 
-def _require_digest(run: Run, digest: str) -> None:
+def require_digest(run: Run, digest: str) -> None:
     if not run.digest or digest != run.digest:
         raise Conflict(
             "That digest is not this run's. Reload the run and review what it shows now.",
