@@ -161,6 +161,7 @@ def test_no_new_kind_of_encrypted_column_escapes_rotation(settings):
         "apps/core/fields.py",
         "apps/core/keys.py",
         "apps/plans/bundles.py",
+        "apps/runs/uploads.py",
         "apps/states/models.py",
     }
     found = rotation.encrypted_fields()
@@ -168,6 +169,7 @@ def test_no_new_kind_of_encrypted_column_escapes_rotation(settings):
         "audit.SigningKey.wrapped",
         "plans.SealedPlan.wrapped_key",
         "repairs.OperationState.wrapped_key",
+        "runs.UploadedCode.wrapped_key",
         "states.RescuedState.wrapped_key",
     }
     fields = [field for model in apps.get_models() for field in model._meta.fields]

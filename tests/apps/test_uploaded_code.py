@@ -3,6 +3,7 @@
 import pytest
 
 from apps.audit.models import Event
+from apps.backups.rotation import keys_rewrap
 from apps.backups.voiding import work_void
 from apps.core.actor import SERVER_SHELL
 from apps.retention.deleting import stack_delete
@@ -11,6 +12,7 @@ from apps.runs.jobs import job_abandon
 from apps.runs.models import Run, UploadedCode
 from apps.runs.services import run_cancel
 from iacportal.code_upload import Entry, pack
+from iacportal.keyfile import new_encryption_key
 from tests.support.api_calls import calling_as
 from tests.support.runs import as_user, claim, fail, read, waiting
 
@@ -33,6 +35,13 @@ def test_it_is_stored_encrypted_and_marked_everywhere(cast, run):
         assert "Uploaded code" in read(cast.viewer, page)
     assert Event.objects.get(action="run.requested").details["uploaded"] is True
     assert f"uploaded code for run {run.pk}" in read(cast.admin, "/audit/")
+
+
+def test_it_outlasts_a_key_rotation(run, settings):
+    settings.ENCRYPTION_KEYS = [new_encryption_key(), *settings.ENCRYPTION_KEYS]
+    keys_rewrap(actor=SERVER_SHELL)
+    settings.ENCRYPTION_KEYS = settings.ENCRYPTION_KEYS[:1]
+    assert uploads.uploaded_archive(run) == ARCHIVE
 
 
 ENDS = {
