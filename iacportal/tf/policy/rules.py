@@ -217,6 +217,12 @@ _CATALOGUE = (
         "notice",
     ),
     Rule(
+        "code-incomplete",
+        "Code not shown",
+        "Some of the changed code could not be shown beside the plan.",
+        "notice",
+    ),
+    Rule(
         "required-tags",
         "Required tags",
         "A resource is created without a required tag or label, or loses one.",
