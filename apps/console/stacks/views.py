@@ -22,6 +22,7 @@ from apps.doctor.selectors import latest_examination
 from apps.drift.selectors import summary_of
 from apps.governance.metrics import stack_metrics
 from apps.policies.freezes import freeze_now
+from apps.promotions.chain import chain_of
 from apps.repairs.services import repair_request_as_typed
 from apps.runs.models import Run
 from apps.runs.services import plan_request
@@ -141,6 +142,7 @@ def _overview(
         "drift": summary_of(stack),
         "lock": lock_of(stack),
         **_neighbours(request.access, stack),
+        "chain": chain_of(request.access, stack),
         "freeze": freeze_now(stack),
         **recovery_of(stack),
         "repair_form": repair_form,
