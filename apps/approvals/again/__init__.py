@@ -1,0 +1,1 @@
+"""A plan whose changes someone has approved before. Nothing here approves: it only compares."""
