@@ -4,6 +4,7 @@ from datetime import datetime
 
 import msgspec
 
+from iacportal.git.documentation import Documentation
 from iacportal.tf.formats.toolchain import Toolchain
 
 FORMAT_VERSION = 1
@@ -78,6 +79,10 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     # Who the apply will be to AWS, if the stack has roles or expects an account.
     aws: AwsCaller | None = None
     unit: SealedUnit | None = None
+    # The files that the IDs in `watched` leave out. In older plans they leave out none.
+    documentation: Documentation | None = None
+    # Keyed fingerprints of single inputs. They only name what differs: the gate reads none.
+    inputs: dict[str, str] = {}
 
     @property
     def is_targeted(self) -> bool:

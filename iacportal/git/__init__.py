@@ -3,6 +3,7 @@
 from iacportal.git.access import HostAccess, access_environment, access_secrets
 from iacportal.git.cache import GitConfig
 from iacportal.git.checkout import CheckoutOptions
+from iacportal.git.documentation import Documentation
 from iacportal.git.errors import GitCanceled, GitError, RefMissing
 from iacportal.git.remote import Remote
 from iacportal.git.ssh_keys import clean_known_hosts, clean_ssh_key
@@ -19,6 +20,7 @@ from iacportal.git.validation import (
 __all__ = [
     "CheckoutOptions",
     "Commit",
+    "Documentation",
     "GitCanceled",
     "GitConfig",
     "GitError",

@@ -8,12 +8,13 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from iacportal.git.access import HostAccess
 from iacportal.git.cache import Cache, GitConfig
 from iacportal.git.checkout import CheckedOut, Checkout, CheckoutOptions
+from iacportal.git.documentation import Documentation
 from iacportal.git.errors import GitError, GitFailed, RefMissing
 from iacportal.git.lfs import LfsStore
 from iacportal.git.lfs_download import LfsServer
@@ -21,6 +22,7 @@ from iacportal.git.tree import (
     FOLDER_MODE,
     Commit,
     Tree,
+    read_changed_paths,
     read_files,
     read_log,
     read_submodule_urls,
@@ -40,6 +42,8 @@ T = TypeVar("T")
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{40}")
 SHORT_COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,39}")
+# They go on a command line. Any more count as code.
+_MOST_EXCLUDED = 2000
 
 
 class Remote:
@@ -90,12 +94,14 @@ class Remote:
         """The branch as whose head `fetch` gave this commit, or nothing."""
         return self._branches.get(commit, "")
 
-    def watch(self, commit: str, paths: Iterable[str]) -> dict[str, str]:
+    def watch(
+        self, commit: str, paths: Iterable[str], without: Documentation | None = None
+    ) -> dict[str, str]:
         """Object ids ("" if absent) of `paths` and of their links' targets.
 
         Equal results for two commits mean that those paths have equal content.
         """
-        return self.tree(commit).watch(map(clean_path, paths))
+        return self.tree(commit).watch(map(clean_path, paths), without)
 
     def files(self, commit: str) -> list[str]:
         """The paths of the commit's files and links. A submodule counts as one file."""
@@ -104,7 +110,13 @@ class Remote:
         return [path for path in paths if path not in folders]
 
     def commits(
-        self, commit: str, *, since: str | None, paths: Iterable[str], limit: int = 1000
+        self,
+        commit: str,
+        *,
+        since: str | None,
+        paths: Iterable[str],
+        without: Documentation | None = None,
+        limit: int = 1000,
     ) -> list[Commit]:
         """Commits after `since` that changed `paths`, newest first; all, if `since` is gone."""
         tree = self.tree(commit)
@@ -112,7 +124,15 @@ class Remote:
         after = [f"^{_commit_id(since)}"] if since else []
         # The option covers only what follows it, so `commit` itself must be there.
         args = [f"--max-count={limit}", "--date-order", commit, "--ignore-missing", *after]
-        return self._reading(commit, lambda: read_log(self._cache, *args, "--", *changed))
+
+        def read() -> list[Commit]:
+            specs = [f":(literal){path}" for path in changed]
+            if without:
+                touched = read_changed_paths(self._cache, *args, "--", *changed)
+                specs += (f":(literal,exclude){path}" for path in _documents(touched, without))
+            return read_log(self._cache, *args, "--", *specs, env={"GIT_LITERAL_PATHSPECS": "0"})
+
+        return self._reading(commit, read)
 
     def tree(self, commit: str) -> Tree:
         if commit not in self._trees:
@@ -240,6 +260,12 @@ class Remote:
         remove_tree(scratch)
         scratch.mkdir()
         return scratch
+
+
+def _documents(paths: set[str], documentation: Documentation) -> list[str]:
+    # Excluding a name that was once a folder's would exclude the code that it held.
+    folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
+    return sorted(filter(documentation.covers, paths - folders))[:_MOST_EXCLUDED]
 
 
 def _commit_id(text: str) -> str:

@@ -1,5 +1,6 @@
 """Commits and their content, as git's objects describe them."""
 
+import hashlib
 import io
 import os
 import re
@@ -11,6 +12,7 @@ from pathlib import PurePosixPath
 
 from iacportal.git.cache import Cache
 from iacportal.git.command import read_settings
+from iacportal.git.documentation import Documentation
 from iacportal.git.errors import GitFailed
 from iacportal.git.links import follow
 
@@ -38,7 +40,7 @@ class Tree:
     repeated: set[str]  # paths that a damaged tree has twice
     time: int  # for its files: when it was committed
 
-    def watch(self, paths: Iterable[str]) -> dict[str, str]:
+    def watch(self, paths: Iterable[str], without: Documentation | None = None) -> dict[str, str]:
         """The id of each path, and of everything that its links make it depend on."""
         watched: dict[str, str] = {}
         pending, followed = list(paths), set()
@@ -47,7 +49,11 @@ class Tree:
                 continue
             followed.add(path)
             route = follow(path, self.links)
-            watched[path] = self.ids.get(path) or self.ids.get(self.holder(route.end or ""), "")
+            found = path if path in self.ids else self.holder(route.end or "")
+            if without and found in self.folders:
+                watched[path] = self._id_without(found, without)
+            else:
+                watched[path] = self.ids.get(found, "")
             watched |= {link: self.ids[link] for link in route.links}
             if route.end == path:
                 pending += self._links_under(path)
@@ -102,6 +108,28 @@ class Tree:
         if end is None or end in self.folders or end in self.submodules:
             return None
         return self.ids.get(end)
+
+    def _id_without(self, top: str, documentation: Documentation) -> str:
+        """The id that git would give the folder without its documents. Empty if nothing is left."""
+        folders = [top]
+        for folder in folders:
+            folders += (path for path in self._paths_in(folder) if path in self.folders)
+        ids: dict[str, str] = {}
+        for folder in reversed(folders):
+            entries = {}
+            for path in self._paths_in(folder):
+                kept = ids.get(path, self.ids[path])
+                if kept and not (path in self.files and documentation.covers(path)):
+                    name, mode = os.fsencode(path.rpartition("/")[2]), self.modes[path]
+                    entry = b"%b %b\0%b" % (mode.lstrip("0").encode(), name, bytes.fromhex(kept))
+                    entries[name + b"/" if mode == FOLDER_MODE else name] = entry
+            content = b"".join(entries[name] for name in sorted(entries))
+            stored = b"tree %d\0%b" % (len(content), content)
+            ids[folder] = hashlib.sha1(stored, usedforsecurity=False).hexdigest() if entries else ""
+        return ids[top]
+
+    def _paths_in(self, folder: str) -> Iterator[str]:
+        return (name if folder == "." else f"{folder}/{name}" for name in self.folders[folder])
 
     def _links_under(self, folder: str) -> Iterator[str]:
         return (link for link in self.links if folder == "." or link.startswith(f"{folder}/"))
@@ -167,10 +195,16 @@ class Commit:
     subject: str
 
 
-def read_log(cache: Cache, *args: str) -> list[Commit]:
-    output = cache.git("log", "-z", f"--format={'%x00'.join(FIELDS)}", *args)
+def read_log(cache: Cache, *args: str, env: Mapping[str, str] = {}) -> list[Commit]:
+    output = cache.git("log", "-z", f"--format={'%x00'.join(FIELDS)}", *args, env=env)
     values = output.decode(errors="replace").split("\0")[:-1]
     return [_commit(*values[at : at + len(FIELDS)]) for at in range(0, len(values), len(FIELDS))]
+
+
+def read_changed_paths(cache: Cache, *args: str) -> set[str]:
+    """The files that any commit of that log has changed, on any side of a merge."""
+    names = ["--name-only", "--no-renames", "--full-history", "--root", "-m"]
+    return set(os.fsdecode(cache.git("log", "-z", "--format=", *names, *args)).split("\0")) - {""}
 
 
 def _read_objects(cache: Cache, names: list[str]) -> Iterator[tuple[str, bytes]]:

@@ -26,7 +26,7 @@ def read(tmp_path):
     def read(code, files=None, **given):
         commit = repo.commit({**AROUND, f"{WEB}/main.tf": code, **(files or {})})
         root = Root(folder=WEB, engine="tofu", **given)
-        paths = paths_read(Files(Remote(repo.url, config=config)), commit, root)
+        paths = paths_read(Files(Remote(repo.url, config=config)), commit, root).paths
         return [path for path in paths if path != WEB]
 
     read.repo = repo

@@ -61,8 +61,8 @@ class Project:
         return read_unit(*self.at(code, files), APP, **given)
 
     def watched(self, code, files=None, **given):
-        paths = stack_paths(*self.at(code, files), Root(folder=APP, engine="tofu", **given))
-        return {*paths} - {APP}
+        reads = stack_paths(*self.at(code, files), Root(folder=APP, engine="tofu", **given))
+        return {*reads.paths} - {APP}
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_local_source_is_found_and_watched_alone(project, spelling):
     files, commit = project.at(INCLUDE + source(spelling), {f"{APP}/unit.yaml": "module: app\n"})
 
     assert read_unit(files, commit, APP).module == "modules/app"
-    watched = stack_paths(files, commit, Root(folder=APP, engine="tofu"))
+    watched = stack_paths(files, commit, Root(folder=APP, engine="tofu")).paths
     assert [path for path in watched if path.startswith("modules")] == ["modules/app"]
 
 

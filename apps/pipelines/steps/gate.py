@@ -60,7 +60,7 @@ def check_code(job: JobContext, manifest: Manifest) -> None:
 
 
 def code_problem(manifest: Manifest, remote: git.Remote, branch: str, head: str) -> str:
-    watched = remote.watch(head, manifest.watch_roots)
+    watched = remote.watch(head, manifest.watch_roots, manifest.documentation)
     if not (changed := sorted({path for path, _ in watched.items() ^ manifest.watched.items()})):
         return ""
     places = ", ".join("the repository's root" if p == "." else p for p in changed[:5])

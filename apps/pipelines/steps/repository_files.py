@@ -4,7 +4,7 @@ from functools import partial
 
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.root import ERRORED_STATE, PORTAL_FILES
-from apps.pipelines.steps.seal import watched_paths
+from apps.pipelines.steps.watched_files import watched_files
 from iacportal import git
 from iacportal.git.errors import listed
 from iacportal.tf.language.reads import Files
@@ -51,4 +51,4 @@ def _used_paths(job: JobContext, commit: str) -> list[str]:
     named = NamedPaths(files, commit, job.remote.tree(commit).resolve(stack.path) or stack.path)
     for command in (*stack.before_plan, *stack.after_plan):
         named.note(command, "command")
-    return [*watched_paths(files, commit, stack, job.spec.variables["plan"]), *named.found]
+    return [*watched_files(files, commit, stack, job.spec.variables["plan"]).paths, *named.found]

@@ -1,45 +1,17 @@
 """What a sealed plan rests on: the stack's watched files, and the manifest."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.utils import timezone
 
 from apps.credentials.aws import Caller
-from apps.pipelines.spec import Basis, StackSpec, Variable, VariableKind
+from apps.pipelines.spec import Basis
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import StackEngine
-from apps.pipelines.steps.version_files import version_files
+from apps.pipelines.steps.watched_files import watched_files
 from apps.plans.manifest import AwsCaller, Backend, Manifest, SealedUnit, StateRevision
-from iacportal.git import Commit
-from iacportal.tf.language.reads import Files, Root
-from iacportal.tf.terragrunt.reading import stack_paths
-
-
-def watched_paths(
-    files: Files, commit: str, stack: StackSpec, variables: Sequence[Variable]
-) -> list[str]:
-    """Pushes, staleness, a plan's commits and the author rule all go by these."""
-
-    def values(kind: VariableKind) -> dict[str, str | None]:
-        return {v.name: None if v.secret else v.value for v in variables if v.kind == kind}
-
-    root = Root(
-        folder=stack.path,
-        engine=stack.engine,
-        workspace=stack.workspace,
-        var_files=stack.var_files,
-        backend_files=stack.backend_files,
-        variables=values("terraform"),
-        environment=values("env"),
-    )
-    return sorted(
-        {
-            *stack_paths(files, commit, root),
-            *version_files(files, commit, stack),
-            *stack.watch_paths,
-        }
-    )
+from iacportal.git import Commit, Documentation
+from iacportal.tf.language.reads import Files
 
 
 @dataclass(frozen=True)
@@ -49,16 +21,18 @@ class Watched:
     # Path → git object ID, with links followed.
     ids: dict[str, str]
     commits: list[Commit]
+    documentation: Documentation
 
 
 def watch(job: JobContext, engine: StackEngine, commit: str, *, since: str | None) -> Watched:
     """What a commit has in its watched files, and who has changed them."""
     remote = job.remote
-    paths = watched_paths(Files(remote), commit, job.stack, job.spec.variables["plan"])
     # `init` has also seen the modules that a submodule's code calls.
-    roots = sorted({*paths, *engine.root.local_module_paths()})
-    commits = remote.commits(commit, since=since, paths=roots)
-    return Watched(commit, roots, remote.watch(commit, roots), commits)
+    modules, variables = engine.root.local_module_paths(), job.spec.variables["plan"]
+    roots, documentation = watched_files(Files(remote), commit, job.stack, variables, modules)
+    commits = remote.commits(commit, since=since, paths=roots, without=documentation)
+    ids = remote.watch(commit, roots, documentation)
+    return Watched(commit, roots, ids, commits, documentation)
 
 
 def manifest_of(
@@ -93,4 +67,6 @@ def manifest_of(
         bundle_sha256=bundle_sha256,
         aws=AwsCaller(aws.account, aws.arn) if aws else None,
         unit=SealedUnit(unit.folder) if (unit := engine.root.unit) else None,
+        documentation=watched.documentation,
+        inputs=basis.inputs,
     )

@@ -1,6 +1,6 @@
 """Which stacks a change between two commits affects, read from git without running anything."""
 
-from apps.pipelines.steps.seal import watched_paths
+from apps.pipelines.steps.watched_files import documentation_patterns, watched_files
 from apps.pipelines.worker.specs import stack_spec, variable_specs
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import Stack
@@ -26,12 +26,21 @@ class Comparer:
         if self.is_gone(before):
             return True
         old, new = self.remote.tree(before), self.remote.tree(after)
-        if old.watch([stack.path]) != new.watch([stack.path]):
+        spec = stack_spec(stack)
+        # What differs even if the code reads no document needs no reading of the code.
+        unread = git.Documentation(documentation_patterns(spec))
+        if old.watch([stack.path], unread) != new.watch([stack.path], unread):
             return True
-        # Reading `after` is enough: to drop an input, a change must touch one that stays.
         variables = variable_specs(effective_variables(stack), "plan")
-        paths = watched_paths(self._files, after, stack_spec(stack), variables)
-        return old.watch(paths) != new.watch(paths)
+        # To drop a path, a change must touch one that stays. But some documents are only known
+        # to be read while they exist, so `before` has its say on those.
+        for commit in (after, before):
+            paths, documentation = watched_files(self._files, commit, spec, variables)
+            if old.watch(paths) == new.watch(paths):
+                return False
+            if old.watch(paths, documentation) != new.watch(paths, documentation):
+                return True
+        return False
 
     def is_gone(self, commit: str) -> bool:
         if commit not in self._gone:

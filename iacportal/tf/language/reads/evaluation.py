@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from iacportal.tf.language.reads import functions, values
+from iacportal.tf.language.reads.opening import open_text
 from iacportal.tf.language.reads.paths import NamedPaths
-from iacportal.tf.language.reads.syntax import Expression, parse_template
+from iacportal.tf.language.reads.syntax import UNFOLLOWED, Expression, parse_template
 from iacportal.tf.language.reads.values import TOP, UNKNOWN, Value, either, opaque, texts
 
 OPENS_A_FILE = re.compile(r"file(base64|exists|md5|(base64)?sha\d+)?|templatefile")
@@ -52,6 +53,8 @@ class Scope:
                 return either(parts[1:])
             case "call":
                 return self.call(expression.text, parts)
+        if expression.text == UNFOLLOWED:
+            self.paths.open(".")
         return opaque(parts)
 
     def _loop(self, loop: Expression) -> Value:
@@ -66,6 +69,12 @@ class Scope:
         return either([found, opaque([found])]) if result.form == "list" else found
 
     def call(self, name: str, arguments: list[Value]) -> Value:
+        name = name.removeprefix("core::")
+        if name == "templatestring":
+            self.paths.open(".")
+        elif "::" in name:
+            for text in texts(either(arguments)):
+                open_text(self.paths, text)
         if name == "fileset" and len(arguments) == 2:
             self._open(values.combine(posixpath.join, arguments))
             return [(values.combine(lambda pattern: pattern.replace("*", UNKNOWN), arguments[1:]),)]
@@ -77,6 +86,9 @@ class Scope:
         contents = [text for path in opened for text in self.paths.contents(path).values()]
         if name == "file":
             return opaque([[*contents]])
+        if not contents:
+            # The template could open any file.
+            self.paths.open(".")
         given = either(arguments[1:])
         names = {n: values.index(given, [n]) for each in given if type(each) is dict for n in each}
         inside = replace(self, bound=names, look_up=lambda reference: None)
@@ -89,6 +101,9 @@ class Scope:
         paths = [p for text in texts(value) for p in self.paths.meanings(text, root, guess=True)]
         for path in paths:
             self.paths.add(path)
+        for text in texts(value):
+            if text.startswith(UNKNOWN):
+                self.paths.open(text)
         return paths
 
 

@@ -6,19 +6,24 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
+from iacportal.git.documentation import Opened
 from iacportal.tf.language import varfiles
 from iacportal.tf.language.config import config_names
 from iacportal.tf.language.configfile import read_var_file
 from iacportal.tf.language.hcl import Attribute, Block
 from iacportal.tf.language.reads import syntax, values
 from iacportal.tf.language.reads.evaluation import Scope
+from iacportal.tf.language.reads.opening import open_command, open_text
 from iacportal.tf.language.reads.paths import Files, NamedPaths, Use
 from iacportal.tf.language.reads.values import TOP, UNKNOWN, TooComplex, Value, either, texts
 
 _MAX_MODULE_CALLS = 2000
 _COMMANDS = {"args", "command", "commands", "interpreter", "program"}
 _PATH = re.compile(r"(\w+_)?(chart|context|dir|directory|file|filename|path|script|source)s?")
+# Their commands run elsewhere.
+_CONTAINERS = {"container", "containers", "init_container"}
 # Never a path. They can still open a file, as `count = fileexists(…) ? 1 : 0` does.
 _INERT = {"condition", "count", "default", "description", "error_message", "for_each"}
 
@@ -43,20 +48,32 @@ class Root:
     added_inputs: Value = field(default_factory=list)
 
 
-def paths_read(files: Files, commit: str, root: Root) -> list[str]:
-    """From the repository's top, and none inside another. All of it, if there is no telling."""
+class Reads(NamedTuple):
+    # From the repository's top, and none inside another.
+    paths: list[str]
+    # Where in those a document may be read too.
+    opened: set[Opened]
+
+
+def everything() -> Reads:
+    return Reads(["."], {Opened(".")})
+
+
+def paths_read(files: Files, commit: str, root: Root) -> Reads:
+    """All of the repository, if there is no telling."""
     folder = files.remote.tree(commit).resolve(root.folder) or root.folder
     paths = NamedPaths(files, commit, folder, root.copied_to)
-    for name in (".", *root.var_files, *root.backend_files):
+    paths.add_module(f"{root.folder}/.")
+    for name in (*root.var_files, *root.backend_files):
         paths.add(posixpath.join(root.folder, name))
     try:
-        if paths.root != ".":
-            for text in filter(None, root.environment.values()):
-                paths.note(text, "text")
-            _Module(_Walk(paths, root), paths.root, _inputs(paths, root)).visit()
+        for text in filter(None, root.environment.values()):
+            paths.note(text, "text")
+            open_text(paths, text)
+        _Module(_Walk(paths, root), paths.root, _inputs(paths, root)).visit()
     except (TooComplex, RecursionError):
-        return ["."]
-    return outermost(paths.found)
+        return everything()
+    return Reads(outermost(paths.found), paths.opened)
 
 
 def outermost(found: set[str]) -> list[str]:
@@ -157,6 +174,7 @@ class _Module:
             if not file.is_readable:
                 text = content.decode(errors="replace").replace("${path.module}", self._path)
                 paths.note(text, "text")
+                paths.open(".")
         return blocks
 
     @property
@@ -176,8 +194,24 @@ class _Module:
             if takes and attribute.name not in _INERT:
                 for text in texts(value):
                     paths.note(text, _use(attribute.name), start=start)
+                self._open(declared.block.type, attribute.name, value, start or [paths.root])
         for inner in declared.block.blocks:
             self._visit(replace(declared, block=inner), scope, takes=takes)
+
+    def _open(self, holder: str, name: str, value: Value, folders: list[str]) -> None:
+        """An object's keys say what its members are for, as the names of attributes do."""
+        use = "command" if holder == "lifecycle_commands" else _use(name)
+        for option in value:
+            if isinstance(option, tuple):
+                self._open(holder, name, values.members([option]) if option else [], folders)
+            elif isinstance(option, dict):
+                for key, member in option.items():
+                    open_text(self._paths, key)
+                    self._open(name, key, member, folders)
+            elif use == "command" and holder not in _CONTAINERS:
+                open_command(self._paths, option, folders)
+            else:
+                open_text(self._paths, option, is_path=use == "path")
 
     def _called(self, name: str) -> list["_Module"]:
         """The local modules that the call of that name may be of."""
@@ -190,7 +224,8 @@ class _Module:
         for source in texts(self._attribute("module", name, "source")):
             if source.startswith(("./", "../", f"{TOP}/")):
                 path = next(self._paths.meanings(source, self._folder, guess=False))
-                self._paths.add(path)
+                # A module whose source is computed is not read here, so it may read anything.
+                (self._paths.add if UNKNOWN in path else self._paths.add_module)(path)
                 folder = self._paths.tree.resolve(path)
                 if folder in self._paths.tree.folders and folder not in self._callers:
                     self._children[name].append(_Module(self._walk, folder, inputs, self._callers))
@@ -219,6 +254,8 @@ class _Module:
                 return [f"{TOP}/{self._paths.root}"]
             case "terraform" | "tofu", "workspace":
                 return [self._walk.root.workspace]
+            case "data", "archive_file", name, *_, "output_path":
+                return self._attribute("data", name, "output_path")
             case "local", name:
                 return self._attribute("locals", name, name)
             case "var", name:

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from iacportal.git import GitError, Remote, clean_path
+from iacportal.git.documentation import Opened
 from iacportal.git.links import follow
 from iacportal.sandbox import WORKSPACE
 from iacportal.tf.language.configfile import ConfigFile, read_config_file
@@ -30,6 +31,7 @@ _ROUND_TRIP = re.compile(
     r"\bcd[ \t]+\.\./?(?=$|[\s;&])"
 )
 _COMPUTED_CD = re.compile(r"\b(?:cd|pushd)[ \t]+(?:-\S+[ \t]+)?\"?[$`]")
+_ENDING = re.compile(r"\.[A-Za-z]{1,8}$")
 _UNKNOWN_START = re.compile(f"[^/]*{UNKNOWN}(?=/)")
 
 
@@ -70,16 +72,30 @@ class NamedPaths:
         self._copied_to = copied_to
         self.tree = files.remote.tree(commit)
         self.found: set[str] = set()
+        # What is read whole, unlike a module's folder, of which the engine loads only the code.
+        self.opened: set[Opened] = set()
         self._scripts: set[str] = set()
 
     def add(self, path: str) -> None:
         """Of a path that is partly computed, the whole folder before that part counts."""
+        self.add_module(path)
+        self.open(path)
+
+    def open(self, path: str) -> None:
+        """Any document there may be read. This adds nothing to `found`."""
+        ending = _ENDING.search(path) if _COMPUTED.search(path) else None
+        # From a computed part, `..` may lead anywhere.
+        is_lost = ".." in path.removeprefix(known_part(path))
+        if end := "." if is_lost else self.tree.resolve(known_part(path)):
+            self.opened.add(Opened(end, ending[0] if ending else ""))
+
+    def add_module(self, path: str) -> None:
         self._add(path)
         if self._copied_to and path.startswith(f"{self.root}/"):
             self._add(self._copied_to + path.removeprefix(self.root))
 
     def _add(self, path: str) -> None:
-        route = follow(_known_part(path), self.tree.links)
+        route = follow(known_part(path), self.tree.links)
         for each in (*route.links, route.end):
             while each and not _is_plain(each):
                 each = (posixpath.dirname(each) or ".") if each in self.tree.ids else None
@@ -94,11 +110,11 @@ class NamedPaths:
             is_one_path = len(text.split()) == 1
             # A name may have spaces in it, or other marks at which words end.
             for path in self.meanings(text, self.root, guess=False):
-                if len(_WORD.findall(_known_part(path))) > 1 and self._exists(path):
+                if len(_WORD.findall(known_part(path))) > 1 and self.exists(path):
                     self.add(path)
             for word in words(text):
                 # In other text, such as a script for a server, `cd ..` is about another machine.
-                is_named = is_one_path or _known_part(word).strip(f"./{UNKNOWN}")
+                is_named = is_one_path or known_part(word).strip(f"./{UNKNOWN}")
                 if (is_named and may_leave(word)) or _UNKNOWN_START.match(word):
                     for path in self.meanings(word, self.root, guess=use == "path"):
                         self.add(path)
@@ -110,32 +126,32 @@ class NamedPaths:
         elif word.startswith(f"{WORKSPACE}/"):
             # Containers often have such a folder too, so it must name something here.
             path = word.removeprefix(f"{WORKSPACE}/")
-            yield from [path] if _known_part(path) and self._exists(path) else []
+            yield from [path] if known_part(path) and self.exists(path) else []
         elif unknown := _UNKNOWN_START.match(word):
             rest = word[unknown.end() :]
             if may_leave(rest):
                 yield f"{start}{rest}"
             # It starts at a folder that only a run can tell, most likely this or one above.
             name = rest.rpartition("/..")[2]
-            if (guess or may_leave(rest)) and _known_part(name).strip("/."):
+            if (guess or may_leave(rest)) and known_part(name).strip("/."):
                 guesses = (f"{folder}{name}" for folder in (start, *PurePosixPath(start).parents))
-                yield from filter(self._exists, guesses)
+                yield from filter(self.exists, guesses)
         elif not word.startswith(("/", UNKNOWN)):
             yield f"{start}/{word}"
 
     def contents(self, path: str) -> dict[str, str]:
         """Of each text file that `path` may be."""
-        folder = self.tree.resolve(_known_part(path))
+        folder = self.tree.resolve(known_part(path))
         paths = [folder] if folder else []
         if folder and UNKNOWN in path:
-            pattern = posixpath.join(folder, path[len(_known_part(path)) :].lstrip("/"))
+            pattern = posixpath.join(folder, path[len(known_part(path)) :].lstrip("/"))
             pattern = pattern.removeprefix("./").replace(UNKNOWN, "*")
             paths = [each for each in self.tree.ids if fnmatchcase(each, pattern)]
         read = self.files.read(self.commit, paths).items()
         return {p: data.decode("utf-8-sig", "replace") for p, data in read if b"\0" not in data}
 
-    def _exists(self, path: str) -> bool:
-        return self.tree.resolve(_known_part(path)) in self.tree.ids
+    def exists(self, path: str) -> bool:
+        return self.tree.resolve(known_part(path)) in self.tree.ids
 
     def _note_command(self, text: str, folders: list[str], script_folder: str = "") -> None:
         previous = ""
@@ -163,7 +179,7 @@ class NamedPaths:
                     self._note_command(text, [*folders, own] if moves else folders, own)
 
 
-def _known_part(path: str) -> str:
+def known_part(path: str) -> str:
     computed = _COMPUTED.search(path)
     return posixpath.dirname(path[: computed.start()]) if computed else path
 

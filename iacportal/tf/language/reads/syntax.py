@@ -17,6 +17,9 @@ Form = Literal[
 _WRAPPERS = {"literal_value", "collection_value", "template_expr", "template_directive", "for_expr"}
 _TEMPLATES = {"string_lit", "quoted_template", "heredoc_template", "template_if", "template_for"}
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\(.)")
+# The text of an "other" expression in which a file may be opened unseen.
+UNFOLLOWED = "unfollowed"
+
 _END = "END_OF_THE_TEMPLATE"
 
 
@@ -32,7 +35,7 @@ def parse(source: str) -> Expression:
     """What cannot be parsed counts as text, in which paths are still found."""
     root = Parser(LANGUAGE).parse(f"value = {source}\n".encode(errors="replace")).root_node
     if root.has_error:
-        return Expression("other", parts=(Expression("text", source),))
+        return Expression("other", UNFOLLOWED, (Expression("text", source),))
     return _expression(parts_of(parts_of(parts_of(root)[0])[0])[-1])
 
 
@@ -69,7 +72,8 @@ def _expression(node: Node) -> Expression:
             return Expression("text", _text(node))
         case "function_call":
             if any(each.type == "ellipsis" for each in parts_of(children[-1])):
-                return Expression("other", parts=_inside(children[-1]))
+                may_open = "file" in _text(children[0])
+                return Expression("other", UNFOLLOWED if may_open else "", _inside(children[-1]))
             return Expression("call", _text(children[0]), _inside(children[-1]))
         case "tuple":
             return Expression("list", parts=_inside(node))

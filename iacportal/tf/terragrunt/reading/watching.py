@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from iacportal.git.documentation import Opened
 from iacportal.git.tree import Tree
 from iacportal.tf.language import varfiles
 from iacportal.tf.language.config import config_names
-from iacportal.tf.language.reads import Files, Root, paths_read
-from iacportal.tf.language.reads.modules import outermost
+from iacportal.tf.language.reads import Files, Reads, Root, paths_read
+from iacportal.tf.language.reads.modules import everything, outermost
+from iacportal.tf.language.reads.opening import open_text
 from iacportal.tf.language.reads.paths import NamedPaths, words
 from iacportal.tf.language.reads.values import UNKNOWN, TooComplex, Value, texts
 from iacportal.tf.terragrunt.reading.configs import Config
@@ -28,7 +30,7 @@ from iacportal.tf.terragrunt.reading.units import (
 _CACHE = ".terragrunt-cache/a/b"
 
 
-def stack_paths(files: Files, commit: str, root: Root) -> list[str]:
+def stack_paths(files: Files, commit: str, root: Root) -> Reads:
     """Like `paths_read`, for a folder that may be a unit."""
     if not (config := open_unit(files, commit, root.folder, root.environment)):
         return paths_read(files, commit, root)
@@ -36,15 +38,17 @@ def stack_paths(files: Files, commit: str, root: Root) -> list[str]:
         config.everything()
         found = {*_read_by_the_engine(config, root), *_read_by_commands(config)}
     except (TooComplex, RecursionError):
-        return ["."]
-    return outermost(found | config.reading.paths.found)
+        return everything()
+    paths = config.reading.paths
+    return Reads(outermost(found | paths.found), paths.opened)
 
 
 def _read_by_the_engine(config: Config, root: Root) -> Iterator[str]:
     paths, unit = config.reading.paths, config.folder
     names = paths.tree.folders.get(paths.tree.resolve(unit) or unit, [])
     own = [f"{unit}/{name}" for name in (*varfiles.auto_var_files(names), *root.var_files)]
-    for path in (unit, *own, *(f"{unit}/{name}" for name in root.backend_files)):
+    paths.add_module(unit)
+    for path in (*own, *(f"{unit}/{name}" for name in root.backend_files)):
         paths.add(path)
     inputs = [*merged(config, "inputs"), *var_files(paths, [*own, *unit_var_files(config)])]
     extra = merged(config, "terraform", "extra_arguments")
@@ -60,6 +64,7 @@ def _read_by_the_engine(config: Config, root: Root) -> Iterator[str]:
         given += texts(inputs)
     for text in (*given, *texts(merged(config, "remote_state", "config"))):
         paths.note(text, "text")
+        open_text(paths, text)
     # The unit's own files are copied over the source.
     code = paths.files.read(paths.commit, (f"{unit}/{n}" for n in config_names(names, root.engine)))
     added = [*code.items(), *_generated(config)]
@@ -73,7 +78,20 @@ def _read_by_the_engine(config: Config, root: Root) -> Iterator[str]:
             added_files=added,
             added_inputs=inputs,
         )
-        yield from paths_read(paths.files, paths.commit, copy)
+        reads = paths_read(paths.files, paths.commit, copy)
+        paths.opened |= {*reads.opened, *_in_unit(paths, source, reads)}
+        yield from reads.paths
+
+
+def _in_unit(paths: NamedPaths, source: LocalSource, reads: Reads) -> Iterator[Opened]:
+    """What the module reads in its own folder may be a file that was copied from the unit's."""
+    module = paths.tree.resolve(source.module) or source.module
+    for each in reads.opened:
+        if PurePosixPath(each.path).is_relative_to(module):
+            inside = posixpath.relpath(each.path, module)
+            yield Opened(posixpath.normpath(f"{paths.root}/{inside}"), each.ending)
+        elif PurePosixPath(module).is_relative_to(each.path):
+            yield Opened(paths.root, each.ending)
 
 
 def _generated(config: Config) -> Iterator[tuple[str, bytes]]:
@@ -95,6 +113,7 @@ def _read_by_commands(config: Config) -> Iterator[str]:
     named: set[str] = set()
     for text in (text for command in commands for text in texts(command)):
         paths.note(text, "command", start=folders)
+        unit.open(".")
     for path in paths.found:
         for script in paths.contents(path).values():
             named.update(word.rpartition("/")[2] for word in words(script))
