@@ -37,10 +37,12 @@ def comment_add(*, actor: Actor, run: Run, text: str, address: str = "") -> Comm
     said = (actor.user_id, address, scrubbed(run.stack, text))
     with transaction.atomic():
         run = run_lock(run)
-        last = run.comments.filter(created_at__gte=timezone.now() - _REPEAT_WITHIN).last()
+        since = timezone.now() - _REPEAT_WITHIN
+        last = Comment.objects.filter(run=run, created_at__gte=since).last()
         if last and (last.author_id, last.address, last.text) == said:
             return last
-        comment = run.comments.create(
+        comment = Comment.objects.create(
+            run=run,
             author_id=actor.user_id,
             author_name=actor.name,
             address=address,

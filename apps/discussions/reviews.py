@@ -70,7 +70,7 @@ def review_request(*, actor: Actor, run: Run, approvers: Collection[str]) -> Non
                 f"“{run.get_status_display()}”.",
                 code="wrong_status",
             )
-        asked = set(run.review_requests.values_list("approver", flat=True))
+        asked = set(ReviewRequest.objects.filter(run=run).values_list("approver", flat=True))
         if new := [user for user in _approvers_named(run, approvers) if user.pk not in asked]:
             ReviewRequest.objects.bulk_create(
                 ReviewRequest(run=run, approver=user, asked_by=actor.name) for user in new

@@ -11,6 +11,7 @@ from apps.approvals.quorum import counted_at_start, quorum_of
 from apps.approvals.rejections import earlier_rejections
 from apps.audit.models import Event
 from apps.discussions import comments, reviews
+from apps.discussions.models import Comment
 from apps.discussions.threads import participant_ids
 from apps.notifications.models import Topic
 from apps.runs.lifecycle import Status
@@ -94,7 +95,7 @@ def long_held_locks() -> Iterator[Alert]:
 
 
 def _comment_alerts(run: Run, event: Event) -> Iterator[Alert]:
-    if comment := run.comments.filter(pk=event.details["comment"], removed_by="").first():
+    if comment := Comment.objects.filter(pk=event.details["comment"], removed_by="").first():
         yield Alert(
             Topic.COMMENT,
             f"{Topic.COMMENT.value}:{comment.pk}",

@@ -39,10 +39,10 @@ def posts_of(access: Access, run: Run, comments: Iterable[Comment]) -> list[Post
     comments = list(comments)
     changes = run.changes.filter(address__in={each.address for each in comments if each.address})
     cards: dict[str, str] = {}
-    for address, section, card in changes.values_list("address", "section", "card"):
+    for address, section, first in changes.values_list("address", "section", "card"):
         # An address that has drifted can also have a change, which is what people approve.
         if address not in cards or section != Change.Section.DRIFT:
-            cards[address] = card_key(section, card)
+            cards[address] = card_key(section, first)
     posts = []
     for comment in comments:
         is_carried, card = comment.run_id != run.pk, cards.get(comment.address, "")
