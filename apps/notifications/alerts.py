@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from apps.approvals.emergencies import awaits_review
+from apps.approvals.orders import was_ordered
 from apps.approvals.quorum import counted_at_start, quorum_of
 from apps.approvals.rejections import earlier_rejections
 from apps.audit.models import Event
@@ -29,6 +30,7 @@ _APPLY_OUTCOMES = {
     Status.CANCELED: "Apply canceled",
     Status.INTERRUPTED: "Apply interrupted",
 }
+_NOT_STARTED = (Topic.APPLY_RESULT, "Apply did not start", "not_started")
 _SENT_BACK = (Status.APPROVED, Status.STALE, Status.FAILED)
 _MOVES = {Status.NEEDS_APPROVAL, Status.REJECTED, *_APPLY_OUTCOMES, *_SENT_BACK}
 
@@ -36,6 +38,7 @@ ACTIONS = (
     "run.requested",
     "verification.failed",
     "incident.opened",
+    "apply.order_dropped",
     comments.ADDED,
     reviews.REQUESTED,
     *(f"run.{status.value}" for status in _MOVES),
@@ -129,6 +132,9 @@ def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, d
         found = {"Found": event.details["summary"]}
         yield Topic.VERIFICATION_FAILED, "Verification failed", None, found
         return
+    if event.action == "apply.order_dropped":
+        yield *_NOT_STARTED, {"Because": event.details["problem"]}
+        return
     before, status = event.details["from"], Status(event.action.removeprefix("run."))
     if status == Status.NEEDS_APPROVAL:
         quorum = quorum_of(run)
@@ -138,6 +144,8 @@ def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, d
         if rejections := earlier_rejections(run):
             needed["Rejected before"] = rejections[0].sentence
         yield Topic.APPROVAL_NEEDED, "Approval needed", None, needed
+        if before == Status.APPLY_QUEUED and was_ordered(run):
+            yield *_NOT_STARTED, {"Because": quorum.problem}
     elif status == Status.REJECTED:
         rejection = run.decisions.get(approves=False)
         facts = {"Rejected by": rejection.user_name, "Because": rejection.reason}
@@ -148,7 +156,7 @@ def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, d
         names = sorted(approval.user_name for approval in counted)
         yield Topic.DECIDED, "Approved", status.value, {"Approved by": ", ".join(names)}
     elif before == Status.APPLY_QUEUED and status in _SENT_BACK:
-        yield Topic.APPLY_RESULT, "Apply did not start", "not_started", {}
+        yield *_NOT_STARTED, {}
     elif status == Status.APPLIED or before == Status.APPLYING:
         headline, facts = _apply_result(run, status)
         yield Topic.APPLY_RESULT, headline, status.value, facts

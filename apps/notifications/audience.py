@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 
 from apps.accounts.models import Role, User
 from apps.accounts.permissions import require_unscoped
+from apps.approvals.orders import was_ordered
 from apps.audit.services import changes_between, event_record
 from apps.core.actor import Actor
 from apps.discussions.reviews import could_approve
@@ -21,7 +22,7 @@ from apps.stacks.permissions import people_with
 WHEN_MAILED = {
     Topic.APPROVAL_NEEDED: "A run waits, and you can approve it.",
     Topic.DECIDED: "Your run is decided, or one that no person requested on your team's stack.",
-    Topic.APPLY_RESULT: "An apply ends that you requested, or on your team's stack.",
+    Topic.APPLY_RESULT: "An apply ends that you requested or ordered, or on your team's stack.",
     Topic.VERIFICATION_FAILED: "Such an apply fails its checks afterwards.",
     Topic.NEW_DRIFT: "A check finds new drift on your team's stack.",
     Topic.LOCK_HELD: "Your run, or one on your team's stack, has held the state's lock for long.",
@@ -85,6 +86,8 @@ def _concerned(topic: Topic, run: Run) -> set[int]:
             return requester or owners
         case Topic.NEW_DRIFT:
             return owners
+        case Topic.APPLY_RESULT if was_ordered(run) and run.apply_order.user_id:
+            return requester | owners | {run.apply_order.user_id}
         case _:
             return requester | owners
 

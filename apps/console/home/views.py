@@ -10,6 +10,7 @@ from django.views.decorators.http import require_safe
 
 from apps.accounts.models import Role, User
 from apps.accounts.openings import people_behind
+from apps.approvals.again.equal import repeats_marked
 from apps.approvals.batches import batches_of
 from apps.approvals.confirming import unconfirmed_users, why_not_confirm
 from apps.approvals.due import Recount, recount_visible
@@ -72,7 +73,7 @@ def approvals(request: ConsoleRequest) -> HttpResponseBase:
     emergencies = for_table(emergencies_open(runs_visible(access)))[:_MOST_EMERGENCIES]
     context = {
         "pager": pager,
-        "rows": _rows(pager.page, recount).values(),
+        "rows": _rows(repeats_marked(access, list(pager.page)), recount).values(),
         "emergencies": run_rows(emergencies, recount.quorums),
         "batches": batches_of(access, recount),
         "to_confirm": _accounts_to_confirm(access),
