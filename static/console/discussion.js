@@ -68,8 +68,7 @@
     if (target.contains(form.parentElement)) setAddress(text.value ? address.value : "");
   });
 
-  document.addEventListener("htmx:oobAfterSwap", ({ detail }) => {
-    if (detail.target.id !== "discussion-posts") return;
+  byId("discussion-posts").addEventListener("htmx:load", () => {
     for (const place of document.querySelectorAll("[data-posts-of]")) {
       const posts = document.querySelectorAll(`[data-at-card="${place.dataset.postsOf}"] .comment`);
       place.replaceChildren(...[...posts].map((post) => post.cloneNode(true)));
