@@ -11,6 +11,7 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.utils import timezone
 
+from apps.approvals.models import ApplyOrder
 from apps.audit.models import Event, Follower
 from apps.audit.services import event_record
 from apps.core.actor import Actor
@@ -62,6 +63,8 @@ def work_void(*, actor: Actor, source: str, details: Mapping[str, object]) -> li
     for each in voided:
         to, note = _ENDINGS[each.was]
         run_transition(actor=actor, run=each.run, to=to, note=note, is_error=to != Status.APPLIED)
+    # Here, or the scheduler would tell people of each that its plan went stale.
+    ApplyOrder.objects.filter(state=ApplyOrder.State.PENDING).update(state=ApplyOrder.State.DROPPED)
     JobToken.objects.all().delete()
     StateLock.objects.all().delete()
     Session.objects.all().delete()

@@ -36,9 +36,19 @@ def freezes_visible(access: Access) -> QuerySet[Freeze]:
 
 def freeze_now(stack: Stack) -> FreezeWindow | None:
     """Of those in force, the one that lasts longest."""
-    covering = active_freezes() & (stack.freezes.all() | stack.environment.freezes.all())
-    in_force = (window for window in windows_of(covering) if window.has_begun)
+    in_force = (window for window in windows_of(_covering(stack)) if window.has_begun)
     return max(in_force, key=lambda window: window.ends_at, default=None)
+
+
+def frozen_until(stack: Stack, moment: datetime, *, horizon: datetime) -> datetime | None:
+    """None if no freeze covers that moment. Freezes that adjoin count as one, up to the horizon."""
+    freezes, free_at = list(_covering(stack)), moment
+    while free_at <= horizon:
+        windows = (freeze.window_at(free_at) for freeze in freezes)
+        if not (ends := [w.ends_at for w in windows if w.starts_at <= free_at < w.ends_at]):
+            break
+        free_at = max(ends)
+    return free_at if free_at > moment else None
 
 
 def windows_of(freezes: Iterable[Freeze]) -> list[FreezeWindow]:
@@ -86,6 +96,10 @@ def freeze_lift(*, actor: Actor, freeze: Freeze) -> None:
     if not Freeze.objects.filter(pk=freeze.pk, lifted_at=None).update(lifted_at=timezone.now()):
         raise Conflict("That freeze has already been lifted.")
     _record(actor, "freeze.lifted", freeze)
+
+
+def _covering(stack: Stack) -> QuerySet[Freeze]:
+    return active_freezes() & (stack.freezes.all() | stack.environment.freezes.all())
 
 
 @transaction.atomic

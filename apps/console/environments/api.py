@@ -28,6 +28,7 @@ class EnvironmentIn(Body):
     required_approvals: int = _DEFAULTS.required_approvals
     plan_lifetime_hours: int = _DEFAULTS.plan_lifetime_hours
     is_production: bool = _DEFAULTS.is_production
+    apply_when_approved: bool = Field(False, description="The last approval applies a plan")
     worker_pool: str = _DEFAULTS.worker_pool
     allowed_hosts: list[str] = Field([], description="Empty allows every host")
     hosts_report_only: bool = Field(False, description="Hosts are recorded, and none is refused")
@@ -45,6 +46,7 @@ class EnvironmentOut(Schema):
     required_approvals: int
     plan_lifetime_hours: int
     is_production: bool
+    apply_when_approved: bool
     worker_pool: str
     allowed_hosts: list[str]
     hosts_report_only: bool

@@ -43,6 +43,13 @@ class EnvironmentForm(EditForm):
         required=False,
         help_text="With this or a recent sign-in, nobody can approve by API token here.",
     )
+    apply_when_approved = forms.BooleanField(
+        label="Apply when approved",
+        required=False,
+        help_text="The last approval applies a plan, through the whole gate. Destroys, "
+        "emergencies, state operations and plans that are already approved still wait for an "
+        "operator.",
+    )
     worker_pool = forms.CharField(
         required=False,
         empty_value=None,

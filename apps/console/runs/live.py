@@ -45,7 +45,8 @@ def _facts(panel: RunPanel) -> list[object]:
     if run.is_undecided:
         facts.append([(decision.pk, decision.withdrawn_at) for decision in panel.decisions])
     if run.is_waiting:
-        facts += [[check.problem for check in panel.checks], panel.credentials]
+        facts += [[check.problem for check in panel.checks], panel.credentials, panel.later.facts]
+        facts.append(panel.promotion and panel.promotion.status)
     return facts
 
 

@@ -16,7 +16,8 @@ from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
 
 _JOINED = (
-    *("sealed_plan", "comparison__previous", "pushed", "request_preview", "apply_order"),
+    *("sealed_plan", "comparison__previous", "pushed", "request_preview"),
+    *("apply_order", "batch_member__batch"),
     *("stack__repository", "stack__cloud_identity", "stack__environment__approval_rule"),
 )
 

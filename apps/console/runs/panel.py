@@ -22,9 +22,11 @@ from apps.console.runs import buttons
 from apps.console.runs.activity import JobActivity
 from apps.console.runs.credentials import credentials_of
 from apps.console.runs.diagnosis import diagnosis_of, link_for
+from apps.console.runs.later import Later
 from apps.console.runs.loading import run_to_show
 from apps.console.runs.related import Related
 from apps.console.shared.badge_styles import BadgeStyle, status_style
+from apps.promotions.standing import Standing, standing_of
 from apps.repairs.services import repair_needed
 from apps.runs.hosts import RunHost, hosts_of
 from apps.runs.lifecycle import Status
@@ -61,6 +63,15 @@ class RunPanel:
     @cached_property
     def related(self) -> Related:
         return Related(self.run, self._access)
+
+    @cached_property
+    def later(self) -> Later:
+        return Later(self.run)
+
+    @cached_property
+    def promotion(self) -> Standing | None:
+        is_open = self.run.is_waiting or self.run.status == Status.BLOCKED
+        return standing_of(self._access, self.run) if is_open else None
 
     @cached_property
     def verdict(self) -> str | None:

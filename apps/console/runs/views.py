@@ -10,6 +10,7 @@ from django.utils.functional import SimpleLazyObject
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HTMX_STOP_POLLING
 
+from apps.approvals import ordering
 from apps.approvals import services as approvals
 from apps.approvals.due import Recount
 from apps.approvals.emergencies import emergency_review
@@ -17,6 +18,7 @@ from apps.approvals.selectors import count_to_approve
 from apps.console.discussion.thread import Discussion
 from apps.console.review.diff import Diff
 from apps.console.runs.activity import log_tail
+from apps.console.runs.later import NotBefore
 from apps.console.runs.live import Seen
 from apps.console.runs.pace import QUICKEST_MS, SLOWEST_MS, Pace
 from apps.console.runs.panel import RunPanel
@@ -36,11 +38,15 @@ class DecisionForm(ActionForm):
         label="Was it needed, and is anything left to do?", placeholder="Kept with the run"
     )
     acknowledge = forms.Field(required=False, widget=forms.MultipleHiddenInput)
+    apply_when_approved = forms.BooleanField(required=False)
+    not_before = NotBefore()
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         # When the page moves on by itself, htmx carries this element over, text and all.
         self.fields["reason"].widget.attrs["hx-preserve"] = True
+        # Left empty, the form for a time would order something else.
+        self.fields["not_before"].required = "timed" in self.data
 
 
 @require_safe
@@ -103,6 +109,17 @@ def withdraw(request: ConsoleRequest, run_id: int) -> HttpResponse:
 def apply(request: ConsoleRequest, run_id: int) -> HttpResponse:
     service = partial(approvals.apply_request, digest=request.POST.get("digest", ""))
     return _act(request, run_id, service)
+
+
+@require_POST
+def order(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    service = partial(ordering.apply_order, digest=request.POST.get("digest", ""))
+    return _act(request, run_id, service, "apply_when_approved", "not_before")
+
+
+@require_POST
+def cancel_order(request: ConsoleRequest, run_id: int) -> HttpResponse:
+    return _act(request, run_id, ordering.order_cancel)
 
 
 @require_POST

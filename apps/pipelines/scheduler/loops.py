@@ -13,7 +13,7 @@ from django.db import close_old_connections
 from apps.core.database import silent_transactions_limit
 from apps.githosts.reports import sending as githosts
 from apps.notifications import loops as notifications
-from apps.pipelines.scheduler import downstream, health
+from apps.pipelines.scheduler import applies, batches, downstream, health
 from apps.pipelines.worker.git_events import pushes
 from apps.remasking import flagging as remasking
 from apps.retention import pruning as retention
@@ -21,11 +21,15 @@ from apps.retention import pruning as retention
 logger = logging.getLogger(__name__)
 
 _EVERY_SECONDS = 2
+_PARTS = (
+    *(notifications, githosts, pushes, downstream, applies, batches),
+    *(health, remasking, retention),
+)
 
 
 def loops_start(stopped: threading.Event) -> None:
     silent_transactions_limit()
-    for part in (notifications, githosts, pushes, downstream, health, remasking, retention):
+    for part in _PARTS:
         for loop in part.LOOPS:
             threading.Thread(target=_repeat, args=(loop, stopped), daemon=True).start()
 

@@ -24,6 +24,7 @@ def environment_save(
     required_approvals: int = 2,
     plan_lifetime_hours: int = 72,
     is_production: bool = False,
+    apply_when_approved: bool | None = None,
     worker_pool: str | None = None,
     allowed_hosts: Sequence[str] | None = None,
     hosts_report_only: bool | None = None,
@@ -32,7 +33,7 @@ def environment_save(
     refuse_external_in_previews: bool | None = None,
     environment: Environment | None = None,
 ) -> Environment:
-    """It keeps the worker pool and each limit that is not given."""
+    """It keeps each setting that is left as None."""
     require_portal_admin(actor)
     row = _locked(environment) if environment else Environment()
     before = model_to_dict(row, exclude=["id"]) if environment else {}
@@ -40,6 +41,8 @@ def environment_save(
     row.required_approvals = required_approvals
     row.plan_lifetime_hours = plan_lifetime_hours
     row.is_production = is_production
+    if apply_when_approved is not None:
+        row.apply_when_approved = apply_when_approved
     if worker_pool is not None:
         row.worker_pool = worker_pool
     if allowed_hosts is not None:

@@ -3,12 +3,13 @@ from ninja import Query, Status
 
 from apps.accounts.models import Role
 from apps.accounts.permissions import require_scope_allows
+from apps.approvals import ordering
 from apps.approvals import services as approvals
 from apps.approvals.emergencies import emergency_review
 from apps.console.review.api.changes import ChangesOut, ChangesQuery, review_json
 from apps.console.runs.api.schemas import (
+    ApplyIn,
     ApprovalIn,
-    DigestIn,
     NoteIn,
     ReasonIn,
     RepairIn,
@@ -36,7 +37,7 @@ def start_run(request: ApiRequest, slug: str, body: RunIn) -> Status[Run]:
     actor, kind = request.auth.actor, Run.Kind(body.kind)
     if kind == Run.Kind.PLAN:
         options = body.model_dump(exclude={"kind"})
-        return Status(201, runs.plan_request(actor=actor, stack=stack, **options))
+        return Status(201, ordering.plan_request_with_order(actor=actor, stack=stack, **options))
     if for_plans := body.model_dump(exclude={"kind", "reason"}, exclude_defaults=True):
         raise Invalid("Only a plan takes this. Leave it out.", field=min(for_plans))
     if kind == Run.Kind.PROBES:
@@ -94,9 +95,16 @@ def reject(request: ApiRequest, run_id: int, body: ReasonIn) -> Run:
 
 
 @router.post("/runs/{run_id}/apply", response=RunOut)
-def apply(request: ApiRequest, run_id: int, body: DigestIn) -> Run:
+def apply(request: ApiRequest, run_id: int, body: ApplyIn) -> Run:
+    """Now, or in place of any earlier order for later."""
     run = run_get(request.auth, run_id)
-    return approvals.apply_request(actor=request.auth.actor, run=run, digest=body.digest)
+    return ordering.apply_order(actor=request.auth.actor, run=run, **body.given())
+
+
+@router.delete("/runs/{run_id}/apply", response=RunOut)
+def cancel_apply_order(request: ApiRequest, run_id: int) -> Run:
+    """Call off an apply that waits for its time or for approval. The run keeps its approvals."""
+    return ordering.order_cancel(actor=request.auth.actor, run=run_get(request.auth, run_id))
 
 
 @router.post("/runs/{run_id}/cancel", response=RunOut)

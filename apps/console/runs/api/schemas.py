@@ -2,16 +2,21 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ninja import Field, Schema
+from pydantic import AwareDatetime
 
-from apps.approvals.models import EmergencyReview
+from apps.approvals import orders
+from apps.approvals.models import ApplyOrder, EmergencyReview
 from apps.approvals.rejections import Rejection, earlier_rejections
+from apps.approvals.triggers import starter_of
 from apps.console.review.api.changes import FindingOut
 from apps.console.runs.diagnosis import diagnosis_of
+from apps.console.runs.later import Later
 from apps.console.shared.api.schemas import Body
 from apps.runs.hosts import RunHost, hosts_of
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.verification.selectors import verification_of
+from iacportal.receipt import Starter
 from iacportal.sandbox.egress.contacts import Verdict
 from iacportal.tf.diagnosis import Diagnosis
 
@@ -34,6 +39,7 @@ class RunIn(Body):
     emergency: bool = Field(False, description="Takes one approver, and passes a freeze")
     targets: list[str] = Field([], description="Only in an emergency")
     generate_config: bool = Field(False, description="For `import` blocks. It makes a preview")
+    apply_when_approved: bool | None = Field(None, description="Null leaves it to the environment")
 
 
 class DecisionOut(Schema):
@@ -76,6 +82,25 @@ class RunHostOut(Schema):
     phase: Job.Phase
 
 
+class ApplyOrderOut(Schema):
+    state: ApplyOrder.State
+    by: str = Field(alias="user_name", description="Who gave or canceled it, or `portal`")
+    changed_at: datetime
+    problem: str = Field(description="Why the gate refused it")
+    held: str = Field(description="What it waits for, if other stacks go first")
+
+    @staticmethod
+    def resolve_held(order: ApplyOrder) -> str:
+        return Later(order.run).hold
+
+
+class StarterOut(Schema):
+    name: str
+    is_person: bool
+    trigger: Literal["request", "approval", "environment", "schedule", "batch"]
+    description: str
+
+
 class RunOut(Schema):
     id: int
     stack: str = Field(alias="stack.slug")
@@ -101,6 +126,10 @@ class RunOut(Schema):
     earlier_rejections: list[EarlierRejectionOut] = Field(
         description="Of the same change, while this run waits"
     )
+    apply_when_approved: bool = Field(description="By its own order, or by its environment's")
+    not_before: datetime | None = Field(description="While its apply is scheduled")
+    apply_order: ApplyOrderOut | None = Field(None, description="The latest order for later")
+    started_by: StarterOut | None = Field(description="Of the latest attempt to apply it")
     error: str | None
     diagnostics: list[dict[str, Any]]
     diagnosis: DiagnosisOut | None
@@ -116,6 +145,20 @@ class RunOut(Schema):
     @staticmethod
     def resolve_earlier_rejections(run: Run) -> list[Rejection]:
         return earlier_rejections(run)
+
+    @staticmethod
+    def resolve_apply_when_approved(run: Run) -> bool:
+        order = orders.pending_order(run)
+        return order.when_approved if order else orders.environment_will_order(run)
+
+    @staticmethod
+    def resolve_not_before(run: Run) -> datetime | None:
+        return order.not_before if (order := orders.pending_order(run)) else None
+
+    @staticmethod
+    def resolve_started_by(run: Run) -> Starter | None:
+        was_tried = any(job.phase == Job.Phase.APPLY for job in run.jobs.all())
+        return starter_of(run) if was_tried else None
 
     @staticmethod
     def resolve_hosts(run: Run) -> list[RunHost]:
@@ -140,6 +183,11 @@ class RunOut(Schema):
 
 class DigestIn(Body):
     digest: str
+
+
+class ApplyIn(DigestIn):
+    apply_when_approved: bool = Field(False, description="Wait for the approvals that it lacks")
+    not_before: AwareDatetime | None = Field(None, description="A time with its zone")
 
 
 class ApprovalIn(DigestIn):
