@@ -8,7 +8,7 @@ from apps.accounts.models import Role, User
 from apps.approvals.models import WorkerCheck
 from apps.credentials.models import RunIdentity
 from apps.discussions.threads import MAY_HAVE_DISCUSSION
-from apps.plans.models import Finding
+from apps.plans.models import Finding, StoredCode
 from apps.policies.models import Exemption, Freeze, RegoSet, RuleSetting
 from apps.runs.models import CommandRun, Run
 from apps.runs.selectors import run_get
@@ -37,6 +37,7 @@ _OFTEN_EMPTY: dict[str, QuerySet[Any]] = {
     "stack__environment__rego_sets": RegoSet.objects.filter(environments=_ENVIRONMENT),
 }
 _RUNS = Run.objects.select_related(*_JOINED).annotate(
+    has_earlier_code=Exists(StoredCode.objects.filter(run=_RUN, earlier__isnull=False)),
     may_have_discussion=MAY_HAVE_DISCUSSION,
     **{f"has_{path}": Exists(rows) for path, rows in _OFTEN_EMPTY.items()},
 )

@@ -8,6 +8,7 @@ from django.utils.functional import cached_property
 
 from apps.accounts.models import Opening, Role
 from apps.approvals import gate
+from apps.approvals.again.offers import Offer, offer_to
 from apps.approvals.due import move_if_due
 from apps.approvals.emergencies import awaits_review
 from apps.approvals.models import Decision
@@ -182,6 +183,11 @@ class RunPanel:
     @cached_property
     def earlier_rejections(self) -> list[Rejection]:
         return earlier_rejections(self.run)
+
+    @cached_property
+    def again(self) -> Offer | None:
+        may_repeat = getattr(self.run, "has_earlier_code", True) and self.may_decide
+        return offer_to(self._access, self.run) if may_repeat else None
 
     @property
     def possible_approvers(self) -> list[str]:

@@ -64,6 +64,7 @@ def _row(run: Run, quorum: Quorum | None, verdict: str | None) -> dict[str, obje
         "title": title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…",
         "kind": badges.kind_badges(run),
         "is_mine_to_approve": getattr(run, "is_mine_to_approve", False),
+        "approved_before": getattr(run, "approved_before", None),
         "stack": run.stack.slug,
         "environment": badges.environment_badge(run.stack.environment),
         "status": badges.pill(status),

@@ -9,6 +9,7 @@ from ninja import Field, Query, Schema
 
 from apps.approvals import gate
 from apps.console.review.api.changes import FindingOut
+from apps.console.runs.api.again import AgainOut
 from apps.console.runs.api.schemas import DecisionOut
 from apps.console.runs.panel import RunPanel
 from apps.console.shared.api.auth import ApiRequest
@@ -36,6 +37,7 @@ class RunApprovalsOut(Schema):
     missing: str = Field(description="Empty if nothing is, or if the run no longer waits")
     acknowledge: list[str] = Field(alias="review_rules", description="What an approval must name")
     decisions: list[DecisionOut]
+    again: AgainOut | None = Field(description="If you approved an earlier plan with these changes")
 
     @staticmethod
     def resolve_counted(panel: RunPanel) -> list[str]:

@@ -4,6 +4,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from ninja import Field, Query, Schema
 
+from apps.approvals.again.equal import repeats_marked
 from apps.approvals.due import Recount, recount_visible
 from apps.approvals.emergencies import emergencies_open
 from apps.approvals.selectors import runs_to_apply, runs_to_approve
@@ -61,6 +62,7 @@ class ListedRunOut(Schema):
     uploaded: bool = Field(alias="is_uploaded", description="It previews uploaded code")
     commit: str
     summary: dict[str, int] | None
+    approved_before: int | None = Field(None, description="An equal plan that you approved")
     created_at: datetime
     ended_at: datetime | None
 
@@ -69,7 +71,8 @@ class ListedRunOut(Schema):
 def list_runs(request: ApiRequest, response: HttpResponse, query: Query[RunsQuery]) -> list[Run]:
     """Newest first. Days are those on which runs were asked for, in the portal's time zone."""
     recount = recount_visible(request.auth)
-    return recount.moved(query.cut(_matching(request.auth, query, recount), request, response))
+    runs = query.cut(_matching(request.auth, query, recount), request, response)
+    return repeats_marked(request.auth, recount.moved(runs))
 
 
 @router.get("/stacks/{slug}/runs", response=list[ListedRunOut])
@@ -79,7 +82,7 @@ def list_stack_runs(
     """Newest first."""
     stack, recount = request.auth.stack(slug), recount_visible(request.auth)
     runs = _matching(request.auth, query, recount).filter(stack=stack)
-    return recount.moved(query.cut(runs, request, response))
+    return repeats_marked(request.auth, recount.moved(query.cut(runs, request, response)))
 
 
 def _matching(access: Access, query: StackRunsQuery, recount: Recount) -> QuerySet[Run]:
