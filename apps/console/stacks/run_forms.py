@@ -8,6 +8,12 @@ from apps.runs.models import Run
 
 class PlanForm(ActionForm):
     reason = Comment(label="Reason", placeholder="What approvers should know")
+    apply_when_approved = forms.BooleanField(
+        label="Apply when approved",
+        required=False,
+        help_text="The last approval applies it, in your name and through the whole gate. The "
+        "environment may do so anyway.",
+    )
     mode = forms.ChoiceField(
         initial=Run.Mode.NORMAL,
         widget=forms.RadioSelect,
@@ -37,6 +43,10 @@ class PlanForm(ActionForm):
         label="Plan only these, in an emergency or a refresh",
         help_text="One address a line. The rest of the code stays unapplied.",
     )
+
+    def clean_apply_when_approved(self) -> bool | None:
+        """An empty box leaves it to the environment."""
+        return self.cleaned_data["apply_when_approved"] or None
 
 
 class RepairForm(ActionForm):

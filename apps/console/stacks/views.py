@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from apps.accounts.models import Role
+from apps.approvals.ordering import plan_request_with_order
 from apps.console.operations.panels import recovery_of
 from apps.console.runs.rows import RUN_COLUMNS, run_rows
 from apps.console.shared.filters import FilterForm
@@ -25,7 +26,6 @@ from apps.policies.freezes import freeze_now
 from apps.promotions.chain import chain_of
 from apps.repairs.services import repair_request_as_typed
 from apps.runs.models import Run
-from apps.runs.services import plan_request
 from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
 from apps.states.locks import lock_of
@@ -99,7 +99,8 @@ def plan(request: ConsoleRequest, slug: str) -> HttpResponse:
     status = Invalid.status if form.errors else 200
     if form.is_valid():
         try:
-            run = plan_request(actor=request.access.actor, stack=stack, **form.cleaned_data)
+            actor = request.access.actor
+            run = plan_request_with_order(actor=actor, stack=stack, **form.cleaned_data)
             return redirect("run", run.pk)
         except (Invalid, Conflict) as refusal:
             form.refuse(refusal)
