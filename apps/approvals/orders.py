@@ -3,6 +3,8 @@
 For a list of runs, select `apply_order` and `stack__environment` with them.
 """
 
+from datetime import datetime
+
 from django.utils import timezone
 
 from apps.approvals.models import ApplyOrder
@@ -32,6 +34,12 @@ def was_ordered(run: Run) -> bool:
 def waits_for_its_time(run: Run) -> bool:
     order = pending_order(run)
     return bool(order and order.not_before and order.not_before > timezone.now())
+
+
+def was_canceled_since(run: Run, moment: datetime | None) -> bool:
+    """Calling an apply off must not hand the run to a batch that was started before."""
+    order = order_of(run)
+    return bool(order and moment and order.state == State.CANCELED and order.changed_at > moment)
 
 
 def environment_covers(run: Run) -> bool:

@@ -31,11 +31,20 @@ class NotBefore(forms.DateTimeField):
             raise forms.ValidationError(f"That time has passed. It is now {now}.")
 
 
+def _batch_warning(run: Run) -> str:
+    member = getattr(run, "batch_member", None) if run.status == Status.NEEDS_APPROVAL else None
+    if not (member and member.batch.is_applying) or member.batch.leaves_out(run.stack_id):
+        return ""
+    if orders.was_canceled_since(run, member.batch.started_at):
+        return ""
+    return f"Once it is approved, {member.batch} applies it with no further click."
+
+
 class Later:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.order = orders.pending_order(run)
-        self.warning = orders.approval_warning(run)
+        self.warning = orders.approval_warning(run) or _batch_warning(run)
         self.waits_for_its_time = orders.waits_for_its_time(run)
         self.is_ordered = bool(self.order) or orders.environment_will_order(run)
 
