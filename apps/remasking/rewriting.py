@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import IntegrityError, models, transaction
 
+from apps.discussions.models import Comment
 from apps.doctor.models import StoredReport
 from apps.drills.models import Drill
 from apps.plans.models import Comparison, GeneratedConfig
@@ -36,7 +37,7 @@ def run_rewrite(run: Run, places: Places, scrubber: Scrubber) -> None:
     rewriter.rewrite(run.commands.all(), "command", "output")
     rewriter.rewrite(run.transitions.all(), "note")
     rewriter.rewrite(run.jobs.all(), "progress")
-    rewriter.rewrite(run.comments.all(), "address", "text")
+    rewriter.rewrite(Comment.objects.filter(run=run), "address", "text")
     _hosts_rewrite(run, scrubber)
     code_rewrite(run, scrubber)
 

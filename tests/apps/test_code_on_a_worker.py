@@ -57,7 +57,7 @@ def test_an_approver_sees_what_changed_since_the_last_apply(portal, repo):
 
     command = "echo '<b>' later-a-secret \u202e"
     changes = {"app/main.tf": MAIN % ("b", command), "app/live.txt": 'region = "walrus-two"\n'}
-    repo.commit(changes | {"other/main.tf": ""})
+    repo.commit(changes | {"other/main.tf": "", "app/README.md": "Read by people"})
     run = portal.plan(slug)
     code = code_of(portal, run)
     assert (code["base_run"], code["complete"], code["notes"]) == (applied["id"], True, [])

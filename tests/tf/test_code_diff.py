@@ -165,6 +165,22 @@ def test_what_a_secret_replaces_is_hidden(between, before, now):
     assert "known-secret" not in text
 
 
+def test_a_command_that_is_masked_says_so(between):
+    [file] = between({}, {"a.tf": PROVISIONED % '${sensitive("curl x")}'}).files
+    assert "curl" not in stored(file)
+    assert "masked" in file.notes[0]
+
+
+def test_text_that_is_no_unicode_can_be_stored(between, repo):
+    old = repo.commit(DECLARED)
+    (repo.path / "caf\udce9.sh").write_bytes(b"echo caf\xe9\n")
+    (repo.path / "wide.ps1").write_bytes("echo known-secret\r\n".encode("utf-16"))
+    diff = between(old, {"a.tfvars.json": '{"pw": "walrus\\ud800"}'}, known=["known-secret"])
+    files = by_path(msgspec.json.decode(stored(diff), type=CodeDiff))
+    assert changed(files["caf\\udce9.sh"]) == ["+echo caf\\xe9"]
+    assert changed(files["wide.ps1"]) == ["+echo (sensitive)"]
+
+
 def test_a_default_stays_hidden_when_its_mark_goes(between):
     declared = 'variable "x" {\n  default = "walrus"\n%s}\n'
     diff = between({"a.tf": declared % "  sensitive = true\n"}, {"a.tf": declared % ""})

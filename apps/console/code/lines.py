@@ -99,7 +99,7 @@ def _highlighted(text: str, language: str) -> str:
     pieces, position = [], 0
     for _, token, value in tokens:
         piece, position = _escaped(text[position : position + len(value)]), position + len(value)
-        style = next((name for kind, name in _STYLES if token in kind), "")
+        style = next((name for kind, name in _STYLES if token[: len(kind)] == kind), "")
         pieces.append(f'<span class="t-{style}">{piece}</span>' if style and piece else piece)
     return "".join(pieces)
 

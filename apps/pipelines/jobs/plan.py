@@ -21,6 +21,7 @@ from apps.pipelines.steps.planning import created_again_findings, replaced_state
 from apps.pipelines.steps.root import PLAN_FILE
 from iacportal.tf.masking.generated import scrubbed_config
 from iacportal.tf.policy.findings import Finding
+from iacportal.tf.review.ordering import worst_first
 
 
 def plan(job: JobContext, task: PlanTask) -> Planned:
@@ -93,7 +94,9 @@ def _plan(job: JobContext, task: PlanTask, aside: Executor) -> Planned:
             )
             planned = structs.replace(planned, manifest=manifest, commits=watched.result().commits)
         code, *since_earlier = (code_diff.finish(job, d.result(), planned.review) for d in drafts)
-        planned.review.findings.extend(code_diff.findings_on(code))
+        if incomplete := code_diff.findings_on(code):
+            found = [*planned.review.findings, *job.portal.apply_policy(incomplete)]
+            planned.review.findings = worst_first(found)
     checked = commands.after_plan(job, engine.root, judgement.masked_json, judgement.review)
     return structs.replace(planned, review=checked, code=code, code_since_earlier=since_earlier)
 

@@ -2,7 +2,7 @@
 
 import logging
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -62,7 +62,7 @@ def finish(job: JobContext, draft: Draft, review: Review) -> CodeDiff:
     return shown(draft.heading, draft.comparison, addresses, job.scrubber)
 
 
-def findings_on(diff: CodeDiff) -> Sequence[Finding]:
+def findings_on(diff: CodeDiff) -> list[Finding]:
     """So that it is also said where plans are approved together, and in the API's review."""
     if diff.is_complete:
         return []
@@ -100,6 +100,8 @@ def _compare(
                 )
     if old_path != stack.path:
         heading.notes.append(f"The stack's folder has moved from {old_path} to {stack.path}.")
+    for snapshot in (old, new):
+        snapshot.leave_out(watched.documentation.covers)
     declared = root.module.variables
     return compare(
         Side(snapshot=old, folders=[old_path, *source]),

@@ -8,6 +8,8 @@ import msgspec
 from django.db.models import Max
 from msgspec.structs import replace
 
+from apps.approvals.again.earlier import earlier_approved
+from apps.approvals.again.inputs import inputs_of
 from apps.approvals.fingerprints import fingerprints_of
 from apps.core import keys
 from apps.credentials.identities import identity_of
@@ -90,6 +92,7 @@ def _plan(run: Run, variables: EffectiveVariables, policy: Policy) -> spec.PlanT
         _basis(run.stack, applied, variables, policy),
         seals=run.traits.has_bundle,
         applied=base_of(applied) if applied else None,
+        earlier=list(map(base_of, earlier_approved(run))),
     )
 
 
@@ -173,6 +176,7 @@ def _basis(
         change_key=bytes.fromhex(keys.fingerprint(["changes", stack.pk])),
         fingerprints=fingerprints_of(stack, variables.in_force, policy),
         rotating_variables=rotating_names(variables.in_force),
+        inputs=inputs_of(stack, variables.in_force),
     )
 
 

@@ -35,7 +35,7 @@ _KUBERNETES_SECRET = re.compile(r"""^[ \t]*"?kind"?:[ \t]*["']?(Secret|Config)\b
 _NO_SETTING = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*(?:#|//|;|\[).*", re.MULTILINE)
 _ASSIGNED = re.compile(r'\s*(?:export\s+)?"?([A-Za-z_][\w.-]*)"?\s*=')
 _SHELL_CONSTANT = re.compile(
-    r"""\s*(#.*|(export\s+)?\w+=('[^']*'|"(?!.*\$\()[^"`]*"|[\w@%+=:,./-]*))?\s*"""
+    r"""\s*+(#.*+|(export\s+)?\w+=('[^']*'|"(?!.*\$\()[^"`]*"|[\w@%+=:,./-]*))?\s*"""
 )
 
 

@@ -13,7 +13,7 @@ from iacportal.tf.code_diff.places import Places
 from iacportal.tf.code_diff.texts import Masks, masked
 from iacportal.tf.code_diff.values import names_only
 from iacportal.tf.formats.plan import without_keys
-from iacportal.tf.masking.scrubber import Scrubber
+from iacportal.tf.masking.scrubber import HIDDEN, Scrubber
 
 # In characters, where each line also counts for its markup.
 MAX_SIZE = 1_000_000
@@ -22,6 +22,7 @@ _LINE_SIZE = 60
 MAX_FILES = 5000
 _CONTEXT = 3
 
+_COMMAND_MASKED = "Part of a changed command is masked as a secret. Check it in the repository."
 _VARIABLE = re.compile(r"(?:\$\{\s*)?\bvar\.([\w-]+)")
 _OPENS_VALUE = re.compile(r"<<|[\[{(|>]\s*$")
 
@@ -51,22 +52,24 @@ def shown(
         room.take(file, _rows_at(file.rows, by_path[file.diff.path]))
 
     own = Scrubber()
-    own.insist(comparison.secrets)
+    own.insist(map(_encodable, comparison.secrets))
     scrubbers, variables = [scrubber, own], comparison.secret_variables
 
     def clean(text: str) -> str:
-        return own.text(scrubber.text(text.encode(errors="backslashreplace").decode()))
+        return own.text(scrubber.text(_encodable(text)))
 
     def finished(file: Compared) -> FileDiff:
         diff, kept = file.diff, sorted(room.kept[id(file)])
         lines = _masked_rows(file, kept, scrubbers, variables) if kept else []
         if diff.kind == "values":
             lines = [replace(line, text=clean(line.text)) for line in lines]
+        is_masked = any(line.runs and line.op == "+" and HIDDEN in line.text for line in lines)
+        notes = [*diff.notes, *([_COMMAND_MASKED] if is_masked else [])]
         return replace(
             diff,
             path=clean(diff.path),
             old_path=clean(diff.old_path),
-            notes=list(map(clean, diff.notes)),
+            notes=list(map(clean, notes)),
             commands=list(map(clean, diff.commands)),
             lines=lines,
             left_out=diff.left_out or _missing(file, lines),
@@ -84,6 +87,11 @@ def shown(
         },
         problem=f"{unlisted:,} more files changed than can be listed." if unlisted else "",
     )
+
+
+def _encodable(text: str) -> str:
+    """A file's name or a JSON escape need not be valid Unicode."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 class _Room:

@@ -34,6 +34,9 @@ class Snapshot:
     existing: set[str] = field(default_factory=set)
     unreadable_submodules: set[str] = field(default_factory=set)
 
+    def leave_out(self, is_unread: Callable[[str], bool]) -> None:
+        self.entries = {p: e for p, e in self.entries.items() if not (e.is_file and is_unread(p))}
+
     def resolve(self, path: str) -> str:
         return follow(path, self.links).end or path
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -63,7 +64,8 @@ class Outline:
             self.variables |= dict.fromkeys(block.labels, _is_marked(block))
 
     def add_command(self, word: str, first: int, last: int) -> None:
-        owner = next((b.name for b in self.blocks if b.first <= first <= b.last), "")
+        at = bisect_right(self.blocks, first, key=lambda block: block.first) - 1
+        owner = self.blocks[at].name if at >= 0 and first <= self.blocks[at].last else ""
         self.commands.append(Section(f"{word} of {owner}" if owner else word, first, last))
 
 

@@ -71,7 +71,8 @@ def masks_in(lines: list[str], scrubbers: Iterable[Scrubber], known: Iterable[Sp
 
 
 def masked(line: str, spans: Iterable[Span]) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end in sorted(spans):
         # Indentation stays.
         start = start or len(line) - len(line.lstrip())
