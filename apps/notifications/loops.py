@@ -12,6 +12,7 @@ from apps.audit.following import events_follow
 from apps.audit.models import Event
 from apps.notifications import audience
 from apps.notifications.alerts import ACTIONS, Alert, alerts_in, long_held_locks
+from apps.notifications.batches import once_for_batch
 from apps.notifications.models import Delivery, Notice
 from apps.notifications.sending import Lane, lane_empty, lanes_due
 from apps.notifications.wording import message_of
@@ -51,6 +52,7 @@ def _announce(alert: Alert) -> None:
         *(Delivery(channel_id=pk) for pk in sorted(audience.channel_ids_for(topic, run.stack))),
         *(Delivery(user_id=pk) for pk in sorted(user_ids)),
     ]
+    alert, deliveries = once_for_batch(alert, deliveries)
     if not deliveries:
         return
     fields = {

@@ -24,6 +24,7 @@ from apps.console.shared.spreadsheet import columns_as_csv, wants_csv
 from apps.discussions.reviews import asker_of
 from apps.policies.freezes import freezes_visible, windows_of
 from apps.repairs.services import stacks_needing_repair
+from apps.rollouts.selectors import UNBATCHED, batches_waiting
 from apps.runs import lifecycle
 from apps.runs.models import Run
 from apps.runs.selectors import runs_visible
@@ -75,7 +76,8 @@ def approvals(request: ConsoleRequest) -> HttpResponseBase:
         "pager": pager,
         "rows": _rows(repeats_marked(access, list(pager.page)), recount).values(),
         "emergencies": run_rows(emergencies, recount.quorums),
-        "batches": batches_of(access, recount),
+        "batches": batches_of(access, recount, UNBATCHED, statuses=lifecycle.WAITING),
+        "numbered_batches": batches_waiting(access),
         "to_confirm": _accounts_to_confirm(access),
         "freezes": [each for each in windows_of(freezes_visible(access)) if each.has_begun],
     }
