@@ -35,10 +35,11 @@ def approvals_repeated(user_id: int | None, run_ids: Collection[int]) -> dict[in
 
     It takes one query if there is none.
     """
-    mine = Decision.objects.filter(user=user_id, withdrawn_at=None)
+    mine = Decision.objects.filter(user=user_id)
     compared = StoredCode.objects.filter(
-        Exists(mine.filter(run=OuterRef("earlier"), approves=True)),
+        Exists(mine.filter(run=OuterRef("earlier"), approves=True, withdrawn_at=None)),
         ~Exists(mine.filter(run=OuterRef("run"))),
+        ~Q(run__requester=user_id),
         run__in=run_ids,
         run__status__in=WAITING,
     )

@@ -5,6 +5,7 @@ A document there is left unwatched only if nothing here has come across it.
 
 import re
 
+from iacportal.git.tree import MAX_PATH_BYTES
 from iacportal.tf.language.reads.paths import NamedPaths, known_part, words
 from iacportal.tf.language.reads.shell import is_shell_script, shell_reads
 from iacportal.tf.language.reads.values import UNKNOWN
@@ -20,7 +21,7 @@ def open_text(paths: NamedPaths, text: str, *, is_path: bool = False) -> None:
     # In prose, a word needs more than a folder's name to be taken for one.
     inside = (word for word in words(text) if word.strip("./") and {*word} & {*"./"})
     for each in (text, *inside):
-        if each and (is_path or known_part(each)):
+        if 0 < len(each) <= MAX_PATH_BYTES and (is_path or known_part(each)):
             for path in paths.meanings(each, paths.root, guess=False):
                 # Only what exists, so that no other text ends up in a manifest.
                 if paths.exists(path):
