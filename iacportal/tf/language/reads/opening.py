@@ -30,7 +30,8 @@ def open_text(paths: NamedPaths, text: str, *, is_path: bool = False) -> None:
 
 def open_command(paths: NamedPaths, text: str, folders: list[str]) -> None:
     """`folders` are those that it may be run in."""
-    pending, seen = [text], set()
+    pending = [text]
+    seen: set[str] = set()
     while pending:
         if (reads := shell_reads(pending.pop())) is None:
             paths.open(".")
