@@ -174,6 +174,20 @@ def test_a_range_that_a_stranger_added_to_the_stacks_own_rule_is_drift():
     assert rules(drifted("aws_security_group", {"id": "sg-1"}, {}, wrong_way, child)) == ["drift"]
 
 
+def test_a_pool_does_not_excuse_an_edit_to_the_clusters_own_pool_of_the_same_size():
+    was, now = (
+        {"node_config": [{"machine_type": "e2-small", "image_type": image}]}
+        for image in ("COS_CONTAINERD", "UBUNTU_CONTAINERD")
+    )
+    pool = held("google_container_node_pool", {"cluster": "a", **was})
+
+    def found(*, has_own_pool):
+        cluster = {"name": "a", "remove_default_node_pool": not has_own_pool}
+        return rules(drifted("google_container_cluster", cluster, was, now, pool))
+
+    assert (found(has_own_pool=True), found(has_own_pool=False)) == (["drift"], [])
+
+
 def test_only_a_child_that_the_stack_has_made_for_this_parent_counts():
     kind, values = ATTACHMENT
     imported = held(kind, values)

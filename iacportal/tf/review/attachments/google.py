@@ -138,7 +138,7 @@ LINKS = (
     Link("google_container_cluster", "node_config", "google_container_node_pool",
          f"cluster={_NAMED}",
          blocks("node_config", "machine_type disk_size_gb service_account oauth_scopes"),
-         is_whole=True),
+         is_whole=True, agrees=lambda _, cluster: bool(cluster.get("remove_default_node_pool"))),
 
     *(Link(f"google_compute_{kind}", name, f"google_compute_{kind}_rule", "security_policy=name|id",
            entry("priority action preview description match"), key="priority")
