@@ -102,7 +102,7 @@ def last_apply(stack: Stack) -> LastRun:
 def _clean_plan_after(job: Job) -> Run | None:
     """A plan of the whole branch, made since the job and any recovery, that had nothing to do."""
     is_clean = Q(run__kind=Run.Kind.PLAN, run__status=Status.NO_CHANGES) | Q(
-        run__drift_result__outcome="in_sync"
+        run__drift_result__outcome__in=("in_sync", "informational")
     )
     later = job.stack.jobs.filter(
         is_clean,

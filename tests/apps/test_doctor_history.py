@@ -66,11 +66,12 @@ def test_only_a_later_clean_plan_of_everything_settles_a_failed_apply(cast, stac
     assert records.last_apply(stack).outcome == "failed"
 
 
-def test_a_drift_check_in_sync_settles_a_failed_plan_and_a_failed_apply(cast, stack):
+@pytest.mark.parametrize("outcome", ["in_sync", "informational"])
+def test_a_drift_check_in_sync_settles_a_failed_plan_and_a_failed_apply(cast, stack, outcome):
     failed_apply(cast, stack)
     fail(planning(cast, stack))
     assert records.last_plan(stack).outcome == "failed"
-    drift_check(stack, "in_sync")
+    drift_check(stack, outcome)
     assert (records.last_plan(stack).outcome, records.last_apply(stack).outcome) == ("ok", "ok")
 
 
