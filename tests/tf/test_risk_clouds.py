@@ -42,6 +42,16 @@ def policy_rules(source, port, **more):
             "PROTECTED",
             "UNPROTECTED",
         ),
+        ("protection-off", "google_kms_crypto_key_version", "state", "ENABLED", "DISABLED"),
+        ("protection-off", "google_pubsub_subscription", "retain_acked_messages", True, False),
+        (
+            "protection-off",
+            "aws_s3_bucket_replication_configuration",
+            "rule",
+            [{"destination": [{"bucket": name}]} for name in "ab"],
+            [{"destination": [{"bucket": "a"}]}],
+        ),
+        ("protection-off", "aws_backup_plan", "rule.copy_action.destination_vault_arn", "a", None),
         ("protection-off", "google_spanner_instance", "force_destroy", False, True),
         (
             "protection-off",
@@ -104,6 +114,8 @@ def test_a_look_alike_is_quiet(change):
 
 
 CRITICAL = """aws_sqs_queue aws_sns_topic aws_sns_topic_subscription aws_cloudhsm_v2_hsm
+    aws_kms_custom_key_store aws_backup_logically_air_gapped_vault aws_docdb_cluster_snapshot
+    azurerm_redis_enterprise_database azurerm_netapp_snapshot google_dataproc_metastore_service
     aws_secretsmanager_secret_version aws_lb_listener aws_acmpca_certificate_authority
     azurerm_servicebus_queue azurerm_storage_queue azurerm_servicebus_topic azurerm_lb_rule
     azurerm_eventgrid_system_topic azurerm_servicebus_subscription azurerm_sql_database
@@ -133,6 +145,10 @@ def test_the_backup_of_a_database_is_not_taken_for_the_database():
     change = delete("azurerm_data_protection_backup_instance_postgresql_flexible_server")
 
     assert rules(change) == ["protection-off"]
+
+
+def test_ending_the_replication_of_a_file_system_needs_review():
+    assert rules(delete("aws_efs_replication_configuration")) == ["protection-off"]
 
 
 def test_a_new_value_for_an_aws_secret_is_routine():

@@ -37,6 +37,7 @@ def vault(*holders):
 
 
 FLAGGED = [
+    create("aws_default_network_acl", {"default_network_acl_id": "acl-1"}),
     create("google_project_iam_policy", iam_policy(VIEWERS, project="shop")),
     create("google_organization_iam_policy", iam_policy(VIEWERS, org_id="1")),
     create("google_pubsub_topic_iam_policy", iam_policy(VIEWERS, topic="orders")),
@@ -75,6 +76,7 @@ FLAGGED = [
 ]
 
 QUIET = [
+    create("aws_default_network_acl", {}, after_unknown={"default_network_acl_id": True}),
     create("google_project_iam_member", {"project": "shop", "role": "roles/viewer", "member": "a"}),
     create("google_kms_crypto_key_iam_binding", VIEWERS, after_unknown={"crypto_key_id": True}),
     update("google_project_iam_policy", iam_policy(OWNER), iam_policy(VIEWERS, OWNER)),

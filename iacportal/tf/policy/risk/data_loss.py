@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import inf
 
-from iacportal.tf.formats.jsontext import Json
+from iacportal.tf.formats.jsontext import Json, embedded_json
 from iacportal.tf.policy.findings import Finding
 from iacportal.tf.policy.risk.durations import magnitude
 from iacportal.tf.policy.risk.subject import (
@@ -43,6 +43,7 @@ class Retention(_InPlace, frozen=True):
     within: str = ""  # Blocks that each have their own, and are told apart by `key`.
     key: str = ""
     zero_is_off: bool = False  # Then a `Protection` reports it.
+    entry: str = ""  # Its name in the map at `path`, where the name has dots of its own.
 
     def paths(self) -> list[str]:
         return paths_within(self.within, self.path, self.key)
@@ -63,10 +64,17 @@ class Retention(_InPlace, frozen=True):
     def _limits(self, side: Block) -> dict[str, tuple[float, str]]:
         limits = {}
         for block in values_at(side, self.within):
-            values = [each for each in values_at(block, self.path) if each != ""]
+            values = [each for each in self._values(block) if each != ""]
             if known := [limit for each in values or [None] if (limit := self._limit(each))]:
                 limits[str(values_among(block, self.key))] = max(known)
         return limits
+
+    def _values(self, block: Json) -> list[Json]:
+        values = values_at(block, self.path)
+        if not self.entry:
+            return values
+        maps = (embedded_json(each) if type(each) is str else each for each in values)
+        return [each.get(self.entry) for each in maps if type(each) is dict]
 
     def _limit(self, value: Json) -> tuple[float, str] | None:
         size = self.unset if value is None else magnitude(value)
@@ -78,6 +86,11 @@ class Retention(_InPlace, frozen=True):
 def lifetime(path: str, within: str = "", key: str = "") -> Retention:
     """A limit that there need not be: 0, -1 and leaving it out all keep for ever."""
     return Retention(path, forever="0s?|-1", unset=inf, within=within, key=key)
+
+
+def kafka_retention(path: str) -> list[Check]:
+    """A topic's limits, in its map of Kafka settings. Left out, they are the broker's."""
+    return [Retention(path, forever="-1", entry=f"retention.{unit}") for unit in ("ms", "bytes")]
 
 
 class Parts(_InPlace, frozen=True):

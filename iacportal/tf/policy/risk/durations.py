@@ -19,6 +19,8 @@ def magnitude(value: Json) -> float | None:
     text = str(value).strip()
     if re.fullmatch(f"-?{_NUMBER}", text):
         return float(text)
+    if tier := re.fullmatch(rf"continuous({_NUMBER})days", text.lower()):  # Cosmos DB's backups.
+        return float(tier[1]) * _DAY
     if text and len(text) < 64 and (found := _DURATION.fullmatch(text.lower())):
         return _seconds(found[1] or "", _DATE_UNITS) + _seconds(found[2], _UNITS)
     try:

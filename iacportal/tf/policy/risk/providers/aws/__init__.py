@@ -39,7 +39,8 @@ _CRITICAL = {
     "topic": "aws_sns_topic aws_cloudwatch_event_bus",
     "subscription": "aws_sns_topic_subscription",
     "backup": """aws_backup_vault aws_db_snapshot aws_db_cluster_snapshot aws_ebs_snapshot
-        aws_ebs_snapshot_copy""",
+        aws_ebs_snapshot_copy aws_backup_logically_air_gapped_vault aws_docdb_cluster_snapshot
+        aws_neptune_cluster_snapshot aws_redshift_cluster_snapshot""",
     "log store": "aws_cloudwatch_log_group aws_cloudtrail_event_data_store",
     "address": """aws_eip aws_lightsail_static_ip aws_globalaccelerator_accelerator aws_lb aws_alb
         aws_elb aws_cloudfront_distribution""",
@@ -60,7 +61,8 @@ _CRITICAL = {
         aws_iam_saml_provider aws_iam_access_key aws_cognito_user_pool aws_cognito_identity_pool
         aws_identitystore_user aws_identitystore_group aws_directory_service_directory""",
     "key": """aws_kms_key aws_kms_external_key aws_kms_replica_key aws_kms_replica_external_key
-        aws_cloudhsm_v2_cluster aws_cloudhsm_v2_hsm aws_key_pair""",
+        aws_cloudhsm_v2_cluster aws_cloudhsm_v2_hsm aws_key_pair aws_kms_custom_key_store
+        aws_paymentcryptography_key""",
     "certificate authority": "aws_acmpca_certificate_authority",
     "secret": "aws_secretsmanager_secret aws_secretsmanager_secret_version aws_ssm_parameter",
     "registry": """aws_ecr_repository aws_ecrpublic_repository aws_codeartifact_domain
@@ -78,6 +80,7 @@ _GUARDS = {
     "aws_s3_bucket_object_lock_configuration": Guard(DELETION, "bucket"),
     "aws_backup_vault_lock_configuration": Guard(DELETION, "backup_vault_name"),
     "aws_s3_bucket_replication_configuration": Guard(BACKUPS, "bucket"),
+    "aws_efs_replication_configuration": Guard(BACKUPS, "source_file_system_id"),
     "aws_efs_backup_policy": Guard(BACKUPS, "file_system_id"),
     """aws_backup_plan aws_backup_selection aws_dlm_lifecycle_policy
     aws_db_instance_automated_backups_replication""": Guard(BACKUPS),

@@ -205,6 +205,12 @@ LOCKOUTS: dict[str, list[Check]] = {
             "all rules of a VPC's default security group", parent=Parent("aws_vpc", "vpc_id")
         )
     ],
+    "aws_default_network_acl": [
+        Authoritative(
+            "all rules of a VPC's default network ACL",
+            parent=Parent("aws_vpc", "default_network_acl_id"),
+        )
+    ],
     "aws_kms_key_policy": [
         Authoritative("a key's whole policy", parent=Parent("aws_kms_key", "key_id"))
     ],

@@ -1,6 +1,6 @@
 """Amazon Web Services: settings that decide how long data is kept, and in how many copies."""
 
-from iacportal.tf.policy.risk.data_loss import Copies, Parts, Retention, lifetime
+from iacportal.tf.policy.risk.data_loss import Copies, Parts, Retention, kafka_retention, lifetime
 from iacportal.tf.policy.risk.expiry import POSITIVE, Expiry
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.subject import Check
@@ -87,6 +87,7 @@ DATA_LOSS: dict[str, list[Check]] = {
         Retention("retention_period_in_days")
     ],
     "aws_kinesis_video_stream": [Retention("data_retention_in_hours")],
+    "aws_msk_topic": kafka_retention("configs"),
     "aws_sqs_queue": [Retention("message_retention_seconds")],
     "aws_db_instance aws_rds_cluster aws_docdb_cluster aws_neptune_cluster": [
         Retention("backup_retention_period", zero_is_off=True)

@@ -88,6 +88,12 @@ PROTECTIONS: dict[str, list[Check]] = {
         Protection(PUBLIC_BLOCK, _BLOCKS, born_on=True)
     ],
     "aws_ecr_repository": [waiver(DELETION, "force_delete")],
+    "aws_s3_bucket_replication_configuration": [
+        Protection(BACKUPS, "rule.destination.bucket", itemised=True)
+    ],
+    "aws_backup_plan": [
+        Protection(BACKUPS, "rule.copy_action.destination_vault_arn", itemised=True)
+    ],
     "aws_backup_vault": [waiver(DELETION, "force_destroy")],
     "aws_secretsmanager_secret": [Protection(DELETION, "recovery_window_in_days")],
     "aws_kms_key": [Protection(ENCRYPTION, "is_enabled")],

@@ -28,7 +28,8 @@ _CRITICAL = {
         azurerm_cosmosdb_account azurerm_cosmosdb_*_database azurerm_cosmosdb_sql_container
         azurerm_cosmosdb_mongo_collection azurerm_cosmosdb_*table azurerm_cosmosdb_*_keyspace
         azurerm_cosmosdb_*_cluster azurerm_mongo_cluster azurerm_redis_cache azurerm_managed_redis
-        azurerm_redis_enterprise_cluster azurerm_kusto_cluster azurerm_kusto_database
+        azurerm_redis_enterprise_cluster azurerm_redis_enterprise_database
+        azurerm_kusto_cluster azurerm_kusto_database
         azurerm_synapse_workspace azurerm_synapse_sql_pool azurerm_search_service
         azurerm_storage_table azapi_resource/Microsoft.Sql/servers azapi_resource/*/databases
         azapi_resource/*/flexibleServers azapi_resource/*/databaseAccounts""",
@@ -44,7 +45,7 @@ _CRITICAL = {
     "subscription": """azurerm_servicebus_subscription azurerm_eventgrid_event_subscription
         azurerm_eventgrid_system_topic_event_subscription azurerm_eventhub_consumer_group""",
     "backup": """azurerm_recovery_services_vault azurerm_data_protection_backup_vault
-        azurerm_snapshot""",
+        azurerm_snapshot azurerm_netapp_snapshot""",
     "log store": "azurerm_log_analytics_workspace",
     "address": """azurerm_public_ip azurerm_public_ip_prefix azurerm_lb azurerm_application_gateway
         azurerm_cdn_frontdoor_profile azapi_resource/*/publicIPAddresses""",

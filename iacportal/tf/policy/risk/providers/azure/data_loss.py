@@ -13,7 +13,7 @@ _DELETIONS = (
     "version.delete_after_days_since_creation",
 )
 _TIERS = ("daily", "weekly", "monthly", "yearly")
-_GEO_REDUNDANT = "(ra)?gz?rs|geo(redundant)?"
+_GEO_REDUNDANT = "(ra)?gz?rs|geo(redundant|zone)?"
 
 DATA_LOSS: dict[str, list[Check]] = {
     "azurerm_storage_management_policy": [
@@ -47,6 +47,7 @@ DATA_LOSS: dict[str, list[Check]] = {
     "azurerm_cosmosdb_account": [
         Parts("geo_location.location"),
         Retention("backup.retention_in_hours", zero_is_off=True),
+        Retention("backup.tier"),
         Copies("backup.storage_redundancy", _GEO_REDUNDANT),
     ],
     "azurerm_kusto_database": [lifetime("soft_delete_period")],
@@ -84,6 +85,9 @@ DATA_LOSS: dict[str, list[Check]] = {
     "azurerm_mssql_database": [
         Retention("short_term_retention_policy.retention_days"),
         Copies("read_replica_count"),
+    ],
+    "azurerm_mssql_database azurerm_mssql_managed_instance": [
+        Copies("storage_account_type", _GEO_REDUNDANT)
     ],
     "azurerm_mssql_managed_database": [Retention("short_term_retention_days")],
     "azurerm_mssql_database azurerm_mssql_managed_database": [

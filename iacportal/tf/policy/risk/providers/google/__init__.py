@@ -16,7 +16,8 @@ _CRITICAL = {
         google_spanner_database google_bigtable_instance google_bigtable_table
         google_bigquery_dataset google_bigquery_table google_firestore_database
         google_alloydb_cluster google_alloydb_instance google_redis_instance google_redis_cluster
-        google_memorystore_instance google_firebase_database_instance""",
+        google_memorystore_instance google_firebase_database_instance
+        google_dataproc_metastore_service""",
     "disk": """google_compute_disk google_compute_region_disk google_filestore_instance
         google_netapp_volume""",
     "bucket": "google_storage_bucket",

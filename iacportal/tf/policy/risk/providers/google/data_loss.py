@@ -1,6 +1,6 @@
 """Google Cloud: settings that decide how long data is kept, and in how many copies."""
 
-from iacportal.tf.policy.risk.data_loss import Copies, Parts, Retention, lifetime
+from iacportal.tf.policy.risk.data_loss import Copies, Parts, Retention, kafka_retention, lifetime
 from iacportal.tf.policy.risk.expiry import Expiry
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.subject import Check
@@ -87,6 +87,7 @@ DATA_LOSS: dict[str, list[Check]] = {
         Retention("message_retention_duration"),
         lifetime("expiration_policy.ttl"),
     ],
+    "google_managed_kafka_topic": kafka_retention("configs"),
     "google_pubsub_lite_topic": [lifetime("retention_config.period")],
     "google_secret_manager_secret google_secret_manager_regional_secret": [
         lifetime("ttl"),

@@ -71,6 +71,8 @@ PROTECTIONS: dict[str, list[Check]] = {
     "google_compute_disk google_compute_region_disk": [
         Protection(ENCRYPTION, "disk_encryption_key")
     ],
+    "google_kms_crypto_key_version": [Protection(ENCRYPTION, "state", off="disabled|destroy.*")],
+    "google_pubsub_subscription": [Protection(BACKUPS, "retain_acked_messages")],
     "google_pubsub_topic": [Protection(ENCRYPTION, "kms_key_name")],
     "google_compute_subnetwork": [Protection(LOGGING, "log_config enable_flow_logs", any_of=True)],
     "google_compute_firewall": [Protection(LOGGING, "log_config enable_logging", any_of=True)],
