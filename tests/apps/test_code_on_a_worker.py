@@ -5,6 +5,10 @@ import secrets
 import pytest
 from django.test import override_settings
 
+from apps.plans.models import StoredCode
+from iacportal.code_upload import Entry, pack
+from tests.support import units
+from tests.support.api_calls import calling_as
 from tests.support.portal_in_process import PortalInProcess
 from tests.support.repos import Repo
 
@@ -103,3 +107,25 @@ def test_a_force_push_and_a_cut_are_told(portal, repo, tmp_path):
     [finding] = [each for each in run["findings"] if each["rule"] == "code-incomplete"]
     assert "app/huge.txt" in finding["message"]
     assert "This view is incomplete" in portal.page(f"/runs/{run['id']}/code/card/")
+
+
+def test_uploaded_code_is_compared_with_the_last_apply(portal, repo):
+    slug = stack_of(portal, repo)
+    portal.ship(slug)
+    files = {"app/main.tf": MAIN % ("a", "false"), "app/live.txt": 'region = "walrus-one"\n'}
+    archive = pack(Entry(path, "file", text.encode()) for path, text in files.items())
+    sent = calling_as(portal.cast.requester).ok("POST", f"/stacks/{slug}/uploaded-code", archive)
+    code = code_of(portal, portal.expect(sent, "finished"))
+    [file] = code["files"]
+    assert (code["commit"], code["notes"], file["added"], file["removed"]) == ("", [], 1, 1)
+
+
+def test_a_unit_shows_its_source_and_hides_its_inputs(portal, repo):
+    config = units.unit(inputs='name = "walrus"')
+    repo.commit({"live/web/terragrunt.hcl": config, "modules/thing/main.tf": units.MODULE})
+    run = portal.plan(portal.add_stack("unit", repo, path="live/web"))
+    code = code_of(portal, run)
+    assert '+name = "(sensitive)"' in code["files"][0]["diff"]
+    assert code["resources"]["terraform_data.it"][0]["path"] == "modules/thing/main.tf"
+    assert portal.admin.call("DELETE", "/stacks/unit").status_code == 204
+    assert not StoredCode.objects.filter(run=run["id"]).exists()
