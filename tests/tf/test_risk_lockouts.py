@@ -36,7 +36,18 @@ def vault(*holders):
     return {"access_policy": [{"object_id": each} for each in holders]}
 
 
+def denying(action="s3:*", **condition):
+    statement = {"Effect": "Deny", "Principal": "*", "Action": action, "Condition": condition}
+    return {"bucket": "files", "policy": json.dumps({"Statement": [statement]})}
+
+
+ONLY_APP = denying(StringNotLike={"aws:PrincipalArn": ["arn:aws:iam::111122223333:role/app"]})
+ONLY_TLS = denying(Bool={"aws:SecureTransport": "false"})
+
 FLAGGED = [
+    create("aws_s3_bucket_policy", denying()),
+    create("aws_s3_bucket_policy", ONLY_APP),
+    update("aws_s3_bucket_policy", ONLY_TLS, denying(NotIpAddress={"aws:SourceIp": "192.0.2.1"})),
     create("aws_default_network_acl", {"default_network_acl_id": "acl-1"}),
     create("google_project_iam_policy", iam_policy(VIEWERS, project="shop")),
     create("google_organization_iam_policy", iam_policy(VIEWERS, org_id="1")),
@@ -76,6 +87,9 @@ FLAGGED = [
 ]
 
 QUIET = [
+    create("aws_s3_bucket_policy", ONLY_TLS),
+    create("aws_s3_bucket_policy", denying("s3:DeleteBucket")),
+    update("aws_s3_bucket_policy", ONLY_APP, ONLY_TLS),
     create("aws_default_network_acl", {}, after_unknown={"default_network_acl_id": True}),
     create("google_project_iam_member", {"project": "shop", "role": "roles/viewer", "member": "a"}),
     create("google_kms_crypto_key_iam_binding", VIEWERS, after_unknown={"crypto_key_id": True}),
@@ -117,6 +131,8 @@ def test_nobody_has_access_to_lose_on_what_the_same_plan_creates():
 
     assert rules(create("google_storage_bucket", {"name": "files"}), on_bucket) == []
     assert rules(create("aws_iam_role", {"name": "app"}), on_role) == []
+    on_files = create("aws_s3_bucket_policy", ONLY_APP)
+    assert rules(create("aws_s3_bucket", {"bucket": "files"}), on_files) == []
     assert rules(create("google_storage_bucket", {"name": "b"}), on_bucket) == ["access-replaced"]
     assert rules(create("aws_iam_user", {"name": "app"}), on_role) == ["access-replaced"]
 

@@ -1,4 +1,4 @@
-"""AWS policy documents, reduced to the wide things that they allow."""
+"""AWS policy documents, reduced to the wide things that they allow or deny."""
 
 import re
 from collections.abc import Iterator
@@ -28,6 +28,7 @@ _WILDCARD = (
 )
 # Whoever has these can give themselves the rest, so trading `*` for them narrows nothing.
 _SELF_GRANTING = r"(iam|organizations|sso):\*"
+_WHOLE_SERVICE = r"([^:]*:)?\*"
 _ANYONE = r"\*|arn:[^:]*:iam::\*:(root|\*|role/\*|user/\*)"
 _ACCOUNT = r"arn:[^:]*:iam::\d+:root|\d{12}"
 _SHARED_ISSUER = r".*(token\.actions\.githubusercontent\.com|/gitlab\.com|/app\.terraform\.io)"
@@ -104,6 +105,31 @@ class PolicyDocument(Check, frozen=True):
         if self.trusts_account and principals and is_own:
             return []
         return [each for each in statement.actions if "*" in each and matches(_WILDCARD, each)]
+
+
+def shutting_out(document: Json) -> set[bytes]:
+    """Its statements that deny a whole service to everyone, or to all but some callers."""
+    found = set()
+    for statement in values_at(document, "Statement"):
+        if type(statement) is not dict or not matches("deny", statement.get("Effect")):
+            continue
+        conditions = sorted(_conditions(statement.get("Condition")))
+        principals = [*values_at(statement, "Principal"), *values_at(statement, "Principal.AWS")]
+        is_whole = any(matches(_WHOLE_SERVICE, each) for each in values_at(statement, "Action"))
+        if (
+            ("*" in principals or "NotPrincipal" in statement)
+            and (is_whole or "NotAction" in statement)
+            and all(_excepts_callers(*each) for each in conditions)
+        ):
+            found.add(fingerprint({key: statement[key] for key in statement.keys() - {"Sid"}}))
+    return found
+
+
+def _excepts_callers(operator: str, key: str, values: list[str]) -> bool:
+    """Whether it only spares some callers from a deny. One that demands TLS does not."""
+    if matches("aws:(viaawsservice|principalisawsservice)", key):
+        return values == ["false"]
+    return "not" in operator.lower() and matches(_IDENTIFYING, key)
 
 
 def _may_be_wide(document: str) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from iacportal.tf.formats.plan import ResourceChange
 from iacportal.tf.policy.findings import Finding
 from iacportal.tf.policy.risk.configuration import Configuration
+from iacportal.tf.policy.risk.iam_documents import shutting_out
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.subject import (
     Block,
@@ -127,4 +128,30 @@ class Switchover(Check, frozen=True):
                 subject.resource.address,
                 f"After this change {self.voided} no longer count, and everyone who relies on "
                 "them is locked out. Give them access in the new way first.",
+            )
+
+
+class DeniesEveryone(Check, frozen=True):
+    """An AWS resource policy, whose deny beats whatever other policies allow."""
+
+    parent: Parent | None = None  # Given if the policy is a resource of its own.
+
+    def paths(self) -> list[str]:
+        return ["policy", *(self.parent.paths() if self.parent else [])]
+
+    def judges_creates(self) -> bool:
+        return self.parent is not None
+
+    def findings(self, subject: Subject) -> Iterator[Finding]:
+        old, new = (
+            {denial for each in values_at(side, "policy") for denial in shutting_out(each)}
+            for side in (subject.before, subject.after)
+        )
+        has_users = not subject.is_new or (self.parent and self.parent.is_taken_over(subject))
+        if new - old and has_users:
+            yield _RULE.finding(
+                subject.resource.address,
+                "Its policy denies everything to all but the callers that it names, whatever "
+                "their own policies allow. Check that those include everyone who uses it today, "
+                "and this stack's own roles.",
             )

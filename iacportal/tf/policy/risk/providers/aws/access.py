@@ -3,7 +3,7 @@
 from iacportal.tf.policy.risk.grants import Grant
 from iacportal.tf.policy.risk.iam_documents import PolicyDocument
 from iacportal.tf.policy.risk.ingress import Ingress
-from iacportal.tf.policy.risk.lockouts import Authoritative, Switchover
+from iacportal.tf.policy.risk.lockouts import Authoritative, DeniesEveryone, Switchover
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.settings import Public
 from iacportal.tf.policy.risk.subject import Check
@@ -214,6 +214,14 @@ LOCKOUTS: dict[str, list[Check]] = {
     "aws_kms_key_policy": [
         Authoritative("a key's whole policy", parent=Parent("aws_kms_key", "key_id"))
     ],
+    "aws_s3_bucket_policy": [DeniesEveryone(Parent("aws_s3_bucket", "bucket"))],
+    "aws_sqs_queue_policy": [DeniesEveryone(Parent("aws_sqs_queue", "queue_url"))],
+    "aws_ecr_repository_policy": [DeniesEveryone(Parent("aws_ecr_repository", "repository"))],
+    "aws_efs_file_system_policy": [DeniesEveryone(Parent("aws_efs_file_system", "file_system_id"))],
+    "aws_secretsmanager_secret_policy": [
+        DeniesEveryone(Parent("aws_secretsmanager_secret", "secret_arn"))
+    ],
+    "aws_s3_bucket aws_sqs_queue aws_secretsmanager_secret aws_kms_key": [DeniesEveryone()],
     "aws_lakeformation_data_lake_settings": [
         Authoritative(
             "the list of the data lake's administrators",
