@@ -13,8 +13,9 @@ import msgspec
 from django.db.models import Count, Sum
 from django.db.models.functions import Length
 
-from apps.plans.models import Change, Finding
+from apps.plans.models import Change, Finding, StoredCode
 from apps.runs.models import Run
+from iacportal.tf.code_diff.model import CodeDiff, Line
 from iacportal.tf.masking.scrubber import HIDDEN
 from iacportal.tf.review.plan_review import Row
 
@@ -23,7 +24,7 @@ MOST_CHARACTERS = 250_000
 
 
 class Entry(NamedTuple):
-    """A change with its action, or a finding with its level."""
+    """A change with its action, a finding with its level, or a file's commands with its status."""
 
     subject: str
     action: str
@@ -67,6 +68,14 @@ def outlines_of(runs: Sequence[Run]) -> dict[int, Outline]:
     findings = Finding.objects.filter(run__in=ids)
     for finding in findings.order_by("rule", "level", "is_on_change", "address", "message"):
         _add_finding(outlines[finding.run_id or 0], finding)
+    folders = {run.pk: run.stack.path for run in runs}
+    for code in StoredCode.objects.filter(run__in=ids, earlier=None).iterator(chunk_size=20):
+        commands = _commands_in(code.diff, folders[code.run_id])
+        if sum(len(line.text) for *_, lines in commands for line in lines) > MOST_CHARACTERS:
+            del outlines[code.run_id]
+            continue
+        for each in commands:
+            _add_commands(outlines[code.run_id], *each)
     return outlines
 
 
@@ -154,3 +163,24 @@ def _add_finding(outline: Outline, finding: Finding) -> None:
     outline.entries.append(Entry(subject, finding.level, b""))
     for attribute in ("address", "message", "snippet"):
         outline.add_value(Place(subject, attribute), Value(None, getattr(finding, attribute)))
+
+
+def _commands_in(code: CodeDiff, folder: str) -> list[tuple[str, str, list[Line]]]:
+    """New or changed commands and scripts. No plan shows them, so equal plans can differ here."""
+    found = []
+    for file in code.files:
+        path = file.path.removeprefix(f"{folder}/")
+        if file.commands:
+            lines = [line for line in file.lines if line.runs]
+            found.append((f"commands in {path}", file.status, lines))
+        elif file.kind == "script":
+            lines = [line for line in file.lines if line.op != " "]
+            found.append((f"the script {path}", file.status, lines))
+    return sorted(found, key=lambda each: each[0])
+
+
+def _add_commands(outline: Outline, subject: str, status: str, lines: list[Line]) -> None:
+    outline.entries.append(Entry(subject, status, "".join(line.op for line in lines).encode()))
+    for line in lines:
+        value = Value(line.text, None) if line.op == "-" else Value(None, line.text)
+        outline.add_value(Place(subject, f"line {line.new or line.old}"), value)
