@@ -40,8 +40,9 @@ def who_confirms(user: User) -> str:
 
 def why_unconfirmed(actor: Actor) -> str:
     """Empty for an account that needs no confirming."""
-    openings = Opening.objects.filter(user=actor.user_id).select_related("by", "user")
-    if (opening := openings.last()) is None:
+    openings = Opening.objects.filter(user=actor.user_id)
+    # There is usually none, which is far cheaper to learn without the joins.
+    if not (opening := openings.exists() and openings.select_related("by", "user").last()):
         return ""
     return (
         f"Your account cannot approve until it is confirmed, because {opening}. "
