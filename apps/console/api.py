@@ -33,7 +33,15 @@ from apps.console.shared.api.bodies import refusing_unread_body
 from apps.console.shared.api.routing import PortalApi
 from apps.console.shared.api.storable import refusing_unstorable
 from apps.console.signon import api as signon
-from apps.console.stacks.api import ansible, bulk, contents, settings, stacks, uploaded_code
+from apps.console.stacks.api import (
+    ansible,
+    bulk,
+    contents,
+    promotion,
+    settings,
+    stacks,
+    uploaded_code,
+)
 from apps.console.state import api as state
 from apps.console.system import api as system
 from apps.console.variables.api import sets, variables
@@ -44,7 +52,7 @@ from apps.core.errors import Invalid, PortalError
 logger = logging.getLogger(__name__)
 
 _BY_TAG = {
-    "stacks": [stacks, contents, bulk],
+    "stacks": [stacks, contents, bulk, promotion],
     "runs": [lists, runs, details, uploaded_code, code_changes, discussion],
     "uploads": [uploads],
     "doctor": [doctor],

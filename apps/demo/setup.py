@@ -40,6 +40,7 @@ STACKS = (
     ("prod-web", "platform", "live/prod/web", "Storefront", "shop", "The shop's web servers"),
     ("prod-database", "platform", "live/prod/database", "Storefront", "shop", "Orders database"),
 )
+_PROMOTED_FROM = {"prod-network": "dev-network", "prod-web": "dev-web"}
 AWS_STACKS = ("dev-aws", "prod-aws")
 
 READER, UPSTREAM = "dev-web", "dev-network"
@@ -164,6 +165,7 @@ def _create_stacks(teams: dict[str, Team]) -> None:
             owner_team=teams[team],
             tags=[tag],
             description=description,
+            promoted_from=_PROMOTED_FROM.get(slug),
         )
     database = Stack.objects.get(slug="prod-database")
     token = secrets.token_hex(16)

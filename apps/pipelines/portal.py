@@ -11,6 +11,7 @@ from apps.credentials.grants import Grant
 from apps.pipelines.errors import GateCheck
 from apps.pipelines.spec import Phase
 from apps.plans.manifest import Backend, Manifest, StateRevision
+from apps.promotions.record import Record
 from apps.verification.report import Probing, Report
 from iacportal.git import Commit, HostAccess
 from iacportal.probes.checks import Spec as ProbeSpec
@@ -184,6 +185,7 @@ class Planned(Struct, frozen=True):
     # Since the last apply, and since each of the task's earlier plans.
     code: CodeDiff | None = None
     code_since_earlier: list[CodeDiff] = []
+    promotion: Record | None = None
 
 
 class RehearsalNotes(TypedDict, total=False):

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from apps.plans.manifest import Manifest
+from apps.promotions.record import History
 from iacportal.git import HostAccess
 from iacportal.tf.code_diff.model import Base
 from iacportal.tf.doctor import facts
@@ -152,12 +153,25 @@ class Rescue(Struct, frozen=True):
     manifest: Manifest | None
 
 
+class FirstStack(Struct, frozen=True):
+    """The one that a stack is promoted from: enough to tell which files it reads."""
+
+    id: int
+    stack: StackSpec
+    # Without their secret values.
+    variables: list[Variable]
+    history: History
+    is_archived: bool = False
+    shares_repository: bool = True
+
+
 class PlanTask(Struct, frozen=True, tag=True):
     basis: Basis
     seals: bool
     # What its code is compared with: the last apply, and plans that someone has approved.
     applied: Base | None = None
     earlier: list[Base] = []
+    first: FirstStack | None = None
 
 
 class ApplyTask(Struct, frozen=True, tag=True):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -24,8 +24,10 @@ REFUSALS = "refusals"
 MAX_NUMBER = 2**63 - 1
 EARLIEST, LATEST = date(1970, 1, 1), date(9998, 12, 31)
 
-_UPSTREAM_IN = {
-    "upstream": re.compile(r"(?P<slug>.+)"),
+_NAME = re.compile(r"(?P<slug>.+)")
+_STACK_NAMED_IN = {
+    "upstream": _NAME,
+    "promoted_from": _NAME,
     # As the portal once worded a dependent stack's plan. The log cannot be rewritten.
     "reason": re.compile(r"The outputs of (?P<slug>\S+) changed in run \d+\."),
 }
@@ -83,17 +85,17 @@ class Search:
         found = {*chain(*(part.filter(older).reverse()[: size + 1] for part in self._parts))}
         events = sorted(found, key=lambda event: -event.sequence)[:size]
         entries = list(map(entry_of, events))
-        self._hide_upstreams(entries)
+        self._hide_other_stacks(entries)
         comments.texts_fill_in(e.details for e in entries if e.event.action == comments.ADDED)
         return Page(entries, events[-1].sequence if len(found) > size else None)
 
-    def _hide_upstreams(self, entries: list[Entry]) -> None:
+    def _hide_other_stacks(self, entries: list[Entry]) -> None:
         """As the stack's page does, for one on which the viewer has no role."""
         naming = [
-            (entry.details, field, found)
+            (holder, field, found)
             for entry in entries
-            for field, pattern in _UPSTREAM_IN.items()
-            if (found := pattern.fullmatch(str(entry.details.get(field, ""))))
+            for holder, field, pattern in _places_of_stack_names(entry.details)
+            if (found := pattern.fullmatch(str(holder.get(field) or "")))
         ]
         named = self._access.stacks().filter(slug__in=[found["slug"] for *_, found in naming])
         visible = set(named.values_list("slug", flat=True))
@@ -108,6 +110,16 @@ class Search:
         while page.next_before:
             page = self.page(before=page.next_before, size=_EXPORT_BATCH)
             yield from page.entries
+
+
+def _places_of_stack_names(
+    details: dict[str, Any],
+) -> Iterator[tuple[dict[str, Any], str, re.Pattern[str]]]:
+    for field, pattern in _STACK_NAMED_IN.items():
+        if isinstance(change := details.get(field), dict):
+            yield from ((change, side, pattern) for side in ("before", "after"))
+        else:
+            yield details, field, pattern
 
 
 class _Tenure(NamedTuple):

@@ -46,6 +46,11 @@ class StackForm(EditForm):
         widget=line("live/prod/network"),
         help_text="The root module's folder. Blank is the top of the repository.",
     )
+    promoted_from = forms.ChoiceField(
+        required=False,
+        help_text="The stack that goes first. Until it has applied and verified a change to the "
+        "code that both read, this stack's plan of that change needs review.",
+    )
     engine = forms.ChoiceField(choices=Stack.Engine.choices)
     engine_version = forms.CharField(
         required=False,
@@ -74,6 +79,12 @@ class StackForm(EditForm):
         widget=lines(2),
         help_text="One a line, from the top of the repository. A change to one makes a waiting "
         "plan stale, as it does in the stack's folder, local modules and var files.",
+    )
+    documentation_paths = ListField(
+        label="Documentation",
+        widget=lines(2),
+        help_text="Patterns such as docs/ or *.png, one a line. Like *.md, these files neither "
+        "start a plan nor make one stale, unless the code may read them.",
     )
     lock_timeout_seconds = forms.IntegerField(
         label="Wait for a lock", min_value=0, help_text="In seconds."
@@ -111,6 +122,11 @@ class StackForm(EditForm):
         repository.queryset = repositories_usable(access)
         if not access.is_portal_admin:
             repository.help_text = "An administrator of the whole portal can choose any other."
+        others = access.stacks().filter(archived_at=None).exclude(slug=self.initial.get("slug"))
+        # The present one may be archived, or hidden from this person.
+        names = {*others.values_list("slug", flat=True), self.initial.get("promoted_from") or ""}
+        first = cast(forms.ChoiceField, self.fields["promoted_from"])
+        first.choices = [(name, name or "No other stack") for name in sorted({"", *names})]
 
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:

@@ -16,6 +16,7 @@ from apps.core.errors import Forbidden, Invalid
 from apps.retention.deleting import deletion_refusal, stack_delete
 from apps.stacks.effective import sets_of
 from apps.stacks.models import Stack
+from apps.stacks.services.promotion import first_stack_shown
 from apps.stacks.services.stacks import (
     repositories_usable,
     stack_create,
@@ -47,7 +48,10 @@ def new(request: ConsoleRequest) -> HttpResponse:
 @editing(Stack, "slug", column="slug")
 def general(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = stack_to_show(request, slug)
-    saved = model_to_dict(stack) | {"tags": [tag.name for tag in stack.tags.all()]}
+    saved = model_to_dict(stack) | {
+        "tags": [tag.name for tag in stack.tags.all()],
+        "promoted_from": first_stack_shown(request.access, stack),
+    }
     form = StackForm(posted(request), initial=saved, access=request.access)
     if form.is_valid():
         with form.showing_refusals():
@@ -66,6 +70,12 @@ def archive(request: ConsoleRequest, slug: str) -> HttpResponse:
     stack = stack_to_change(request, slug)
     stack_set_archived(actor=request.access.actor, stack=stack, archived=True)
     messages.success(request, f"Archived {stack}. Its state and history are kept.")
+    if stack.promoted_to.filter(archived_at=None).exists():
+        messages.warning(
+            request,
+            f"Other stacks are promoted from {stack}. Until they are promoted from another, each "
+            "new change to the code that they share with it needs review.",
+        )
     return redirect("stack-settings", slug)
 
 

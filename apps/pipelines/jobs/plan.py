@@ -7,7 +7,7 @@ from msgspec import structs
 from apps.pipelines.errors import JobFailed
 from apps.pipelines.portal import Planned
 from apps.pipelines.spec import PlanTask
-from apps.pipelines.steps import code_diff, commands, review, seal
+from apps.pipelines.steps import code_diff, commands, promotion, review, seal
 from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import (
     GENERATED_FILE,
@@ -98,7 +98,8 @@ def _plan(job: JobContext, task: PlanTask, aside: Executor) -> Planned:
             found = [*planned.review.findings, *job.portal.apply_policy(incomplete)]
             planned.review.findings = worst_first(found)
     checked = commands.after_plan(job, engine.root, judgement.masked_json, judgement.review)
-    return structs.replace(planned, review=checked, code=code, code_since_earlier=since_earlier)
+    planned = structs.replace(planned, review=checked, code=code, code_since_earlier=since_earlier)
+    return promotion.judged(job, task, watched.result, planned)
 
 
 def _store_bundle(job: JobContext, engine: StackEngine, findings: list[Finding]) -> str:

@@ -32,6 +32,7 @@ from apps.pipelines.worker.database import DatabasePortal
 from apps.plans.code import code_store
 from apps.plans.manifest import SealedOperation
 from apps.plans.services import plan_seal, review_store
+from apps.promotions.services import record_store
 from apps.repairs import performing
 from apps.repairs.models import OperationState
 from apps.runs.checks import check_finish
@@ -83,6 +84,8 @@ def _end_planned(portal: DatabasePortal, planned: Planned) -> None:
     _diagnostics_store(run, planned.diagnostics)
     if planned.code:
         code_store(run=run, since_apply=planned.code, since_earlier=planned.code_since_earlier)
+    if planned.promotion:
+        record_store(run=run, record=planned.promotion)
     if manifest:
         assert portal.bundle is not None
         plan_seal(run=run, manifest=manifest, bundle=portal.bundle, commits=planned.commits)

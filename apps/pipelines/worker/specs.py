@@ -20,11 +20,12 @@ from apps.pipelines import spec
 from apps.plans.code import base_of
 from apps.plans.selectors import sealed_plan_of
 from apps.policies.policy import Policy
+from apps.promotions.history import history_of
 from apps.repairs.models import StateOperation
 from apps.runs.kinds import Kind
 from apps.runs.models import Job, Run
 from apps.runs.selectors import last_applied
-from apps.stacks.effective import EffectiveVariables, rotating_names
+from apps.stacks.effective import EffectiveVariables, effective_variables, rotating_names
 from apps.stacks.masking import applied_secrets, memory_of, secret_origins
 from apps.stacks.models import Stack, Variable
 from apps.states.comparing import neighbouring_secrets
@@ -93,6 +94,21 @@ def _plan(run: Run, variables: EffectiveVariables, policy: Policy) -> spec.PlanT
         seals=run.traits.has_bundle,
         applied=base_of(applied) if applied else None,
         earlier=list(map(base_of, earlier_approved(run))),
+        first=_first_stack(run.stack) if run.traits.has_bundle else None,
+    )
+
+
+def _first_stack(stack: Stack) -> spec.FirstStack | None:
+    if (first := stack.promoted_from) is None:
+        return None
+    variables = variable_specs(effective_variables(first), "plan")
+    return spec.FirstStack(
+        id=first.pk,
+        stack=stack_spec(first),
+        variables=[replace(each, value="") if each.secret else each for each in variables],
+        history=history_of(first),
+        is_archived=bool(first.archived_at),
+        shares_repository=first.repository.url == stack.repository.url,
     )
 
 

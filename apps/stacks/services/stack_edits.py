@@ -6,6 +6,8 @@ from copy import copy
 from dataclasses import dataclass
 from typing import TypedDict
 
+from django.db.models import prefetch_related_objects
+
 from apps.accounts.models import Team
 from apps.audit.services import changes_between
 from apps.core.errors import Forbidden, Invalid, validate
@@ -14,13 +16,15 @@ from apps.stacks.models import Repository, Stack, VariableSet
 from apps.stacks.permissions import Access
 from apps.stacks.selectors import tag_names
 from apps.stacks.services.commands import COMMAND_SETTINGS, commands_cleaned, commands_counted
+from apps.stacks.services.documentation import documentation_cleaned
+from apps.stacks.services.promotion import first_stack_named
 from apps.stacks.services.tags import tag_cleaned
 from iacportal import git
 from iacportal.tools.capabilities import too_old
 
 MAX_PATHS = 100
 # Checking these costs a query each, and a saved stack cannot come by a bad one.
-_SOUND_ONCE_SAVED = ("slug", "environment", "repository", "owner_team")
+_SOUND_ONCE_SAVED = ("slug", "environment", "repository", "owner_team", "promoted_from")
 
 
 class StackSettings(TypedDict, total=False):
@@ -36,6 +40,7 @@ class StackSettings(TypedDict, total=False):
     var_files: list[str]
     backend_files: list[str]
     watch_paths: list[str]
+    documentation_paths: list[str]
     state_mode: str
     lock_timeout_seconds: int
     plan_timeout_seconds: int
@@ -43,6 +48,8 @@ class StackSettings(TypedDict, total=False):
     before_plan: list[str]
     after_plan: list[str]
     parallelism: int | None
+    # Another stack's name.
+    promoted_from: str | None
     owner_team: Team | None
     tags: list[str]
 
@@ -88,6 +95,7 @@ class Editor:
     def __init__(self, access: Access, stacks: Collection[Stack]) -> None:
         self._access = access
         self.tags = tag_names([stack.pk for stack in stacks if stack.pk])
+        prefetch_related_objects(list(stacks), "promoted_from")
         environment_ids = {stack.environment_id for stack in stacks}
         self._sets = list(VariableSet.objects.filter(environment__in=environment_ids))
 
@@ -99,7 +107,10 @@ class Editor:
         old_sets, sets = (
             [each for each in self._sets if each.reaches(stack, held)] for held in (old_tags, tags)
         )
-        edit = StackEdit(stack, _changed(stack, values), old_tags, tags, old_sets, sets)
+        new = _changed(stack, values)
+        if "promoted_from" in values:
+            new.promoted_from = first_stack_named(self._access, stack, values["promoted_from"])
+        edit = StackEdit(stack, new, old_tags, tags, old_sets, sets)
         # Either would let a stack's administrator choose which of the portal's secrets it gets.
         if (moved := edit.gained + edit.lost) and not self._access.is_portal_admin:
             raise SetTagForbidden(
@@ -121,7 +132,7 @@ def files_in_repository(stack: Stack, names: Iterable[str]) -> list[str]:
 def _changed(original: Stack, values: StackSettings) -> Stack:
     stack = copy(original)
     for name, value in values.items():
-        if name != "tags":
+        if name not in ("tags", "promoted_from"):
             setattr(stack, name, value)
     with checking("branch"):
         stack.branch = git.clean_ref(stack.branch)
@@ -133,6 +144,8 @@ def _changed(original: Stack, values: StackSettings) -> Stack:
             files_in_repository(stack, getattr(stack, field))
     with checking("watch_paths"):
         stack.watch_paths = [git.clean_path(p) for p in _entries(stack.watch_paths, "watch_paths")]
+    patterns = _entries(stack.documentation_paths, "documentation_paths")
+    stack.documentation_paths = documentation_cleaned(patterns)
     for field in COMMAND_SETTINGS:
         setattr(stack, field, commands_cleaned(getattr(stack, field), field))
     validate(stack, exclude=_SOUND_ONCE_SAVED if stack.pk else ())
@@ -152,6 +165,7 @@ def _described(stack: Stack, tags: list[str], sets: list[VariableSet]) -> dict[s
         **{name: getattr(stack, name) for name in StackSettings.__annotations__ if name != "tags"},
         "repository": stack.repository.name,
         "owner_team": stack.owner_team.name if stack.owner_team else None,
+        "promoted_from": stack.promoted_from.slug if stack.promoted_from else None,
         "tags": tags,
         "variable_sets": [each.name for each in sets],
     }

@@ -12,6 +12,7 @@ from apps.core.errors import Conflict, Forbidden, Invalid, NotFound
 from apps.stacks.models import RESERVED_SLUGS, Environment, Repository, Stack, Tag
 from apps.stacks.permissions import Access
 from apps.stacks.services.commands import COMMAND_SETTINGS, commands_counted
+from apps.stacks.services.promotion import require_no_loop
 from apps.stacks.services.stack_edits import Editor, StackEdit, StackSettings
 from apps.stacks.services.tags import masking_follow
 
@@ -67,6 +68,8 @@ def stack_update(*, actor: Actor, stack: Stack, **values: Unpack[StackSettings])
     require_repository_usable(access, values)
     edit = Editor(access, [stack]).edit(stack, values)
     edits_save(actor=actor, edits=[edit])
+    if "promoted_from" in edit.changes:
+        require_no_loop(access, edit.new)
     return edit.new
 
 

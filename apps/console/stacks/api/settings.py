@@ -12,12 +12,14 @@ from apps.console.shared.api.lookups import administered_stack, team_named
 from apps.console.shared.api.schemas import Router
 from apps.stacks.models import Stack
 from apps.stacks.services.commands import commands_shown
+from apps.stacks.services.promotion import HIDDEN, first_stack_shown
 from apps.stacks.services.repositories import repository_find_or_add
 from apps.stacks.services.stacks import stack_lock, stack_set_archived, stack_update
 
 router = Router()
 
 HIDDEN_COMMANDS = "Null if there are some, and you do not administer the stack"
+FIRST_STACK = f"The name of the stack that goes first, or `{HIDDEN}`"
 
 
 class StackSettingsPatch(Patch):
@@ -35,6 +37,8 @@ class StackSettingsPatch(Patch):
     var_files: list[str] = []
     backend_files: list[str] = []
     watch_paths: list[str] = []
+    documentation_paths: list[str] = []
+    promoted_from: str | None = Field(None, description=FIRST_STACK)
     state_mode: Stack.StateMode = Stack.StateMode.AUTO
     lock_timeout_seconds: int = 0
     plan_timeout_seconds: int = 0
@@ -59,6 +63,8 @@ class StackSettingsOut(Schema):
     var_files: list[str]
     backend_files: list[str]
     watch_paths: list[str]
+    documentation_paths: list[str]
+    promoted_from: str | None = Field(description=FIRST_STACK)
     state_mode: Stack.StateMode
     lock_timeout_seconds: int
     plan_timeout_seconds: int
@@ -71,6 +77,10 @@ class StackSettingsOut(Schema):
     @staticmethod
     def resolve_tags(stack: Stack) -> list[str]:
         return [tag.name for tag in stack.tags.all()]
+
+    @staticmethod
+    def resolve_promoted_from(stack: Stack, context: dict[str, Any]) -> str | None:
+        return first_stack_shown(context["request"].auth, stack)
 
     @staticmethod
     def resolve_before_plan(stack: Stack, context: dict[str, Any]) -> list[str] | None:

@@ -10,6 +10,7 @@ from apps.accounts.models import Role
 from apps.console.shared.api.auth import ApiRequest
 from apps.console.shared.api.paging import DEFAULT_PER_PAGE, link_page
 from apps.console.shared.api.schemas import Body, Router
+from apps.console.stacks.api.settings import FIRST_STACK
 from apps.console.stacks.stack_list import Filters
 from apps.core.errors import Invalid
 from apps.drift.models import DriftStatus
@@ -19,7 +20,9 @@ from apps.governance.metrics import StackMetrics, stack_metrics
 from apps.retention.deleting import stack_delete
 from apps.runs import lifecycle
 from apps.stacks.models import Environment, Stack
+from apps.stacks.permissions import Access
 from apps.stacks.selectors import tag_names
+from apps.stacks.services.promotion import HIDDEN
 from apps.stacks.services.repositories import repository_find_or_add
 from apps.stacks.services.stacks import stack_create
 
@@ -39,6 +42,8 @@ class StackIn(Body):
     var_files: list[str] = []
     backend_files: list[str] = []
     watch_paths: list[str] = []
+    documentation_paths: list[str] = []
+    promoted_from: str | None = None
     state_mode: Stack.StateMode = Stack.StateMode.AUTO
     tags: list[str] = []
     parallelism: int | None = None
@@ -59,6 +64,8 @@ class StackOut(Schema):
     var_files: list[str]
     backend_files: list[str]
     watch_paths: list[str]
+    documentation_paths: list[str]
+    promoted_from: str | None = Field(description=FIRST_STACK)
     state_mode: Stack.StateMode
     tags: list[str]
     archived_at: datetime | None
@@ -92,6 +99,7 @@ _COLUMNS = {
     **{name: name for name in StackOut.model_fields if name != "tags"},
     "environment": "environment__slug",
     "repository": "repository__url",
+    "promoted_from": "promoted_from__slug",
 }
 
 
@@ -107,10 +115,10 @@ def list_stacks(request: ApiRequest, query: Query[StacksQuery]) -> HttpResponse:
     if query.q or query.status or query.drift:
         stacks = Q(pk__in=_searched(stacks, query))
     if not (query.page or query.per_page):
-        return JsonResponse(_described(stacks), safe=False)
+        return JsonResponse(_described(request.auth, stacks), safe=False)
     page, size = query.page or 1, query.per_page or DEFAULT_PER_PAGE
     # One more than was asked for tells whether there is a next page.
-    found = _described(stacks, (page - 1) * size, page * size + 1)
+    found = _described(request.auth, stacks, (page - 1) * size, page * size + 1)
     reply = JsonResponse(found[:size], safe=False)
     if len(found) > size:
         link_page(request, reply, page + 1)
@@ -130,12 +138,12 @@ def create_stack(request: ApiRequest, body: StackIn) -> Status[dict[str, object]
             repository=repository_find_or_add(actor=actor, name_or_url=body.repository),
             **body.model_dump(exclude={"environment", "repository"}),
         )
-    return Status(201, _one(stack))
+    return Status(201, _one(request.auth, stack))
 
 
 @router.get("/stacks/{slug}", response=StackOut)
 def get_stack(request: ApiRequest, slug: str) -> dict[str, object]:
-    return _one(request.auth.stack(slug))
+    return _one(request.auth, request.auth.stack(slug))
 
 
 @router.delete("/stacks/{slug}", response={204: None})
@@ -161,13 +169,22 @@ def _searched(stacks: Q, query: StacksQuery) -> list[int]:
     return found
 
 
-def _described(stacks: Q, start: int = 0, end: int | None = None) -> list[dict[str, object]]:
+def _described(
+    access: Access, stacks: Q, start: int = 0, end: int | None = None
+) -> list[dict[str, object]]:
     """From bare columns: making models and validating them would take most of the time."""
     described = with_drift_status(Stack.objects.filter(stacks))
     rows = described.values_list("pk", *_COLUMNS.values())[start:end]
     tags = tag_names([row[0] for row in rows])
-    return [{**dict(zip(_COLUMNS, values, strict=True)), "tags": tags[pk]} for pk, *values in rows]
+    found = [{**dict(zip(_COLUMNS, values, strict=True)), "tags": tags[pk]} for pk, *values in rows]
+    promoted = [each for each in found if each["promoted_from"]]
+    firsts = access.stacks().filter(slug__in={each["promoted_from"] for each in promoted})
+    visible = set(firsts.values_list("slug", flat=True))
+    for each in promoted:
+        if each["promoted_from"] not in visible:
+            each["promoted_from"] = HIDDEN
+    return found
 
 
-def _one(stack: Stack) -> dict[str, object]:
-    return _described(Q(pk=stack.pk))[0]
+def _one(access: Access, stack: Stack) -> dict[str, object]:
+    return _described(access, Q(pk=stack.pk))[0]
