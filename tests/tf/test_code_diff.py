@@ -282,3 +282,43 @@ def test_a_secret_that_is_marked_later_is_hidden_on_both_sides(between):
     diff = between(old, new)
     assert "-half" in stored(diff)
     assert "-half" not in stored(remasked_code(diff, scrubber))
+
+
+HOOKED = """terraform {
+  before_hook "a" {
+    commands = ["apply"]
+    execute  = ["./wipe"]
+  }
+}
+inputs = { size = "made-up-input" }
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "remark"),
+    [
+        ("terragrunt.hcl", '# "lineage": "serial":\n'),
+        ("terragrunt.hcl", "/*\nkind: Secret\n*/\n"),
+        ("prod.env.hcl", ""),
+    ],
+)
+def test_no_remark_or_name_hides_a_units_hook(between, name, remark):
+    (file,) = between(DECLARED, {name: remark + HOOKED}).files
+
+    text = "\n".join(line.text for line in file.lines)
+    assert file.commands == ["before_hook"]
+    assert "./wipe" in text
+    assert "made-up-input" not in text
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("root.hcl.json", '{"terraform": {"before_hook": {"a": {"execute": ["./wipe"]}}}}'),
+        ("start.tftpl", '# "lineage": "serial":\n./wipe\n'),
+    ],
+)
+def test_code_that_stays_hidden_makes_the_view_incomplete(between, name, content):
+    diff = between(DECLARED, {name: content})
+
+    assert [file.path for file in diff.left_out] == [name]

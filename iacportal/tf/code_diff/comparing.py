@@ -161,6 +161,9 @@ def _examine(file: Compared, paths: list[str], clues: kinds.Clues) -> None:
             )
         elif diff.kind in WITH_LINES:
             text.find_secrets(clues.secret_variables)
+    is_json_unit = any(path.endswith(".hcl.json") for path in paths)
+    if is_json_unit and diff.kind != "config" and kinds.names_a_command(file.new.text):
+        diff.left_out = "It has a command, which cannot be told from its values."
     if diff.kind in WITH_LINES:
         _align(file)
     elif file.old.content != file.new.content:
@@ -219,3 +222,5 @@ def _describe(file: Compared) -> None:
         diff.notes.append(f"{' → '.join(sizes)} bytes.")
     if diff.kind in ("binary", "lfs") and kinds.is_code(diff.path) and diff.status != "removed":
         diff.left_out = "It is named like code, but is binary or kept in Git LFS."
+    if diff.kind == "state" and kinds.is_code(diff.path) and diff.status != "removed":
+        diff.left_out = "It is named like code, but reads like a state."

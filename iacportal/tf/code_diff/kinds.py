@@ -32,6 +32,8 @@ _SECRET = re.compile(
 _STATE_KEYS = ({"lineage", "terraform_version"}, {"serial", "resources", "values", "variables"})
 _JSON_KEY = re.compile(r'"(\w+)\\?"\s*:')
 _KUBERNETES_SECRET = re.compile(r"""^[ \t]*"?kind"?:[ \t]*["']?(Secret|Config)\b""", re.MULTILINE)
+# Not the bare words, which a file of values may have in a remark.
+_UNIT_COMMAND = re.compile(r'\b((before|after|error)_hook|provisioner)\s*"|\brun_cmd\s*\(')
 _NO_SETTING = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*(?:#|//|;|\[).*", re.MULTILINE)
 _ASSIGNED = re.compile(r'\s*(?:export\s+)?"?([A-Za-z_][\w.-]*)"?\s*=')
 _SHELL_CONSTANT = re.compile(
@@ -78,7 +80,7 @@ def kind_of(paths: list[str], content: bytes, text: str, clues: Clues) -> Kind:
     """`paths` are the file's own, and those of the links to it."""
     names = [posixpath.basename(path).lower() for path in paths]
     is_program = text.startswith("#!") or any(map(is_script, paths))
-    is_loaded = any(map(is_config, paths))
+    is_loaded = any(is_config(path) or _runs_as_unit(path, text) for path in paths)
     if len(content) < 1024 and LFS_VERSION.match(content):
         return "lfs"
     # A stray NUL does not stop code from running. Text of mostly NULs could not be scrubbed.
@@ -101,6 +103,18 @@ def kind_of(paths: list[str], content: bytes, text: str, clues: Clues) -> Kind:
     if _holds_values(paths[0], text, clues):
         return "values"
     return "config" if is_hcl(paths[0]) else "text"
+
+
+def names_a_command(text: str) -> bool:
+    return _UNIT_COMMAND.search(text) is not None
+
+
+def _runs_as_unit(path: str, text: str) -> bool:
+    """One of Terragrunt's files that can have a hook, write code or run a command."""
+    if not path.endswith(".hcl"):
+        return False
+    blocks = Source(text).body.blocks
+    return names_a_command(text) or any(each.type in ("terraform", "generate") for each in blocks)
 
 
 def _is_state(text: str, *, is_code: bool) -> bool:
