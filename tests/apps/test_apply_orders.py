@@ -20,10 +20,12 @@ from apps.retention.deleting import stack_delete
 from apps.runs.jobs import job_abandon
 from apps.stacks.services.variables import variable_set
 from tests.support.api_calls import calling_as
+from tests.support.batches import succeed, take
 from tests.support.cast import make_user
+from tests.support.fleets import depend, make_stacks
 from tests.support.orders import approve, freeze, in_hours, looked_at, order, set_applying
 from tests.support.receipts import abandoned, applied, said_of
-from tests.support.runs import approved, claim, finish_plan, planning, waiting
+from tests.support.runs import approved, claim, finish_plan, planning, read, waiting
 
 
 def starter_in_receipt(run):
@@ -211,6 +213,19 @@ def test_a_run_that_a_worker_sends_back_stays_there(cast, stack, by_hand):
         apply_request(actor=cast.requester.actor, run=run, digest=run.digest)
     job_abandon(job=claim(looked_at(run)))
     assert looked_at(run).status == "approved"
+
+
+def test_an_upstream_goes_first_even_if_it_is_approved_last(cast, repository):
+    network, app = make_stacks(cast.prod, repository, "network app")
+    depend(app, network)
+    set_applying(cast.prod)
+    first, second = waiting(cast, network), approved(cast, app)
+    assert (looked_at(second).status, drops()) == ("approved", [])
+    assert "goes first" in read(cast.viewer, f"/runs/{second.pk}/")
+    approve(first, cast.approver1, cast.approver2)
+    assert (looked_at(first).status, looked_at(second).status) == ("apply_queued", "approved")
+    succeed(take("network"))
+    assert looked_at(second).status == "apply_queued"
 
 
 def test_a_rejection_ends_the_order_quietly(cast, stack):
