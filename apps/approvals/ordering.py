@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.models import Role
+from apps.accounts.models import ApiToken, Role
 from apps.approvals import gate
 from apps.approvals.orders import State, environment_will_order, order_store, pending_order
 from apps.approvals.services import apply_request, require_digest, run_refresh
@@ -59,13 +59,8 @@ def apply_order(
             )
         require_digest(run, digest)
         _require_hope(run, awaits_approval=apply_when_approved)
-        if not_before and not_before >= (expiry := expiry_of(run)):
-            raise Invalid(
-                f"This plan expires first, at {timezone.localtime(expiry):%d %b %Y, %H:%M %Z}. "
-                "Choose an earlier time, or plan again nearer to it.",
-                field="not_before",
-                code="expires_first",
-            )
+        if not_before:
+            _require_in_time(actor, run, not_before)
         terms = {"digest": digest, "when_approved": apply_when_approved, "not_before": not_before}
         order_store(actor=actor, run=run, **terms)
     return run
@@ -88,6 +83,21 @@ def order_cancel(*, actor: Actor, run: Run) -> Run:
 def expiry_of(run: Run) -> datetime:
     assert run.ready_at is not None
     return run.ready_at + timedelta(hours=run.stack.environment.plan_lifetime_hours)
+
+
+def _require_in_time(actor: Actor, run: Run, not_before: datetime) -> None:
+    token = ApiToken.objects.filter(pk=actor.token_id).first() if actor.token_id else None
+    for what, expiry, way_on in (
+        ("plan", expiry_of(run), "plan again nearer to it"),
+        ("token", token.expires_at if token else None, "use one that lasts longer"),
+    ):
+        if expiry and not_before >= expiry:
+            raise Invalid(
+                f"This {what} expires first, at {timezone.localtime(expiry):%d %b %Y, %H:%M %Z}. "
+                f"Choose an earlier time, or {way_on}.",
+                field="not_before",
+                code="expires_first",
+            )
 
 
 def _require_hope(run: Run, *, awaits_approval: bool) -> None:

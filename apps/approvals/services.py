@@ -236,7 +236,8 @@ def _settle(*, actor: Actor, run: Run) -> None:
 def _move_as_due(*, actor: Actor, run: Run, checks: list[gate.Check]) -> None:
     status, note = due_status(checks)
     if status != run.status and (run.is_waiting or status != Status.APPROVED):
-        job_stop(run)
+        if status != Status.APPROVED:
+            job_stop(run)
         run_transition(actor=actor, run=run, to=status, note=note)
 
 

@@ -199,6 +199,18 @@ def test_a_refused_order_is_dropped_once(cast, stack, time_machine, problem):
     assert [problem in each for each in drops()] == [True]
 
 
+def test_an_order_does_not_outlive_its_token(cast, stack, time_machine):
+    run, api = waiting(cast, stack), calling_as(cast.requester, days=1)
+    path, body = f"/runs/{run.pk}/apply", {"digest": run.digest, "apply_when_approved": True}
+    too_late = api.call("POST", path, body | {"not_before": in_hours(25).isoformat()})
+    assert "This token expires first" in too_late.json()["detail"]
+    api.ok("POST", path, body)
+    time_machine.move_to(in_hours(25))
+    approve(run, cast.approver1, cast.approver2)
+    assert looked_at(run).status == "approved"
+    assert ["has expired" in each for each in drops()] == [True]
+
+
 def test_an_order_that_breaks_the_scheduler_is_not_tried_for_ever(cast, stack, monkeypatch):
     run = order(cast.requester, approved(cast, stack), apply_when_approved=True)
     monkeypatch.setattr(applies, "apply_request", lambda **_: 1 / 0)

@@ -84,8 +84,11 @@ def _actor_of(order: ApplyOrder, run: Run) -> Actor:
         return PORTAL
     if order.token_id:
         user.token = user.tokens.filter(pk=order.token_id, revoked_at=None).first()
-        if user.token is None:
-            raise Forbidden(f"The token with which {order.user_name} ordered it has been revoked.")
+        if user.token is None or user.token.is_expired:
+            raise Forbidden(
+                f"The token with which {order.user_name} ordered it has been revoked, or has "
+                "expired."
+            )
     if not Access(user.actor).can(Role.OPERATOR, run.stack):
         raise Forbidden(f"{order.user_name}, who ordered it, is no longer an operator here.")
     return user.actor
