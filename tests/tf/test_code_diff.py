@@ -316,6 +316,8 @@ def test_no_remark_or_name_hides_a_units_hook(between, name, remark):
     [
         ("root.hcl.json", '{"terraform": {"before_hook": {"a": {"execute": ["./wipe"]}}}}'),
         ("start.tftpl", '# "lineage": "serial":\n./wipe\n'),
+        (".env", "REGION=eu\nSTAMP=$(./wipe)\n"),
+        ("prod.env", "REGION=eu\n./wipe --all\n"),
     ],
 )
 def test_code_that_stays_hidden_makes_the_view_incomplete(between, name, content):

@@ -161,8 +161,7 @@ def _examine(file: Compared, paths: list[str], clues: kinds.Clues) -> None:
             )
         elif diff.kind in WITH_LINES:
             text.find_secrets(clues.secret_variables)
-    is_json_unit = any(path.endswith(".hcl.json") for path in paths)
-    if is_json_unit and diff.kind != "config" and kinds.names_a_command(file.new.text):
+    if diff.kind not in ("config", "script") and kinds.mixes_in_a_command(paths, file.new.text):
         diff.left_out = "It has a command, which cannot be told from its values."
     if diff.kind in WITH_LINES:
         _align(file)

@@ -34,6 +34,9 @@ _JSON_KEY = re.compile(r'"(\w+)\\?"\s*:')
 _KUBERNETES_SECRET = re.compile(r"""^[ \t]*"?kind"?:[ \t]*["']?(Secret|Config)\b""", re.MULTILINE)
 # Not the bare words, which a file of values may have in a remark.
 _UNIT_COMMAND = re.compile(r'\b((before|after|error)_hook|provisioner)\s*"|\brun_cmd\s*\(')
+_ENV = re.compile(r"\.env.*|.*\.env")
+# A substitution, or a line that neither assigns nor is a remark.
+_SHELL_COMMAND = re.compile(r"\$\(|`|^[ \t]*+(?!#|(export +)?\w+ *=)\S+[ \t]+\S", re.MULTILINE)
 _NO_SETTING = re.compile(r"/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*(?:#|//|;|\[).*", re.MULTILINE)
 _ASSIGNED = re.compile(r'\s*(?:export\s+)?"?([A-Za-z_][\w.-]*)"?\s*=')
 _SHELL_CONSTANT = re.compile(
@@ -105,8 +108,12 @@ def kind_of(paths: list[str], content: bytes, text: str, clues: Clues) -> Kind:
     return "config" if is_hcl(paths[0]) else "text"
 
 
-def names_a_command(text: str) -> bool:
-    return _UNIT_COMMAND.search(text) is not None
+def mixes_in_a_command(paths: list[str], text: str) -> bool:
+    """Whether a file of values is one that Terragrunt or a shell would also run."""
+    if any(path.endswith(".hcl.json") for path in paths):
+        return _UNIT_COMMAND.search(text) is not None
+    is_sourced = any(_ENV.fullmatch(posixpath.basename(path).lower()) for path in paths)
+    return is_sourced and _SHELL_COMMAND.search(text) is not None
 
 
 def _runs_as_unit(path: str, text: str) -> bool:
@@ -114,7 +121,8 @@ def _runs_as_unit(path: str, text: str) -> bool:
     if not path.endswith(".hcl"):
         return False
     blocks = Source(text).body.blocks
-    return names_a_command(text) or any(each.type in ("terraform", "generate") for each in blocks)
+    has_block = any(each.type in ("terraform", "generate") for each in blocks)
+    return has_block or _UNIT_COMMAND.search(text) is not None
 
 
 def _is_state(text: str, *, is_code: bool) -> bool:
