@@ -3,6 +3,9 @@ import time
 
 from apps.runs import lifecycle
 from apps.runs.models import Run
+from iacportal.tf.engine.providers import cli_config
+from iacportal.tools.requirement import PLATFORM, Requirement
+from iacportal.tools.seeds import seed_for
 
 
 def seconds(action):
@@ -43,3 +46,14 @@ def timings(action, *, rounds):
 def high_percentile(taken):
     """The 95th."""
     return statistics.quantiles(taken, n=20, method="inclusive")[-1]
+
+
+def local_mirror_settings(folder, address):
+    """The provider, already unpacked: the quickest way to have it by hand."""
+    seed = seed_for(Requirement(address))
+    link = folder / "mirror" / address / seed.version / PLATFORM
+    link.parent.mkdir(parents=True)
+    link.symlink_to(seed.folder)
+    settings = folder / "cli.tfrc"
+    settings.write_text(cli_config("filesystem_mirror", path=str(folder / "mirror")))
+    return settings

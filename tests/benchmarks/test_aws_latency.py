@@ -10,12 +10,9 @@ from pathlib import Path
 
 from apps.demo.aws import NEXT_RELEASE
 from apps.runs.models import Job
-from iacportal.tf.engine.providers import cli_config
 from iacportal.tools import find_engine
-from iacportal.tools.requirement import PLATFORM, Requirement
-from iacportal.tools.seeds import seed_for
 from tests.aws.shop import PATH, Shop, running_moto
-from tests.benchmarks.measuring import report, request_to_diff, side_by_side
+from tests.benchmarks.measuring import local_mirror_settings, report, request_to_diff, side_by_side
 
 ROUNDS = 3
 BY_HAND = (
@@ -24,18 +21,6 @@ BY_HAND = (
     ["plan", "-input=false", "-out=plan"],
     ["show", "-json", "plan"],
 )
-
-
-def local_mirror_settings(folder):
-    """The provider, already unpacked: the quickest way to have it by hand."""
-    address = "registry.opentofu.org/hashicorp/aws"
-    seed = seed_for(Requirement(address))
-    link = folder / "mirror" / address / seed.version / PLATFORM
-    link.parent.mkdir(parents=True)
-    link.symlink_to(seed.folder)
-    settings = folder / "cli.tfrc"
-    settings.write_text(cli_config("filesystem_mirror", path=str(folder / "mirror")))
-    return settings
 
 
 def print_medians(title, timings):
@@ -59,7 +44,8 @@ def test_request_to_diff_on_aws(portal, tmp_path):
                 assert done.returncode == 0, done.stderr
 
     with running_moto(tmp_path) as moto:
-        env = {**moto.client_env, "TF_CLI_CONFIG_FILE": local_mirror_settings(tmp_path)}
+        settings = local_mirror_settings(tmp_path, "registry.opentofu.org/hashicorp/aws")
+        env = {**moto.client_env, "TF_CLI_CONFIG_FILE": settings}
         shop = Shop(portal, moto, tmp_path)
         portal.ship(shop.slug)
         shop.edit(NEXT_RELEASE)
