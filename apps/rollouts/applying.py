@@ -6,6 +6,7 @@ from django.utils import timezone
 from apps.accounts.models import ApiToken
 from apps.approvals.orders import waits_for_its_time
 from apps.approvals.services import apply_request, run_refresh
+from apps.approvals.triggers import Trigger
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Invalid, PortalError
 from apps.rollouts.models import MOST_AT_ONCE, USUALLY_AT_ONCE, Batch
@@ -121,7 +122,7 @@ def _apply(starter: Actor, batch: Batch, run: Run) -> bool:
         # Going stale, or losing an approval, is no failure of an apply.
         if run_refresh(run).status != Status.APPROVED:
             return False
-        apply_request(actor=starter, run=run, digest=run.digest)
+        apply_request(actor=starter, run=run, digest=run.digest, trigger=Trigger.batch(batch.pk))
     except PortalError as refusal:
         # Never before the start, whatever this host's clock says, or it would be tried again.
         now = timezone.now()

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from django.db.models import Q
+
 from apps.approvals.orders import approval_warning
 from apps.rollouts.models import Batch, Member
 from apps.rollouts.ordering import Order
@@ -31,11 +33,12 @@ def why_held(run: Run) -> str:
     order = Order()
     if not (before := order.before(run.stack.slug)):
         return ""
+    near = Q(stack__slug__in=[run.stack.slug, *before])
     if batch:
-        places, where = places_in(batch), f"in {batch}"
+        places, where = places_in(batch, near), f"in {batch}"
     else:
-        near = plans_beside(run).filter(stack__slug__in=[run.stack.slug, *before])
-        places, where = places_among(near.select_related("stack"), order), "of this commit"
+        plans = plans_beside(run).filter(near).select_related("stack")
+        places, where = places_among(plans, order), "of this commit"
     if any(place.waits_for for place in places if place.run == run):
         return f"A stack that goes first has a plan {where} that is not applied yet."
     return ""

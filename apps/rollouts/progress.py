@@ -80,11 +80,12 @@ class Place:
         )
 
 
-def places_in(batch: Batch) -> list[Place]:
-    """Of all its stacks, in the order of applying."""
+def places_in(batch: Batch, *conditions: Q) -> list[Place]:
+    """Of its members, in the order of applying."""
     # Before the members, so that they have every new plan that was made up to this point.
     replanned_to = Follower.objects.filter(name=REPLANNER).values_list("sequence").first() or (0,)
-    members = list(batch.members.select_related("run__stack__environment", "run__apply_order"))
+    chosen = batch.members.filter(*conditions)
+    members = list(chosen.select_related("run__stack__environment", "run__apply_order"))
     return _places(batch, members, Order(), replanned_to[0])
 
 

@@ -78,6 +78,7 @@ def test_a_few_go_at_a_time_and_each_end_starts_the_next(cast, stacks, start):
     assert state_of(batch) == "finished"
     asked = Event.objects.filter(action="run.apply_queued")
     assert [each.actor_name for each in asked] == ["requester"] * 4
+    assert asked[0].details["started_by"] == f"batch {batch.pk}, which requester started"
     of_batch = Event.objects.filter(subject=f"batch {batch.pk}").values_list("action", flat=True)
     assert list(of_batch) == ["batch.created", "batch.started", "batch.finished"]
 

@@ -134,12 +134,12 @@ def review_out(access: Access, plans: QuerySet[Run]) -> dict[str, object]:
     batch = batches.joint_review(access, plans)
     runs = batch.runs
     warnings = approval_warnings(runs)
-    plans = {
+    shown = {
         run: _plan(batch, run) | {"approval_warning": warnings.get(run.pk, "")} for run in runs
     }
     return {
-        "groups": [_group(group, plans) for group in batch.groups],
-        "odd_ones": [{**plans[odd.run], "reasons": odd.reasons} for odd in batch.odd_ones],
+        "groups": [_group(group, shown) for group in batch.groups],
+        "odd_ones": [{**shown[odd.run], "reasons": odd.reasons} for odd in batch.odd_ones],
         "left_out": batch.left_out,
         "not_waiting": list(map(run_out, batch.not_waiting)),
     }
