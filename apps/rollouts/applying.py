@@ -11,7 +11,7 @@ from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Invalid, PortalError
 from apps.rollouts.models import MOST_AT_ONCE, USUALLY_AT_ONCE, Batch
 from apps.rollouts.planning import batch_of_commit, require_operator_in, stacks_in
-from apps.rollouts.progress import Stage, places_in
+from apps.rollouts.progress import Stage, is_left_out, places_in
 from apps.rollouts.records import batch_lock, batch_record
 from apps.rollouts.selectors import plans_beside
 from apps.runs.jobs import job_stop
@@ -116,8 +116,8 @@ def _step(batch_id: int) -> bool:
 def _apply(starter: Actor, batch: Batch, run: Run) -> bool:
     run, member = run_lock(run), batch.members.filter(run=run)
     try:
-        # It may have been replaced, or given a time, while this waited for the lock.
-        if not member.exists() or waits_for_its_time(run):
+        # It may have been replaced, given a time or called off while this waited for the lock.
+        if not member.exists() or waits_for_its_time(run) or is_left_out(batch, run):
             return False
         # Going stale, or losing an approval, is no failure of an apply.
         if run_refresh(run).status != Status.APPROVED:

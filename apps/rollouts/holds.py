@@ -7,7 +7,7 @@ from django.db.models import Q
 from apps.approvals.orders import approval_warning
 from apps.rollouts.models import Batch, Member
 from apps.rollouts.ordering import Order
-from apps.rollouts.progress import places_among, places_in
+from apps.rollouts.progress import is_left_out, places_among, places_in
 from apps.rollouts.selectors import batch_with, plans_beside
 from apps.runs.models import Run
 
@@ -17,8 +17,8 @@ def approval_warnings(runs: Collection[Run]) -> dict[int, str]:
     members = Member.objects.filter(run__in=runs, batch__state=Batch.State.APPLYING)
     by_batch = {
         member.run_id: f"Once it is approved, {member.batch} applies it with no further click."
-        for member in members.select_related("batch")
-        if not member.batch.leaves_out(member.stack_id)
+        for member in members.select_related("batch", "run__apply_order")
+        if not is_left_out(member.batch, member.run)
     }
     return by_batch | {run.pk: warning for run in runs if (warning := approval_warning(run))}
 
@@ -26,7 +26,7 @@ def approval_warnings(runs: Collection[Run]) -> dict[int, str]:
 def why_held(run: Run) -> str:
     """Empty if nothing holds it. It names no stack, so anyone who sees the run may read it."""
     batch = batch_with(run)
-    if batch and batch.is_applying and not batch.leaves_out(run.stack_id):
+    if batch and batch.is_applying and not is_left_out(batch, run):
         return f"Batch {batch.pk} applies it in its turn."
     if batch and batch.state == Batch.State.STOPPED:
         return f"Batch {batch.pk} is stopped."

@@ -12,7 +12,7 @@ class Batch(models.Model):
     """Plans that belong together. A commit's plans get a row once someone applies them all."""
 
     class State(models.TextChoices):
-        OPEN = "open", "Not started"
+        OPEN = "open", "Open"
         APPLYING = "applying", "Applying"
         STOPPED = "stopped", "Stopped"
         FINISHED = "finished", "Finished"

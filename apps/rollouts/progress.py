@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db import models
 from django.db.models import Max, Q
 
-from apps.approvals.orders import waits_for_its_time
+from apps.approvals.orders import waits_for_its_time, was_canceled_since
 from apps.audit.models import Event, Follower
 from apps.rollouts.models import Batch, Member
 from apps.rollouts.ordering import Order
@@ -51,7 +51,7 @@ class Place:
     refusal: str = ""
     # It has failed since the batch was last started.
     is_new_failure: bool = False
-    # Its starter has no operator role on the stack.
+    # The batch's starter is no operator of it, or someone has called its apply off since.
     is_left_out: bool = False
     # It has been applied, and its readers have yet to be planned again.
     is_settling: bool = False
@@ -78,6 +78,11 @@ class Place:
         return self.stage != Stage.DROPPED or (
             bool(self.waits_for) and self.run.status not in TURNED_DOWN
         )
+
+
+def is_left_out(batch: Batch, run: Run) -> bool:
+    is_called_off = batch.is_applying and was_canceled_since(run, batch.started_at)
+    return is_called_off or batch.leaves_out(run.stack_id)
 
 
 def places_in(batch: Batch, *conditions: Q) -> list[Place]:
@@ -125,7 +130,7 @@ def _last_attempts(runs: Collection[Run]) -> dict[int, datetime]:
 def _place(batch: Batch, member: Member, attempt: datetime | None, verdict: str | None) -> Place:
     run = member.run
     place = Place(run, _STAGES.get(run.status, Stage.DROPPED))
-    place.is_left_out = batch.leaves_out(run.stack_id)
+    place.is_left_out = is_left_out(batch, run)
     tried_at = max(filter(None, (attempt, member.refused_at)), default=None)
     is_new = bool(tried_at and batch.started_at and tried_at >= batch.started_at)
     if run.is_waiting:

@@ -7,10 +7,12 @@ from django.utils import timezone
 
 from apps.accounts.models import GlobalGrant, Role, User
 from apps.accounts.tokens import token_issue, token_revoke, token_user
+from apps.approvals.ordering import apply_order, order_cancel
 from apps.approvals.services import apply_request, approval_withdraw
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL, Scope
 from apps.core.errors import Conflict
+from apps.pipelines.scheduler.applies import orders_carry_out
 from apps.pipelines.scheduler.batches import batches_advance
 from apps.pipelines.scheduler.downstream import downstreams_follow
 from apps.policies.freezes import freeze_lift, freeze_once
@@ -20,7 +22,7 @@ from apps.rollouts.holds import why_held
 from apps.rollouts.planning import batch_plan_again
 from apps.rollouts.progress import places_in
 from apps.runs.models import Job, Run
-from apps.stacks.models import Stack
+from apps.stacks.models import Environment, Stack
 from apps.verification.report import Convergence, Report
 from tests.support.batches import (
     approved_batch,
@@ -306,6 +308,32 @@ def test_a_plan_that_applies_by_itself_is_held_for_the_order(cast, stacks, start
     apply_request(actor=cast.requester.actor, run=first, digest=first.digest)
     succeed(take("c"))
     assert why_held(second) == ""
+
+
+def test_a_run_keeps_its_time_and_is_left_out_once_that_is_canceled(cast, stacks, start):
+    batch, operator = approved_batch(cast, stacks[:2]), cast.requester.actor
+    run, later = plan_of(batch, "a"), timezone.now() + timedelta(hours=1)
+    apply_order(actor=operator, run=run, digest=run.digest, not_before=later)
+    start(batch)
+    succeed(take("b"))
+    assert (queued(), state_of(batch)) == ("", "applying")
+    order_cancel(actor=operator, run=run)
+    batches_advance()
+    assert (queued(), state_of(batch)) == ("", "finished")
+    start(batch)
+    assert queued() == "a"
+
+
+def test_an_environment_that_applies_when_approved_keeps_the_order(cast, stacks):
+    a, b, *_ = stacks
+    depend(a, b)
+    Environment.objects.update(apply_when_approved=True)
+    approved_batch(cast, [a, b])
+    for slug in "ba":
+        downstreams_follow()
+        orders_carry_out()
+        assert queued() == slug
+        succeed(take(slug))
 
 
 def test_a_failed_plan_holds_its_dependants_and_its_stack_can_be_deleted(cast, stacks, start):

@@ -20,6 +20,7 @@ from tests.support.batches import (
     succeed,
     take,
 )
+from tests.support.fleet import examine, provider
 from tests.support.fleets import api_as, depend, let, make_stacks
 from tests.support.runs import MARKUP, approved, as_user, read, words
 
@@ -65,6 +66,18 @@ def test_stacks_of_two_repositories_are_planned_signed_and_applied_together(cast
     assert "Finished 3 of 3 done" in words(page)
     assert "hx-get" not in re.search(r'<div id="batch-summary"[^>]*>', page.text)[0]
     assert "3 of 3 done" in read(cast.viewer, "/batches/")
+
+
+def test_the_versions_page_plans_the_stacks_that_use_a_provider(cast, stacks):
+    for stack in stacks[:2]:
+        examine(stack, providers=[provider("hashicorp/aws", "5.9.0")])
+    path, operator = "/governance/versions/?name=hashicorp/aws", as_user(cast.requester)
+    assert "Plan ticked stacks" not in read(cast.viewer, path)
+    slugs = re.findall(r'name="slugs" value="([^"]+)"', operator.get(path).text)
+    operator.post("/batches/new/", {"slugs": slugs})
+    assert sorted(Batch.objects.values_list("members__stack__slug", flat=True)) == ["db", "net"]
+    listed = words(operator.get("/stacks/"))
+    assert ("Plan ticked stacks" in listed, "Change ticked stacks" in listed) == (True, False)
 
 
 def test_refused_stacks_are_named_and_the_rest_are_planned(cast, stacks):

@@ -110,8 +110,10 @@ class Board:
             )
         if place.held_by:
             return f"Held back: {self._names(place.held_by)} must be applied first."
-        if place.is_left_out:
+        if self.batch.leaves_out(run.stack_id):
             return f"Left out: {self.batch.starter} is no operator of this stack."
+        if place.is_left_out:
+            return "Left out: someone called its apply off. Resuming the batch takes it in again."
         if place.waits_for:
             return f"Goes after {self._names(place.waits_for)}."
         return approval_warning(run) if waits_for_its_time(run) else ""

@@ -32,7 +32,7 @@ class Migration(migrations.Migration):
                     "state",
                     models.CharField(
                         choices=[
-                            ("open", "Not started"),
+                            ("open", "Open"),
                             ("applying", "Applying"),
                             ("stopped", "Stopped"),
                             ("finished", "Finished"),
