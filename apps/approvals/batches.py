@@ -36,7 +36,7 @@ from apps.stacks.permissions import Access
 
 MOST_PLANS = 200
 # Signed in one transaction, which shares their reads and holds up the audit log meanwhile.
-_AT_ONCE = 25
+_AT_ONCE = 50
 
 _UNPROVED = "Confirm who you are in the browser first."
 _UNCONFIRMED = "Another approver must confirm your account first."

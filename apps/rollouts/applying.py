@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.accounts.models import ApiToken
+from apps.approvals.models import ApplyOrder
 from apps.approvals.orders import waits_for_its_time
 from apps.approvals.services import apply_request, run_refresh
 from apps.approvals.triggers import Trigger
@@ -18,7 +19,7 @@ from apps.runs.jobs import job_stop
 from apps.runs.lifecycle import ENDED, Status
 from apps.runs.models import Job, Run
 from apps.runs.selectors import active_job
-from apps.runs.transitions import run_lock, run_transition
+from apps.runs.transitions import run_lock, run_record, run_transition
 from apps.stacks.permissions import Access
 from apps.stacks.services.stacks import stacks_locked
 
@@ -124,12 +125,20 @@ def _apply(starter: Actor, batch: Batch, run: Run) -> bool:
             return False
         apply_request(actor=starter, run=run, digest=run.digest, trigger=Trigger.batch(batch.pk))
     except PortalError as refusal:
-        # Never before the start, whatever this host's clock says, or it would be tried again.
-        now = timezone.now()
-        member.update(refusal=refusal.detail, refused_at=max(now, batch.started_at or now))
+        _refusal_keep(batch, run, refusal.detail)
         return False
     member.update(job=active_job(run), refusal="", refused_at=None)
     return True
+
+
+def _refusal_keep(batch: Batch, run: Run, problem: str) -> None:
+    """It was also the one attempt of any order to apply the run. The event tells people."""
+    # Never before the start, whatever this host's clock says, or it would be tried again.
+    now = max(filter(None, (timezone.now(), batch.started_at)))
+    batch.members.filter(run=run).update(refusal=problem, refused_at=now)
+    order = ApplyOrder.objects.filter(run=run, state=ApplyOrder.State.PENDING)
+    order.update(state=ApplyOrder.State.DROPPED, problem=problem, changed_at=now)
+    run_record(actor=PORTAL, action="apply.order_dropped", run=run, details={"problem": problem})
 
 
 def _starter_of(batch: Batch) -> Actor | None:

@@ -74,7 +74,7 @@ def batch_plan(
             refused.append(Refusal(slug, error))
     if not stacks:
         raise Invalid(f"No stack was planned. {refusals_in_words(refused)}", field="stacks")
-    _create(actor, batch, stacks)
+    _create(actor, batch, stacks=len(stacks))
     for stack in stacks:
         _join(actor, batch, plan_request(actor=actor, stack=stack, reason=batch.reason))
     return batch, refused
@@ -101,7 +101,7 @@ def batch_of_commit(*, actor: Actor, run: Run) -> Batch:
         raise Conflict("No plan of this commit is left for a batch to apply.", code="nothing_left")
     require_operator_in(Access(actor), (plan.stack for plan in plans))
     batch = Batch(reason=run.commit_subject, commit=run.commit, creator_name=actor.name)
-    _create(actor, batch, [plan.stack for plan in plans])
+    _create(actor, batch, stacks=len(plans))
     for plan in plans:
         _join(actor, batch, plan)
     return batch
@@ -170,11 +170,11 @@ def _next_plan(actor: Actor, batch: Batch, old: Run) -> Run:
     return plan_request(actor=actor, stack=stack, reason=batch.reason)
 
 
-def _create(actor: Actor, batch: Batch, stacks: list[Stack]) -> None:
+def _create(actor: Actor, batch: Batch, *, stacks: int) -> None:
     batch.save()
-    details = {"reason": batch.reason, "commit": batch.commit}
-    slugs = sorted(stack.slug for stack in stacks)
-    batch_record(actor=actor, action="batch.created", batch=batch, stacks=slugs, **details)
+    # No names: the actor reads this event, and may not see every stack of a commit.
+    details = {"reason": batch.reason, "commit": batch.commit, "stacks": stacks}
+    batch_record(actor=actor, action="batch.created", batch=batch, **details)
 
 
 def _join(actor: Actor, batch: Batch, run: Run) -> None:

@@ -175,6 +175,7 @@ def test_a_refusal_of_the_gate_is_tried_once_for_each_start(cast, stacks, start)
     batches_advance()
     assert (queued(), Event.objects.filter(action="apply.refused").count()) == ("b", 1)
     assert state_of(batch) == "applying"
+    assert "Frozen until" in Event.objects.get(action="apply.order_dropped").details["problem"]
     assert "Frozen until" in places_in(batch)[0].refusal
     succeed(take("b"))
     freeze_lift(actor=SERVER_SHELL, freeze=freeze)
