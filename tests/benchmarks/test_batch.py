@@ -18,7 +18,7 @@ from iacportal.tools import find_engine
 from tests.benchmarks.measuring import local_mirror_settings, report, seconds
 from tests.support.portal import PATIENCE_SECONDS
 
-STACKS = int(os.environ.get("IACPORTAL_BENCH_STACKS", "50"))
+STACKS = int(os.environ.get("IACPORTAL_TEST_STACKS", "50"))
 # As many jobs as the portal's worker takes, so that its plans have the same concurrency.
 AT_ONCE = 4
 
