@@ -17,6 +17,7 @@ from apps.audit.services import event_record
 from apps.core.actor import Actor
 from apps.githosts.models import PlanCommand, Report
 from apps.notifications.models import Delivery
+from apps.rollouts.models import Batch
 from apps.runs.lifecycle import ENDED, UNDECIDED, Status
 from apps.runs.models import Job, Run
 from apps.runs.transitions import run_transition
@@ -65,6 +66,9 @@ def work_void(*, actor: Actor, source: str, details: Mapping[str, object]) -> li
         run_transition(actor=actor, run=each.run, to=to, note=note, is_error=to != Status.APPLIED)
     # Here, or the scheduler would tell people of each that its plan went stale.
     ApplyOrder.objects.filter(state=ApplyOrder.State.PENDING).update(state=ApplyOrder.State.DROPPED)
+    Batch.objects.filter(state=Batch.State.APPLYING).update(
+        state=Batch.State.STOPPED, note="The portal was restored from a backup."
+    )
     JobToken.objects.all().delete()
     StateLock.objects.all().delete()
     Session.objects.all().delete()

@@ -10,6 +10,7 @@ from apps.accounts.tokens import token_issue, token_revoke, token_user
 from apps.approvals.ordering import apply_order, order_cancel
 from apps.approvals.services import apply_request, approval_withdraw
 from apps.audit.models import Event
+from apps.backups.voiding import work_void
 from apps.core.actor import SERVER_SHELL, Scope
 from apps.core.errors import Conflict
 from apps.pipelines.scheduler.applies import orders_carry_out
@@ -335,6 +336,14 @@ def test_an_environment_that_applies_when_approved_keeps_the_order(cast, stacks)
         orders_carry_out()
         assert queued() == slug
         succeed(take(slug))
+
+
+def test_a_restore_stops_it(cast, stacks, start):
+    batch = approved_batch(cast, stacks[:2])
+    start(batch, at_once=1)
+    work_void(actor=SERVER_SHELL, source="backup.zip", details={})
+    batches_advance()
+    assert (queued(), state_of(batch)) == ("", "stopped")
 
 
 def test_a_failed_plan_holds_its_dependants_and_its_stack_can_be_deleted(cast, stacks, start):
