@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from apps.githosts.commands import COMMAND as PULL_REQUEST_COMMENT
 from iacportal.cli import main as iacportal
 from iacportal.tf.diagnosis import diagnose
 from iacportal.tf.diagnosis.causes import CAUSES, REFUSED, UNKNOWN
@@ -90,6 +91,8 @@ def test_every_command_that_is_named_exists_with_its_options():
     named = re.findall(r"(?:`|<code>)(iacportal|tfops) ([\w =.-]+)", everything_said())
     assert len(named) > 20
     for program, line in named:
+        if f"{program} {line}" == PULL_REQUEST_COMMENT:
+            continue
         command, words = {"iacportal": iacportal, "tfops": tfops}[program], line.split()
         while isinstance(command, click.Group) and words and words[0][0] != "-":
             command = command.get_command(None, words.pop(0))

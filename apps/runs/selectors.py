@@ -36,8 +36,9 @@ def active_job(run: Run) -> Job | None:
 
 
 def last_applied(stack: Stack) -> Run | None:
-    """Not one with targets, which left some of its commits unapplied."""
-    return stack.runs.filter(kind=Run.Kind.PLAN, status=Status.APPLIED, targets=[]).first()
+    """Not a refresh, or one with targets, since these leave code of their commit unapplied."""
+    applied = stack.runs.filter(kind=Run.Kind.PLAN, status=Status.APPLIED, targets=[])
+    return applied.exclude(mode=Run.Mode.REFRESH_ONLY).first()
 
 
 def newer_plan(run: Run) -> Run | None:

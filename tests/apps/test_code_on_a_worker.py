@@ -5,7 +5,7 @@ import secrets
 import pytest
 from django.test import override_settings
 
-from apps.plans.models import StoredCode
+from apps.plans.models import SealedPlan, StoredCode
 from iacportal.code_upload import Entry, pack
 from tests.support import units
 from tests.support.api_calls import calling_as
@@ -50,6 +50,21 @@ def stack_of(portal, repo):
 
 def code_of(portal, run):
     return portal.viewer.ok("GET", f"/runs/{run['id']}/code")
+
+
+def test_an_applied_refresh_hides_neither_code_nor_its_author(portal, repo):
+    slug = stack_of(portal, repo)
+    applied = portal.ship(slug)
+    output = 'output "region" {\n  value = "eu"\n}\n'
+    commit = repo.commit({"app/main.tf": MAIN % ("b", "echo unseen") + output})
+    assert portal.ship(slug, mode="refresh_only")["status"] == "applied"
+
+    run = portal.plan(slug)
+
+    code = code_of(portal, run)
+    assert code["base_run"] == applied["id"]
+    assert code["files"][0]["commands"] == ["provisioner of terraform_data.deploy"]
+    assert [each["id"] for each in SealedPlan.objects.get(run=run["id"]).commits] == [commit]
 
 
 def test_an_approver_sees_what_changed_since_the_last_apply(portal, repo):

@@ -59,7 +59,7 @@ def test_an_apply_for_later_does_not_run_now(cast, stack):
     reply = calling_as(cast.requester).call("POST", f"/runs/{run.pk}/apply", body)
     assert reply.json() == {
         "code": "invalid",
-        "detail": "This call takes no 'at'. It takes: digest.",
+        "detail": "This call takes no 'at'. It takes: digest, apply_when_approved, not_before.",
     }
     run.refresh_from_db()
     assert run.status == Status.APPROVED

@@ -37,7 +37,7 @@ class RunIn(Body):
     ref: str = Field("", description="Any ref but the tracked branch makes a preview")
     reason: str = ""
     emergency: bool = Field(False, description="Takes one approver, and passes a freeze")
-    targets: list[str] = Field([], description="Only in an emergency")
+    targets: list[str] = Field([], description="Only for an emergency or a refresh-only plan")
     generate_config: bool = Field(False, description="For `import` blocks. It makes a preview")
     apply_when_approved: bool | None = Field(None, description="Null leaves it to the environment")
 
