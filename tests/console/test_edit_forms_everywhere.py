@@ -17,6 +17,7 @@ LogFilters MappingForm ModuleCredentialForm NewAuthenticatorForm NewPasswordForm
 HostsForm OnceForm PasteForm PortalGrantForm ProfileForm ProofForm ReadinessFilters RecurringForm
 ResourceFilters RouteForm RowForm RowsForm RunKindForm ScanForm ScopeFilters SearchForm SecretForm
 SetupForm SharedForm SignInForm TokenForm TriageForm UpstreamForm VersionFilters ListingForm
+PollQuery
 """
 
 # Each page that edits something, and a change that someone else makes there meanwhile.

@@ -28,7 +28,7 @@ from apps.rollouts.selectors import batch_get, plans_in
 from apps.runs.selectors import run_get
 
 
-class Shown(forms.Form):
+class PollQuery(forms.Form):
     """What the page that polls has in it."""
 
     since = forms.DateTimeField()
@@ -53,7 +53,8 @@ def page(request: ConsoleRequest, batch_id: int) -> HttpResponse:
 
 @require_safe
 def progress(request: ConsoleRequest, batch_id: int) -> HttpResponse:
-    board, shown = Board(request.access, batch_get(request.access, batch_id)), Shown(request.GET)
+    board = Board(request.access, batch_get(request.access, batch_id))
+    shown = PollQuery(request.GET)
     if not shown.is_valid():
         return redirect("batch-page", batch_id)
     since, reviewing = shown.cleaned_data["since"], shown.cleaned_data["reviewing"]
