@@ -80,6 +80,14 @@ def test_a_changed_command_is_named_and_shown_whole_whatever_the_attributes_say(
     assert diff.is_complete
 
 
+def test_a_blank_line_between_two_shown_blocks_leaves_no_gap(between):
+    a, b, c = (f'resource "terraform_data" "{name}" {{\n}}\n' for name in "abc")
+    files = {"main.tf": f"{a}\n{b}# c\n{c}"}
+    addresses = [f"terraform_data.{name}" for name in "abc"]
+    [file] = between(files, {**files, "other.tf": "# x\n"}, addresses=addresses).unchanged
+    assert [line.new for line in file.lines] == [1, 2, 3, 4, 5, 7, 8]
+
+
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [

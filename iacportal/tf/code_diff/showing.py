@@ -50,6 +50,8 @@ def shown(
         room.take(file, _changed_rows(file.rows))
     for file in (*changed, *unchanged):
         room.take(file, _rows_at(file.rows, by_path[file.diff.path]))
+    for file in (*changed, *unchanged):
+        room.take(file, _blanks_between(file.rows, room.kept[id(file)]))
 
     own = Scrubber()
     own.insist(map(_encodable, comparison.secrets))
@@ -131,6 +133,11 @@ def _rows_at(rows: list[Line], places: Collection[Place]) -> Iterator[int]:
     for index, row in enumerate(rows if wanted else ()):
         if (True, row.old) in wanted or (False, row.new) in wanted:
             yield index
+
+
+def _blanks_between(rows: list[Line], kept: Collection[int]) -> Iterator[int]:
+    """Left out, the blank line between two blocks would be marked as code that is not shown."""
+    return (index + 1 for index in kept if index + 2 in kept and not rows[index + 1].text.strip())
 
 
 def _missing(file: Compared, lines: list[Line]) -> str:
