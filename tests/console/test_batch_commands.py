@@ -72,3 +72,11 @@ def test_commands_too_long_to_compare_form_no_group(cast, plan, monkeypatch):
     found = review(cast, first)
 
     assert [odd["reasons"] for odd in found["odd_ones"]] == [["It is too large to compare."]] * 2
+
+
+@pytest.mark.parametrize(("value", "is_explained"), [('"(sensitive)"', True), ("local.a", False)])
+def test_a_unit_says_why_its_inputs_are_hidden(cast, plan, value, is_explained):
+    line = Line("+", 0, 1, f"inputs = {{ a = {value} }}")
+    run = plan("a", FileDiff("terragrunt.hcl", "changed", "config", lines=[line]))
+    page = as_user(cast.approver1).get(f"/runs/{run.pk}/code/").text
+    assert ("so they are hidden" in page) == is_explained

@@ -2,6 +2,7 @@
 
 from apps.console.code.lines import visible
 from iacportal.tf.code_diff.model import CodeDiff, FileDiff
+from iacportal.tf.masking.scrubber import HIDDEN
 
 _KINDS = {
     "values": "It holds values, so only their names are shown.",
@@ -10,6 +11,10 @@ _KINDS = {
     "binary": "It is binary.",
     "lfs": "It is kept in Git LFS, so its content is not shown.",
 }
+_UNIT = (
+    "Values such as Terragrunt's inputs and locals can be secrets, so they are hidden, even where "
+    "they changed. Read them in the repository."
+)
 
 
 def diff_notes(diff: CodeDiff) -> list[str]:
@@ -27,4 +32,6 @@ def diff_notes(diff: CodeDiff) -> list[str]:
 
 def file_notes(file: FileDiff) -> list[str]:
     notes = [_KINDS[file.kind]] if file.kind in _KINDS else []
+    if not notes and file.path.endswith(".hcl") and any(HIDDEN in each.text for each in file.lines):
+        notes.append(_UNIT)
     return [*notes, *map(visible, file.notes)]
