@@ -15,6 +15,7 @@ from tests.support.batches import (
     approved_batch,
     break_off,
     plan_of,
+    planned_batch,
     plans_finish,
     queued,
     succeed,
@@ -166,3 +167,14 @@ def test_a_commits_page_applies_them_all_as_a_batch(cast, stacks):
     batch = Batch.objects.get()
     assert (started.url, queued()) == (f"/batches/{batch.pk}/", "db net")
     assert f"Open batch {batch.pk}" in words(operator.get(path))
+
+
+def test_an_approver_is_warned_before_the_button_once_the_batch_is_applying(cast, stacks):
+    path = f"/batches/{planned_batch(cast, stacks[:1]).pk}/"
+    shown = read(cast.approver1, path)
+    assert "Nothing is applied." in shown
+    assert "Plans to read one by one" in shown
+    as_user(cast.requester).post(f"{path}apply/", {"at_once": 2})
+    shown = read(cast.approver1, path)
+    assert "1 of these plans is applied with no further click. Approve the ticked plans" in shown
+    assert "Nothing is applied." not in shown

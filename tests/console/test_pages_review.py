@@ -133,7 +133,9 @@ def test_a_plan_is_compared_with_the_previous_one_but_not_a_preview(cast, stack,
     before = plan_of(password("first-secret"), size("same", 2), size("grows", 3), size("gone", 4))
     reviewed(cast, stack, before)
     second = reviewed(cast, stack, before)
-    assert "Nothing has changed since the previous plan" in read(cast.viewer, f"/runs/{second.pk}/")
+    assert "The same resource changes as the previous plan" in read(
+        cast.viewer, f"/runs/{second.pk}/"
+    )
 
     reviewed(cast, stack, MIXED, ref="feature")
     after = plan_of(password("other-secret"), size("same", 2), size("grows", 5), size("new", 6))

@@ -11,8 +11,8 @@ class PlanForm(ActionForm):
     apply_when_approved = forms.BooleanField(
         label="Apply when approved",
         required=False,
-        help_text="The last approval applies it, in your name and through the whole gate. The "
-        "environment may do so anyway.",
+        help_text="The last approval applies it, in your name and through the whole gate. If "
+        "this is not ticked, the environment's setting decides.",
     )
     mode = forms.ChoiceField(
         initial=Run.Mode.NORMAL,
