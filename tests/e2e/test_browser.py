@@ -70,7 +70,8 @@ def test_three_people_take_a_change_from_plan_to_applied(open_browser, portal, r
 
         press(requester, "Apply to prod")
         for page in (requester, first):
-            in_progress = page.get_by_role("listitem").filter(has_text="terraform_data.second")
+            steps = page.locator("#run-activity").get_by_role("listitem")
+            in_progress = steps.filter(has_text="terraform_data.second")
             expect(in_progress).to_contain_text("in progress")
             expect(page.get_by_role("log")).to_contain_text("terraform_data.first: created")
         assert_usable(requester)
