@@ -108,6 +108,15 @@ def token_user(token: str) -> User | None:
     return found.user
 
 
+def actor_resumed(user: User, token_id: int | None) -> Actor | None:
+    """For what they set going earlier, in the scope of the token used. None once that has ended."""
+    if token_id:
+        user.token = user.tokens.filter(pk=token_id, revoked_at=None).first()
+        if user.token is None or user.token.is_expired:
+            return None
+    return user.actor
+
+
 def _use_record(token: ApiToken) -> None:
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at >= ApiToken.USE_RECORDED_EVERY:

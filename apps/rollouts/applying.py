@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.models import ApiToken
+from apps.accounts.tokens import actor_resumed
 from apps.approvals.models import ApplyOrder
 from apps.approvals.orders import waits_for_its_time
 from apps.approvals.services import apply_request, run_refresh
@@ -145,11 +145,7 @@ def _starter_of(batch: Batch) -> Actor | None:
     """As they are now, and within the scope of the token that they came with."""
     if (user := batch.starter) is None or not user.is_active:
         return None
-    if batch.starter_token_id:
-        user.token = ApiToken.objects.filter(pk=batch.starter_token_id, revoked_at=None).first()
-        if user.token is None or user.token.is_expired:
-            return None
-    return user.actor
+    return actor_resumed(user, batch.starter_token_id)
 
 
 def _stop(actor: Actor, batch: Batch, note: str) -> None:

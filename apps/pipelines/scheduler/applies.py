@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from apps.accounts.models import Role
+from apps.accounts.tokens import actor_resumed
 from apps.approvals import triggers
 from apps.approvals.models import ApplyOrder
 from apps.approvals.orders import State, environment_covers
@@ -82,16 +83,13 @@ def _actor_of(order: ApplyOrder, run: Run) -> Actor:
     """With the roles that they hold now, within the scope of the token that they used."""
     if (user := order.user) is None:
         return PORTAL
-    if order.token_id:
-        user.token = user.tokens.filter(pk=order.token_id, revoked_at=None).first()
-        if user.token is None or user.token.is_expired:
-            raise Forbidden(
-                f"The token with which {order.user_name} ordered it has been revoked, or has "
-                "expired."
-            )
-    if not Access(user.actor).can(Role.OPERATOR, run.stack):
+    if (actor := actor_resumed(user, order.token_id)) is None:
+        raise Forbidden(
+            f"The token with which {order.user_name} ordered it has been revoked, or has expired."
+        )
+    if not Access(actor).can(Role.OPERATOR, run.stack):
         raise Forbidden(f"{order.user_name}, who ordered it, is no longer an operator here.")
-    return user.actor
+    return actor
 
 
 def _trigger_of(order: ApplyOrder) -> triggers.Trigger:
