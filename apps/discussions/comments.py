@@ -11,17 +11,20 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from apps.accounts.models import Role
 from apps.core.actor import Actor
 from apps.core.errors import Forbidden, Invalid, NotFound
+from apps.discussions.guessing import charge_for, comment_withhold, holds_secret
 from apps.discussions.models import Comment
-from apps.discussions.scrubbing import scrubbed
+from apps.discussions.scrubbing import comment_scrubber, without_credentials
 from apps.discussions.threads import comments_of
 from apps.runs.models import Run
 from apps.runs.transitions import run_lock, run_record
 from apps.stacks.permissions import Access
+from iacportal.tf.masking.scrubber import HIDDEN
 
 ADDED = "comment.added"
 
@@ -30,33 +33,46 @@ _REPEAT_WITHIN = timedelta(minutes=1)
 
 def comment_add(*, actor: Actor, run: Run, text: str, address: str = "") -> Comment:
     """The same comment twice in a row is one comment, so a double click or a retry is harmless."""
-    Access(actor).require(Role.VIEWER, run.stack)
+    access = Access(actor)
+    access.require(Role.VIEWER, run.stack)
     assert actor.user_id is not None
-    text, address = _checked_text(text), _checked_address(run, address)
+    typed, address = _checked_text(text), _checked_address(run, address)
     # Before the lock is taken, since it reads the state.
-    said = (actor.user_id, address, scrubbed(run.stack, text))
+    scrubber = comment_scrubber(run.stack)
+    may_plan = access.can(Role.OPERATOR, run.stack)
+    is_hit = not may_plan and holds_secret(scrubber, typed)
+    text = HIDDEN if is_hit else without_credentials(scrubber.text(typed) if may_plan else typed)
     with transaction.atomic():
+        charge = 0 if may_plan else charge_for(actor.user_id, typed)
         run = run_lock(run)
         since = timezone.now() - _REPEAT_WITHIN
         last = Comment.objects.filter(run=run, created_at__gte=since).last()
-        if last and (last.author_id, last.address, last.text) == said:
+        said = (actor.user_id, address, text)
+        if last and not is_hit and (last.author_id, last.address, last.text) == said:
+            # Different guesses can be stored as the same text.
+            if text != typed:
+                Comment.objects.filter(pk=last.pk).update(charge=F("charge") + charge)
             return last
         comment = Comment.objects.create(
             run=run,
             author_id=actor.user_id,
             author_name=actor.name,
             address=address,
-            text=said[-1],
+            text=text,
             salt=secrets.token_hex(16),
+            charge=charge,
         )
         details = {"comment": comment.pk, "address": address, "hash": comment.text_hash}
         run_record(actor=actor, action=ADDED, run=run, details=details)
+        if is_hit:
+            comment_withhold(comment)
+            comment.refresh_from_db()
     return comment
 
 
 def may_remove(access: Access, run: Run, comment: Comment) -> bool:
-    is_author = comment.author_id == access.actor.user_id
-    return access.can(Role.VIEWER if is_author else Role.ADMIN, run.stack)
+    is_theirs = comment.author_id == access.actor.user_id and not comment.is_withheld
+    return access.can(Role.VIEWER if is_theirs else Role.ADMIN, run.stack)
 
 
 @transaction.atomic
@@ -68,9 +84,13 @@ def comment_remove(*, actor: Actor, run: Run, comment_id: int) -> None:
     if (comment := comments_of(run).filter(pk=comment_id).first()) is None:
         raise NotFound(f"Run {run.pk} has no comment {comment_id}.")
     if not may_remove(access, run, comment):
-        raise Forbidden(f"Only its author or an administrator of {run.stack} can remove a comment.")
+        who = "an administrator" if comment.is_withheld else "its author or an administrator"
+        raise Forbidden(f"Only {who} of {run.stack} can remove this comment.")
     if not comment.removed_by:
-        Comment.objects.filter(pk=comment.pk).update(text="", salt="", removed_by=actor.name)
+        # Removing a withheld one says that it has been dealt with, so its author may write again.
+        charge = 0 if comment.is_withheld else F("charge")
+        removed = {"text": "", "salt": "", "removed_by": actor.name, "charge": charge}
+        Comment.objects.filter(pk=comment.pk).update(**removed)
         details = {"comment": comment.pk, "author": comment.author_name}
         run_record(actor=actor, action="comment.removed", run=comment.run, details=details)
 

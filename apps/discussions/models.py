@@ -20,6 +20,9 @@ class Comment(models.Model):
     salt = models.CharField(max_length=32, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
     removed_by = models.CharField(max_length=150, blank=True)
+    # What it takes of its author's allowance: nothing if they may plan. See `guessing.py`.
+    charge = models.PositiveIntegerField(default=0)
+    is_withheld = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["pk"]

@@ -11,17 +11,22 @@ from iacportal import git
 from iacportal.tf.doctor.secretive import without_secrets
 from iacportal.tf.errors import TfError
 from iacportal.tf.formats.state import parse_state
-from iacportal.tf.masking.scrubber import HIDDEN
+from iacportal.tf.masking.scrubber import HIDDEN, Scrubber
 from iacportal.tf.masking.secrets import learn_state
 
 _PORTAL_TOKEN = re.compile(r"iac[pj]_[\w-]{43}")
 
 
-def scrubbed(stack: Stack, text: str) -> str:
-    """Without the stack's own secrets, or anything in the shape of a well-known credential."""
+def comment_scrubber(stack: Stack) -> Scrubber:
+    """It also knows the credentials for the stack's code, and what its state marks."""
     scrubber = scrubber_of(stack, memory_of(stack))
     scrubber.inject(git.access_secrets([*stack.repository.access, *module_access(stack)]))
     if version := versions_of(stack).filter(pruned_at=None).first():
         with suppress(TfError):
             learn_state(scrubber, parse_state(version.read()))
-    return _PORTAL_TOKEN.sub(HIDDEN, without_secrets(scrubber.text(text)))
+    return scrubber
+
+
+def without_credentials(text: str) -> str:
+    """By their well-known shapes alone, so the result says nothing about any stack's secrets."""
+    return _PORTAL_TOKEN.sub(HIDDEN, without_secrets(text))

@@ -6,23 +6,27 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
+from apps.accounts.models import Role
 from apps.approvals.emergencies import awaits_review
 from apps.approvals.orders import was_ordered
 from apps.approvals.quorum import counted_at_start, quorum_of
 from apps.approvals.rejections import earlier_rejections
 from apps.audit.models import Event
-from apps.discussions import comments, reviews
+from apps.discussions import comments, guessing, reviews
 from apps.discussions.models import Comment
 from apps.discussions.threads import participant_ids
 from apps.notifications.models import Topic
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.stopping import canceler_of
+from apps.stacks.permissions import people_with
 from apps.states.locks import held_locks
 from apps.verification.models import Verification
 from apps.verification.selectors import verification_of
 
 LONG_HELD = timedelta(minutes=30)
+# The fact that quotes a comment, which has been masked by its own rules.
+QUOTE = "Comment"
 
 _APPLY_OUTCOMES = {
     Status.APPLIED: "Applied",
@@ -40,6 +44,7 @@ ACTIONS = (
     "incident.opened",
     "apply.order_dropped",
     comments.ADDED,
+    guessing.WITHHELD,
     reviews.REQUESTED,
     *(f"run.{status.value}" for status in _MOVES),
 )
@@ -74,6 +79,8 @@ def alerts_in(event: Event) -> Iterator[Alert]:
         return  # Its stack has been deleted.
     if event.action == comments.ADDED:
         yield from _comment_alerts(run, event)
+    elif event.action == guessing.WITHHELD:
+        yield _withheld_alert(run, event)
     elif event.action == reviews.REQUESTED:
         yield _review_alert(run, event)
     else:
@@ -98,17 +105,33 @@ def long_held_locks() -> Iterator[Alert]:
 
 
 def _comment_alerts(run: Run, event: Event) -> Iterator[Alert]:
-    if comment := Comment.objects.filter(pk=event.details["comment"], removed_by="").first():
+    shown = Comment.objects.filter(removed_by="", is_withheld=False)
+    if comment := shown.filter(pk=event.details["comment"]).first():
         yield Alert(
             Topic.COMMENT,
             f"{Topic.COMMENT.value}:{comment.pk}",
             event.time,
             run,
             "New comment",
-            facts={"From": comment.author_name, "About": comment.address, "Comment": comment.text},
+            facts={"From": comment.author_name, "About": comment.address, QUOTE: comment.text},
             user_ids=participant_ids(run, until=event.time) - {comment.author_id},
             anchor=f"#comment-{comment.pk}",
         )
+
+
+def _withheld_alert(run: Run, event: Event) -> Alert:
+    advice = "It was pasted or guessed. Ask which, and replace it. Then remove the comment."
+    return Alert(
+        Topic.COMMENT,
+        f"withheld:{event.sequence}",
+        event.time,
+        run,
+        "A comment held a secret",
+        "withheld",
+        facts={"From": event.details["author"], "What to do": advice},
+        user_ids={user.pk for user in people_with(Role.ADMIN, run.stack)},
+        anchor=f"#comment-{event.details['comment']}",
+    )
 
 
 def _review_alert(run: Run, event: Event) -> Alert:

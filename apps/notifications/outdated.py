@@ -2,6 +2,7 @@
 
 from apps.approvals.emergencies import awaits_review
 from apps.discussions.models import Comment
+from apps.notifications.alerts import QUOTE
 from apps.notifications.message import Fact, one_line
 from apps.notifications.models import Notice, Topic
 from apps.runs.lifecycle import Status
@@ -15,7 +16,7 @@ _CALLS = (*_CALLS_TO_APPROVE, Topic.EMERGENCY, Topic.LOCK_HELD)
 def why_outdated(notice: Notice) -> str:
     """Empty for one that still holds, and for a report of what happened, which always does."""
     message = notice.message
-    if notice.topic == Topic.COMMENT:
+    if notice.topic == Topic.COMMENT and message.outcome is None:
         return "" if _still_quotes(notice) else "The comment has been removed or masked since."
     if notice.topic not in _CALLS or message.run is None:
         return ""
@@ -32,4 +33,4 @@ def why_outdated(notice: Notice) -> str:
 def _still_quotes(notice: Notice) -> bool:
     """What has gone from a comment may be a secret, which must travel no further."""
     comment = Comment.objects.filter(pk=notice.key.partition(":")[2], removed_by="").first()
-    return comment is not None and Fact("Comment", one_line(comment.text)) in notice.message.facts
+    return comment is not None and Fact(QUOTE, one_line(comment.text)) in notice.message.facts

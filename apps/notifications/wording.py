@@ -4,7 +4,7 @@ from django.conf import settings
 
 from apps.audit.models import Event
 from apps.credentials.services import module_access
-from apps.notifications.alerts import Alert
+from apps.notifications.alerts import QUOTE, Alert
 from apps.notifications.message import Fact, Message, RunDetails, one_line
 from apps.notifications.models import Topic
 from apps.runs.models import Run
@@ -35,7 +35,7 @@ def message_of(alert: Alert) -> Message:
         facts=[
             Fact(name, line)
             for name, text in facts.items()
-            if (line := one_line(scrubber.text(text)))
+            if (line := one_line(text if name == QUOTE else scrubber.text(text)))
         ],
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import IntegrityError, models, transaction
 
+from apps.discussions.guessing import comment_withhold, holds_secret
 from apps.discussions.models import Comment
 from apps.doctor.models import StoredReport
 from apps.drills.models import Drill
@@ -37,7 +38,7 @@ def run_rewrite(run: Run, places: Places, scrubber: Scrubber) -> None:
     rewriter.rewrite(run.commands.all(), "command", "output")
     rewriter.rewrite(run.transitions.all(), "note")
     rewriter.rewrite(run.jobs.all(), "progress")
-    rewriter.rewrite(Comment.objects.filter(run=run), "address", "text")
+    _comments_rewrite(run, rewriter, scrubber)
     _hosts_rewrite(run, scrubber)
     code_rewrite(run, scrubber)
 
@@ -59,6 +60,16 @@ def reports_rewrite(stack: Stack, places: Places, scrubber: Scrubber) -> None:
         (StateOperation, ["affected", "shown_import_id", "suggestion", "plan_error"]),
     ):
         rewriter.rewrite(model.objects.filter(run__stack=stack).iterator(), *names)
+
+
+def _comments_rewrite(run: Run, rewriter: "_Rewriter", scrubber: Scrubber) -> None:
+    comments = list(Comment.objects.filter(run=run))
+    rewriter.rewrite(comments, "address")
+    rewriter.rewrite([each for each in comments if not each.charge], "text")
+    for comment in comments:
+        # Guesses can be planted before there is a secret.
+        if comment.charge and holds_secret(scrubber, comment.text):
+            comment_withhold(comment)
 
 
 def _hosts_rewrite(run: Run, scrubber: Scrubber) -> None:

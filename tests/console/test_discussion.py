@@ -189,9 +189,12 @@ def test_text_stays_text_on_pages_and_in_the_audit_log(cast, stack):
     assert not any(cell.startswith("=") for cell in row)
 
 
-def logged(cast):
+def logged(cast, author="viewer"):
     [event] = calling_as(cast.admin).ok("GET", "/audit?action=comment.added")["events"]
-    assert (event["summary"].startswith("viewer commented on"), chain_first_break()) == (True, None)
+    assert (event["summary"].startswith(f"{author} commented on"), chain_first_break()) == (
+        True,
+        None,
+    )
     assert not Event.objects.filter(details_json__contains=SECRET).exists()
     return event["details"]
 
@@ -201,22 +204,24 @@ def test_known_secrets_are_masked_before_a_comment_is_stored(cast, stack):
     run = waiting(cast, stack)
     store_state(run, state_file(outputs={"key": output("born-in-the-state", sensitive=True)}))
     pasted = [SECRET, "born-in-the-state", f"ghp_{'a1' * 18}", f"iacp_{'b' * 43}"]
-    answer = as_user(cast.viewer).post(
+    answer = as_user(cast.requester).post(
         f"/runs/{run.pk}/comments/", {"text": " ".join(pasted)}, headers={"HX-Request": "true"}
     )
     assert "with a secret in it masked" in words(answer)
-    assert Comment.objects.get().text == logged(cast)["text"] == " ".join(["(sensitive)"] * 4)
-    assert "note" not in logged(cast)
+    event = logged(cast, "requester")
+    assert Comment.objects.get().text == event["text"] == " ".join(["(sensitive)"] * 4)
+    assert "note" not in event
 
 
 def test_a_later_secret_is_masked_in_earlier_comments(
     cast, stack, django_capture_on_commit_callbacks
 ):
-    say(cast.viewer, run := waiting(cast, stack), f"Use {SECRET} here")
+    say(cast.requester, run := waiting(cast, stack), f"Use {SECRET} here")
     with django_capture_on_commit_callbacks(execute=True):
         variable_set(actor=SHELL, stack=stack, name="password", value=SECRET, secret=True)
-    assert thread_of(cast, run) == [logged(cast)["text"]] == ["Use (sensitive) here"]
-    assert "has changed since" in logged(cast)["note"]
+    event = logged(cast, "requester")
+    assert thread_of(cast, run) == [event["text"]] == ["Use (sensitive) here"]
+    assert "has changed since" in event["note"]
 
 
 def test_its_author_removes_a_comment_and_leaves_a_trace(cast, stack):

@@ -88,6 +88,7 @@ PHRASES = {
     "withdrawal.refused": "was not allowed to withdraw an approval of {}",
     "comment.added": "commented on {}",
     "comment.removed": "removed a comment on {}",
+    "comment.withheld": "withheld a comment on {}, which held a secret",
     "review.requested": "asked for a review of {}",
     "emergency.reviewed": "reviewed the emergency in {}",
     "emergency_review.refused": "was not allowed to review the emergency in {}",

@@ -33,6 +33,7 @@ class CommentOut(Schema):
     address: str = Field(alias="comment.address", description="Empty for the run as a whole")
     has_left_plan: bool = Field(description="The run that was asked for no longer changes it")
     text: str = Field(alias="comment.text", description="With known secrets masked")
+    withheld: bool = Field(alias="comment.is_withheld", description="All of it, for a secret in it")
     created_at: datetime = Field(alias="comment.created_at")
     removed_by: str = Field(alias="comment.removed_by", description="If so, the text is empty")
 

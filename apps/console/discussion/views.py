@@ -11,6 +11,7 @@ from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Invalid
 from apps.core.text import storable
 from apps.discussions.comments import comment_add, comment_remove
+from apps.discussions.guessing import TooManyComments
 from apps.discussions.reviews import could_approve, review_request
 from apps.discussions.threads import comments_of
 from apps.runs.models import Run
@@ -27,7 +28,7 @@ def comments(request: ConsoleRequest, run_id: int) -> HttpResponse:
     text, address = request.POST.get("text", ""), request.POST.get("address", "")
     try:
         comment = comment_add(actor=request.access.actor, run=run, text=text, address=address)
-    except Invalid as refusal:
+    except (Invalid, TooManyComments) as refusal:
         if request.htmx:  # It takes any other status for an outage.
             return render(request, "discussion/answer.html", {"refusal": refusal.detail})
         draft = {"text": storable(text), "address": storable(address), "refusal": refusal.detail}
@@ -35,7 +36,8 @@ def comments(request: ConsoleRequest, run_id: int) -> HttpResponse:
     if not request.htmx:
         return redirect(f"{reverse('run', args=[run.pk])}#comment-{comment.pk}")
     was_masked = comment.text.count(HIDDEN) > text.count(HIDDEN)
-    context = {"run": run, "discussion": Discussion(run, request.access), "was_masked": was_masked}
+    discussion = Discussion(run, request.access)
+    context = {"run": run, "discussion": discussion, "sent": comment, "was_masked": was_masked}
     return trigger_client_event(render(request, "discussion/answer.html", context), "comment-sent")
 
 

@@ -134,7 +134,7 @@ class Scrubber:
             leaves = literal_texts(value)
             self.insist([value, *leaves])
             self._declared.update([value.strip(), *leaves])
-            for word in {value.strip(), *(leaf for leaf in leaves if not _is_everyday(leaf))}:
+            for word in {value.strip(), *(leaf for leaf in leaves if not is_everyday(leaf))}:
                 if len(word) >= SHORTEST_WORD and word.lower() not in _KEYWORDS:
                     self._words.update(escaped_spellings(word))
                     self._certain.update(escaped_spellings(word), base64_spellings(word))
@@ -241,7 +241,7 @@ class Scrubber:
         if is_distinctive(secret):
             self._anywhere.update(escaped_spellings(secret), base64_spellings(secret))
             self._searcher = None
-        elif even_if_short and len(secret) >= SHORTEST_WHOLE_VALUE and not _is_everyday(secret):
+        elif even_if_short and len(secret) >= SHORTEST_WHOLE_VALUE and not is_everyday(secret):
             self._whole_values.add(secret)
 
     def _search(self) -> "AhoCorasick":
@@ -259,10 +259,10 @@ class Scrubber:
 
 def is_distinctive(value: str) -> bool:
     """Whether a scrubber that learns it removes it wherever it occurs."""
-    return len(value) >= SHORTEST_ANYWHERE and not _is_everyday(value)
+    return len(value) >= SHORTEST_ANYWHERE and not is_everyday(value)
 
 
-def _is_everyday(value: str) -> bool:
+def is_everyday(value: str) -> bool:
     return _EVERYDAY.fullmatch(value) is not None
 
 

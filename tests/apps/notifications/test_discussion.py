@@ -6,11 +6,13 @@ import pytest
 
 from apps.accounts.models import GlobalGrant
 from apps.approvals.services import run_approve
+from apps.core.actor import SERVER_SHELL
 from apps.core.errors import Conflict
 from apps.discussions.comments import comment_add, comment_remove
 from apps.discussions.reviews import review_request
 from apps.notifications.deliveries import delivery_send_again
 from apps.notifications.models import Delivery
+from apps.stacks.services.variables import variable_set
 from tests.support.notifying import deliver, facts_of, routed
 from tests.support.runs import waiting
 
@@ -29,6 +31,23 @@ def test_a_comment_reaches_those_who_took_part_in_the_change(cast, stack, mailbo
     assert told(cast.admin, second) == ["approver1", "requester", "viewer"]
     GlobalGrant.objects.filter(user=cast.viewer).delete()
     assert told(cast.requester, first) == ["admin", "approver1"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "told"),
+    [
+        ("winter-2031", {"A comment held a secret": ["admin"]}),
+        ("production", {"New comment": ["requester"]}),
+    ],
+)
+def test_administrators_hear_of_a_withheld_comment(cast, stack, mailbox, secret, told):
+    variable_set(actor=SERVER_SHELL, stack=stack, name="password", value=secret, secret=True)
+    run = waiting(cast, stack)
+    deliver()
+    mailbox.take()
+    comment_add(actor=cast.viewer.actor, run=run, text=f"Is it {secret}?")
+    deliver()
+    assert mailbox.take() == told
 
 
 def test_those_asked_for_a_review_are_told_once(cast, stack, mailbox):
