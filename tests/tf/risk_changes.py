@@ -98,6 +98,10 @@ def policy(statement, before=None, kind="aws_iam_policy"):
     return update(kind, document(before), document(statement))
 
 
+def on_new_bucket(statement):
+    return create("aws_s3_bucket_policy", document(statement), after_unknown={"bucket": True})
+
+
 def anyone_if(operator, key, value):
     return policy(allow("sqs:SendMessage", Principal="*", Condition={operator: {key: value}}))
 

@@ -89,6 +89,52 @@ def test_a_setting_is_flagged_one_way_only(rule, kind, path, safe, risky):
     assert rules(flip(kind, path, risky, safe)) == []
 
 
+@pytest.mark.parametrize(
+    ("kind", "path", "closed", "public"),
+    [
+        ("azurerm_cognitive_account", "network_acls", [{"default_action": "Deny"}], []),
+        ("azurerm_linux_web_app", "site_config.ip_restriction_default_action", "Deny", "Allow"),
+        ("azurerm_container_app", "ingress.external_enabled", False, True),
+        ("aws_api_gateway_rest_api", "endpoint_configuration.types", ["PRIVATE"], ["REGIONAL"]),
+        ("aws_apigatewayv2_route", "authorization_type", "JWT", "NONE"),
+        ("aws_neptunegraph_graph", "public_connectivity", False, True),
+        ("aws_ssm_document", "permissions", {"account_ids": "1"}, {"account_ids": "All"}),
+        ("google_storage_bucket", "ip_filter", [{"mode": "Enabled"}], []),
+        ("google_compute_instance", "network_interface.access_config", [], [{"nat_ip": ""}]),
+    ],
+)
+def test_opening_needs_review_and_closing_is_quiet(kind, path, closed, public):
+    assert rules(flip(kind, path, closed, public)) == ["made-public"]
+    assert rules(flip(kind, path, public, closed)) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "on", "off"),
+    [
+        ("aws_cloudtrail_event_data_store", "termination_protection_enabled", True, False),
+        ("aws_emr_cluster", "termination_protection", True, False),
+        ("aws_verifiedpermissions_policy_store", "deletion_protection", "ENABLED", "DISABLED"),
+        ("aws_route53_zone", "force_destroy", False, True),
+        ("aws_rds_cluster", "delete_automated_backups", False, True),
+        ("aws_s3_bucket_replication_configuration", "rule.status", "Enabled", "Disabled"),
+        ("aws_dlm_lifecycle_policy", "state", "ENABLED", "DISABLED"),
+        ("aws_s3_access_point", "public_access_block_configuration.block_public_acls", True, False),
+        ("azurerm_recovery_services_vault", "immutability", "Unlocked", "Disabled"),
+        ("azurerm_data_protection_backup_vault", "soft_delete", "On", "Off"),
+        ("azurerm_storage_account", "immutability_policy.state", "Unlocked", "Disabled"),
+        ("azurerm_backup_protected_vm", "protection_state", "Protected", "ProtectionStopped"),
+        ("google_workbench_instance", "enable_deletion_protection", True, False),
+        ("google_alloydb_cluster", "deletion_policy", "DEFAULT", "FORCE"),
+        ("google_redis_cluster", "persistence_config.mode", "AOF", "DISABLED"),
+        ("google_storage_bucket_object", "temporary_hold", True, False),
+        ("mongodbatlas_advanced_cluster", "termination_protection_enabled", True, False),
+    ],
+)
+def test_a_protection_is_known_by_each_of_its_names(kind, path, on, off):
+    assert rules(flip(kind, path, on, off)) == ["protection-off"]
+    assert rules(flip(kind, path, off, on)) == []
+
+
 def test_something_can_be_born_open():
     assert rules(policy_rules(WORLD, "22")) == ["open-ingress"]
     assert rules(create(COSMOS, {"ip_range_filter": [WORLD]})) == ["open-ingress"]
@@ -104,6 +150,15 @@ def test_something_can_be_born_open():
         policy_rules(OFFICE, "22"),
         policy_rules(WORLD, "22", action="deny"),
         flip("google_sql_user", "deletion_policy", "ABANDON", "DELETE"),
+        flip("aws_rds_cluster", "delete_automated_backups", None, True),
+        flip("azurerm_storage_account", "network_rules", [], [{"default_action": "Allow"}]),
+        flip("aws_api_gateway_rest_api", "endpoint_configuration.types", ["EDGE"], ["REGIONAL"]),
+        flip(
+            "google_container_cluster",
+            "private_cluster_config",
+            [],
+            [{"enable_private_nodes": True, "enable_private_endpoint": False}],
+        ),
         create(COSMOS, {"ip_range_filter": []}),
         update(COSMOS, {"ip_range_filter": [OFFICE]}, {"public_network_access_enabled": False}),
     ],
@@ -122,13 +177,17 @@ CRITICAL = """aws_sqs_queue aws_sns_topic aws_sns_topic_subscription aws_cloudhs
     azurerm_key_vault_managed_hardware_security_module_key azurerm_mysql_flexible_server
     google_cloud_tasks_queue google_pubsub_topic google_pubsub_subscription
     google_secret_manager_secret_version google_compute_global_forwarding_rule
-    google_privateca_ca_pool google_privateca_certificate_authority helm_release"""
+    google_privateca_ca_pool google_privateca_certificate_authority helm_release
+    aws_neptunegraph_graph aws_fsx_backup aws_prometheus_workspace azurerm_elastic_san_volume
+    azurerm_log_analytics_workspace_table_custom_log google_healthcare_fhir_store
+    google_filestore_snapshot"""
 ORDINARY = """aws_sqs_queue_policy aws_lb_listener_rule azurerm_servicebus_subscription_rule
     azurerm_data_factory_linked_service_sql_server azurerm_iothub_endpoint_servicebus_queue
     azurerm_data_factory_linked_service_azure_sql_database google_pubsub_topic_iam_member
     azurerm_data_factory_linked_service_sql_managed_instance
     azurerm_data_protection_backup_policy_mysql_flexible_server
-    azurerm_maintenance_assignment_virtual_machine_scale_set"""
+    azurerm_log_analytics_workspace_table google_healthcare_fhir_store_iam_member
+    aws_ebs_fast_snapshot_restore azurerm_maintenance_assignment_virtual_machine_scale_set"""
 
 
 @pytest.mark.parametrize("kind", CRITICAL.split())
@@ -147,8 +206,25 @@ def test_the_backup_of_a_database_is_not_taken_for_the_database():
     assert rules(change) == ["protection-off"]
 
 
-def test_ending_the_replication_of_a_file_system_needs_review():
-    assert rules(delete("aws_efs_replication_configuration")) == ["protection-off"]
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "aws_efs_replication_configuration",
+        "aws_glacier_vault_lock",
+        "azurerm_storage_container_immutability_policy",
+        "azurerm_mssql_failover_group",
+        "google_backup_dr_backup_plan_association",
+    ],
+)
+def test_deleting_a_replication_or_a_lock_needs_review(kind):
+    assert rules(delete(kind)) == ["protection-off"]
+
+
+def test_deleting_network_rules_only_opens_what_they_had_closed():
+    kind = "azurerm_storage_account_network_rules"
+
+    assert rules(delete(kind, {"default_action": "Deny"})) == ["protection-off"]
+    assert rules(delete(kind, {"default_action": "Allow"})) == ["other-delete"]
 
 
 def test_a_new_value_for_an_aws_secret_is_routine():

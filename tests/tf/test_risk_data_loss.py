@@ -102,6 +102,72 @@ SHRINKING += [
 ]
 
 
+def backups(copied=None, **days):
+    copies = [{"destination_vault_arn": "far", "lifecycle": [{"delete_after": copied}]}]
+    rest = {"copy_action": copies if copied else []}
+    return [{"rule_name": k, "lifecycle": [{"delete_after": n}], **rest} for k, n in days.items()]
+
+
+def snapshots(name, interval, unit):
+    return [{"name": name, "retain_rule": [{"interval": interval, "interval_unit": unit}]}]
+
+
+def lock(days=0, years=0):
+    return [{"default_retention": [{"days": days, "years": years}]}]
+
+
+def cleanup(action, **condition):
+    return {"action": action, "condition": [condition]}
+
+
+def newest(count):
+    return {"action": "KEEP", "most_recent_versions": [{"keep_count": count}]}
+
+
+PLAN = ("aws_backup_plan", "rule")
+SCHEDULES = ("aws_dlm_lifecycle_policy", "policy_details.schedule")
+LOCK = ("aws_s3_bucket_object_lock_configuration", "rule")
+CLEANUP = ("google_artifact_registry_repository", "cleanup_policies")
+OLD_IMAGES = cleanup("DELETE", older_than="30d")
+IMMUTABLE = ("azurerm_storage_container_immutability_policy", "immutability_period_in_days")
+
+SHRINKING += [
+    (*PLAN, backups(daily=35), backups(nightly=7)),
+    (*PLAN, backups(daily=35, monthly=365), backups(nightly=7, monthly=365)),
+    (*PLAN, backups(daily=35, monthly=365), backups(day=35, month=90)),
+    (*PLAN, backups(daily=35, yearly=2555), backups(daily=35)),
+    (*PLAN, backups(90, daily=35), backups(7, nightly=35)),
+    (*SCHEDULES, snapshots("a", 12, "MONTHS"), snapshots("b", 30, "DAYS")),
+    (*LOCK, lock(years=1), lock(days=30)),
+    (*LOCK, lock(days=30), []),
+    (*IMMUTABLE, 365, 30),
+    ("azurerm_storage_account", "immutability_policy.period_since_creation_in_days", 365, 30),
+    ("aws_backup_vault_lock_configuration", "min_retention_days", 30, None),
+    ("google_backup_dr_backup_vault", "backup_minimum_enforced_retention_duration", "9s", "1s"),
+    ("google_gke_backup_backup_plan", "retention_policy.backup_delete_lock_days", 30, 0),
+    (
+        "google_backup_dr_backup_plan",
+        "backup_rules",
+        [{"rule_id": "a", "backup_retention_days": 30}],
+        [{"rule_id": "b", "backup_retention_days": 7}],
+    ),
+    ("azurerm_netapp_snapshot_policy", "daily_schedule", [{"snapshots_to_keep": 7}], []),
+    ("azurerm_linux_web_app", "backup.schedule.retention_period_days", 0, 30),
+    ("azurerm_mssql_database", "zone_redundant", True, False),
+    (*CLEANUP, [OLD_IMAGES, newest(10)], [OLD_IMAGES, newest(2)]),
+    (*CLEANUP, [OLD_IMAGES, newest(10)], [OLD_IMAGES]),
+    (*CLEANUP, [OLD_IMAGES, cleanup("KEEP", tag_prefixes=["release"])], [OLD_IMAGES]),
+    (*CLEANUP, *([OLD_IMAGES, cleanup("KEEP", newer_than=age)] for age in ("90d", "60d"))),
+    (LIFECYCLE, "rule.expiration.date", "2031-01-01T00:00:00Z", "2030-01-01T00:00:00Z"),
+    (
+        "google_storage_bucket",
+        "lifecycle_rule",
+        [gcs(created_before="2020-01-01")],
+        [gcs(created_before="2024-01-01")],
+    ),
+]
+
+
 @pytest.mark.parametrize(("kind", "path", "more", "less"), SHRINKING)
 def test_keeping_less_needs_review_and_keeping_more_is_quiet(kind, path, more, less):
     found = findings(flip(kind, path, more, less))
@@ -124,6 +190,13 @@ def test_keeping_less_needs_review_and_keeping_more_is_quiet(kind, path, more, l
         flip(LIFECYCLE, "rule", [s3(7, "a/"), s3(9, "b/")], [s3(9, "b/", id="x"), s3(7, "a/")]),
         flip(LIFECYCLE, "rule", [], [s3(0, transition=[{"days": 30}])]),
         flip(LIFECYCLE, "rule.abort_incomplete_multipart_upload.days_after_initiation", 7, 1),
+        flip(*PLAN, backups(daily=7, monthly=365), backups(month=365, day=7)),
+        flip(*PLAN, backups(daily=7, monthly=365), backups(monthly=365)),
+        flip(*PLAN, backups(daily=35), backups(nightly=35, hourly=1)),
+        flip(*PLAN, backups(daily=35), backups(7, daily=35)),
+        flip(*LOCK, lock(days=365), lock(years=1)),
+        flip(*CLEANUP, [OLD_IMAGES, newest(10)], []),
+        create(IMMUTABLE[0], {IMMUTABLE[1]: 1}),
         create("google_storage_bucket", {"lifecycle_rule": [gcs(age=1)]}),
         create("aws_cloudwatch_log_group", {"retention_in_days": 1}),
         create(LIFECYCLE, {"rule": [s3(1)]}, after_unknown={"bucket": True}),
@@ -166,6 +239,22 @@ def test_a_lifecycle_that_moves_to_another_bucket_is_new_to_that_one():
     assert rules(replace(LIFECYCLE, *sides)) == ["other-delete", "data-loss"]
 
 
+def test_a_policy_that_is_replaced_to_keep_less_is_judged_but_a_store_is_simply_lost():
+    kind = "azurerm_data_protection_backup_policy_disk"
+    month, week = ({"default_retention_duration": each} for each in ("P1M", "P7D"))
+    logs = ({"retention_in_days": days} for days in (90, 7))
+
+    assert rules(replace(kind, month, week)) == ["other-delete", "data-loss"]
+    assert rules(replace(kind, week, month)) == ["other-delete"]
+    assert rules(replace("aws_cloudwatch_log_group", *logs)) == ["critical-delete"]
+
+
+def test_a_shorter_lock_is_not_said_to_remove_anything():
+    (finding,) = findings(flip(*LOCK, lock(years=7), lock(days=30)))
+
+    assert "(from 7 years to 30 days). What it locks can then be overwritten" in finding.message
+
+
 def test_a_cleanup_starts_to_delete_when_its_dry_run_ends():
     trial = {"cleanup_policies": [{"action": "DELETE"}], "cleanup_policy_dry_run": True}
     kind = "google_artifact_registry_repository"
@@ -199,6 +288,7 @@ def test_the_limits_are_quoted_unless_they_are_marked():
         ("PT1M", 60),
         ("P1M", 2592000),
         ("P1DT1H", 90000),
+        ("2 weeks", 1209600),
         ("3.5s", 3.5),
         ("-1", -1),
         ("soon", None),

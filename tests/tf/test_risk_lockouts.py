@@ -6,6 +6,7 @@ import pytest
 
 from tests.tf.risk_changes import (
     MANAGED,
+    allow,
     binding,
     coded,
     create,
@@ -43,10 +44,51 @@ def denying(action="s3:*", **condition):
 
 ONLY_APP = denying(StringNotLike={"aws:PrincipalArn": ["arn:aws:iam::111122223333:role/app"]})
 ONLY_TLS = denying(Bool={"aws:SecureTransport": "false"})
+ACCOUNT = "arn:aws:iam::111122223333:root"
+
+
+def allowing(*principals, path="policy", **target):
+    statements = [allow("s3:GetObject", Principal={"AWS": each}) for each in principals]
+    return {path: json.dumps({"Statement": statements}), **target}
+
+
+def trusting(*principals):
+    return allowing(*principals, path="assume_role_policy")
+
+
+def inline(*names):
+    return [{"name": each, "policy": "{}"} for each in names]
+
+
+def grants(*holders):
+    return {"access_control_policy": [{"grant": [{"grantee": [{"id": each}]} for each in holders]}]}
+
+
+def kept(kind, values):
+    return update(kind, values, values, actions=["no-op"])
+
 
 FLAGGED = [
-    create("aws_s3_bucket_policy", denying()),
-    create("aws_s3_bucket_policy", ONLY_APP),
+    update("aws_s3_bucket_policy", ONLY_TLS, denying()),
+    update("aws_s3_bucket_policy", ONLY_TLS, ONLY_APP),
+    create("aws_s3_bucket_policy", ONLY_TLS),
+    create("aws_sns_topic_policy", allowing("app", arn="arn:aws:sns:eu-west-1:1:orders")),
+    create("aws_opensearch_domain_policy", {"domain_name": "logs"}),
+    create("aws_ecr_registry_policy", allowing("app")),
+    update("aws_s3_bucket_policy", allowing("a", "b", "c"), allowing("c")),
+    update("aws_s3_bucket_policy", allowing("a"), ONLY_TLS),
+    update("aws_kms_key", allowing(ACCOUNT, "app"), allowing("app")),
+    update("aws_iam_role", trusting("a", "b"), trusting("c")),
+    create("aws_s3_bucket_acl", {"bucket": "files", "acl": "private"}),
+    update("aws_s3_bucket_acl", grants("owner", "partner"), grants("owner")),
+    flip("aws_s3_bucket_acl", "acl", "log-delivery-write", "private"),
+    flip("aws_s3_bucket", "grant", [{"id": "owner"}, {"id": "partner"}], [{"id": "owner"}]),
+    flip("aws_iam_role", "inline_policy", inline("a"), [{"name": "", "policy": ""}]),
+    flip("aws_iam_role", "inline_policy", inline("a", "b"), [{"name": None, "policy": None}]),
+    flip("aws_iam_role", "inline_policy", inline("a", "b", "c"), inline("a")),
+    create("aws_route53_records_exclusive", {"zone_id": "Z1"}),
+    create("azurerm_synapse_workspace_aad_admin", {"synapse_workspace_id": "/w", "object_id": "a"}),
+    create("google_access_context_manager_service_perimeters", {"parent": "accessPolicies/1"}),
     update("aws_s3_bucket_policy", ONLY_TLS, denying(NotIpAddress={"aws:SourceIp": "192.0.2.1"})),
     create("aws_default_network_acl", {"default_network_acl_id": "acl-1"}),
     create("google_project_iam_policy", iam_policy(VIEWERS, project="shop")),
@@ -87,8 +129,21 @@ FLAGGED = [
 ]
 
 QUIET = [
-    create("aws_s3_bucket_policy", ONLY_TLS),
-    create("aws_s3_bucket_policy", denying("s3:DeleteBucket")),
+    update("aws_s3_bucket_policy", denying("s3:DeleteBucket"), ONLY_TLS),
+    update("aws_s3_bucket_policy", ONLY_TLS, denying("s3:DeleteBucket")),
+    update("aws_s3_bucket_policy", allowing("a", "b"), allowing("a")),
+    update("aws_s3_bucket_policy", allowing("*"), allowing("a")),
+    update("aws_kms_key", allowing(ACCOUNT, "app"), allowing(ACCOUNT)),
+    update("aws_iam_role", trusting(ACCOUNT), trusting("app")),
+    create("aws_s3_bucket_acl", {"acl": "private"}, after_unknown={"bucket": True}),
+    update("aws_s3_bucket_acl", grants("owner"), grants("partner", "owner")),
+    flip("aws_s3_bucket_acl", "acl", "public-read", "private"),
+    flip("aws_iam_role", "inline_policy", inline("a", "b"), inline("a")),
+    flip("aws_iam_role", "inline_policy", inline("old"), inline("renamed")),
+    flip("aws_iam_role", "inline_policy", [{"name": "", "policy": ""}], []),
+    create("aws_route53_record", {"zone_id": "Z1"}),
+    create("azurerm_synapse_workspace_aad_admin", {}, after_unknown={"synapse_workspace_id": True}),
+    create("google_project_iam_binding", {"project": "shop"}, after_unknown={"role": True}),
     update("aws_s3_bucket_policy", ONLY_APP, ONLY_TLS),
     create("aws_default_network_acl", {}, after_unknown={"default_network_acl_id": True}),
     create("google_project_iam_member", {"project": "shop", "role": "roles/viewer", "member": "a"}),
@@ -135,6 +190,57 @@ def test_nobody_has_access_to_lose_on_what_the_same_plan_creates():
     assert rules(create("aws_s3_bucket", {"bucket": "files"}), on_files) == []
     assert rules(create("google_storage_bucket", {"name": "b"}), on_bucket) == ["access-replaced"]
     assert rules(create("aws_iam_user", {"name": "app"}), on_role) == ["access-replaced"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "shared", "voided"),
+    [
+        (
+            "aws_s3_bucket_ownership_controls",
+            "rule.object_ownership",
+            "ObjectWriter",
+            "BucketOwnerEnforced",
+        ),
+        ("google_storage_bucket", "uniform_bucket_level_access", False, True),
+        ("azurerm_storage_account", "shared_access_key_enabled", True, False),
+        ("azurerm_servicebus_namespace", "local_auth_enabled", True, False),
+        ("azurerm_kubernetes_cluster", "local_account_disabled", False, True),
+        ("azurerm_postgresql_flexible_server", "authentication.password_auth_enabled", True, False),
+    ],
+)
+def test_ending_one_way_in_needs_review_unless_it_was_never_there(kind, path, shared, voided):
+    assert rules(flip(kind, path, shared, voided)) == ["access-replaced"]
+    assert rules(flip(kind, path, voided, shared)) == []
+    assert rules(create(kind, flip(kind, path, shared, voided)["change"]["after"])) == []
+
+
+@pytest.mark.parametrize(
+    ("now", "new", "found"),
+    [
+        ({"policy": ""}, ONLY_TLS, []),
+        ({"policy": ""}, denying("s3:DeleteBucket"), []),
+        ({"policy": ""}, ONLY_APP, ["access-replaced"]),
+        (ONLY_TLS, allowing("app"), []),
+        (allowing("app"), allowing("reports", "app"), []),
+        (allowing("partner"), allowing("app"), ["access-replaced"]),
+        ({}, allowing("app"), ["access-replaced"]),
+    ],
+)
+def test_a_new_policy_is_compared_with_the_one_that_its_bucket_shows(now, new, found):
+    bucket = kept("aws_s3_bucket", now | {"id": "files"})
+
+    assert rules(bucket, create("aws_s3_bucket_policy", new | {"bucket": "files"})) == found
+
+
+def test_pinning_the_policies_that_a_role_has_takes_none_away():
+    role = kept("aws_iam_role", {"name": "app", "inline_policy": inline("a", "b")})
+
+    def found(*names):
+        values = {"role_name": "app", "policy_names": names}
+        return rules(role, create("aws_iam_role_policies_exclusive", values))
+
+    assert found("b", "a") == []
+    assert found("a") == ["access-replaced"]
 
 
 def test_a_list_that_moves_to_another_holder_is_new_to_that_one():

@@ -33,8 +33,9 @@ def test_a_policy_that_is_rendered_at_apply_is_judged_by_its_statements():
     source = "data.aws_iam_policy_document.a"
     statement = {"actions": ["s3:GetObject"], "principals": [{"identifiers": ["*"]}]}
     read = resource(None, {"statement": [statement]}, actions=["read"], address=source)
-    change = create("aws_s3_bucket_policy", {}, after_unknown={"policy": True})
-    configuration = coded(change, policy={"references": [f"{source}.json", source]})
+    change = create("aws_s3_bucket_policy", {}, after_unknown={"policy": True, "bucket": True})
+    policy, bucket = [f"{source}.json", source], ["aws_s3_bucket.a.id"]
+    configuration = coded(change, policy={"references": policy}, bucket={"references": bucket})
 
     found = rules(read | {"mode": "data"}, change, configuration=configuration)
     assert found == ["iam-widened", "unknown-value"]

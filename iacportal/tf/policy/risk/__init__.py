@@ -54,7 +54,7 @@ def _value_findings(
         if not (profile.checks or has_standards):
             continue
         attributes = standards.attributes_read(profile) if has_standards else profile.attributes
-        subject = Subject(resource, configuration, attributes)
+        subject = Subject(resource, configuration, attributes, is_critical=bool(profile.kind))
         checks = profile.create_checks
         if not subject.is_new:
             before, after = subject.before, subject.after

@@ -12,6 +12,7 @@ class Configuration:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
+        self._existing: dict[str, dict[str, dict[str, Json]]] = {}
 
     @cached_property
     def _blocks(self) -> dict[str, dict[str, Json]]:
@@ -29,13 +30,23 @@ class Configuration:
     def _names(self) -> dict[tuple[str, str], set[str]]:
         found: dict[tuple[str, str], set[str]] = {}
         for each in self._plan.resource_changes or ():
-            noun = each.type.rpartition("_")[2]
             for action, side in (("create", each.change.after), ("delete", each.change.before)):
                 if action in each.change.actions and type(side) is dict and not each.deposed:
-                    values = map(side.get, ("id", "arn", "name", "email", noun, f"{noun}_id"))
-                    names = found.setdefault((each.type, action), set())
-                    names.update(value for value in values if value and type(value) is str)
+                    found.setdefault((each.type, action), set()).update(_names(each.type, side))
         return found
+
+    def existing(self, resource_type: str) -> dict[str, dict[str, Json]]:
+        """The objects of a type that the stack has now, under each of their names and IDs."""
+        if resource_type not in self._existing:
+            changes = self._plan.resource_changes or ()
+            sides = (each.change.before for each in changes if each.type == resource_type)
+            self._existing[resource_type] = {
+                name: side
+                for side in sides
+                if type(side) is dict
+                for name in _names(resource_type, side)
+            }
+        return self._existing[resource_type]
 
     def names(self, resource_type: str, action: str) -> set[str]:
         """The known names and IDs of a type's objects that the plan creates, or deletes."""
@@ -80,3 +91,9 @@ class Configuration:
             case [str(name)] if name.startswith("var.") and "module_address" not in provider:
                 return members(self._plan.variables, name.removeprefix("var.")).get("value")
         return region.get("constant_value")
+
+
+def _names(resource_type: str, side: dict[str, Json]) -> list[str]:
+    noun = resource_type.rpartition("_")[2]
+    values = map(side.get, ("id", "arn", "name", "email", noun, f"{noun}_id"))
+    return [value for value in values if value and type(value) is str]

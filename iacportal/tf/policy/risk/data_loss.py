@@ -1,7 +1,9 @@
 """Updates that destroy data, though the plan deletes nothing."""
 
 from collections.abc import Iterator
+from itertools import chain, repeat
 from math import inf
+from typing import ClassVar, NamedTuple
 
 from iacportal.tf.formats.jsontext import Json, embedded_json
 from iacportal.tf.policy.findings import Finding
@@ -10,6 +12,7 @@ from iacportal.tf.policy.risk.subject import (
     Block,
     Check,
     Subject,
+    listed,
     matches,
     paths_within,
     values_among,
@@ -19,13 +22,14 @@ from iacportal.tf.policy.rules import RULES
 
 
 class _InPlace(Check, frozen=True):
-    """A replacement has a finding of its own, so only updates are judged."""
+    """Replacing a store has a finding of its own. Replacing its policy counts as an update."""
 
     def judges_creates(self) -> bool:
         return False
 
     def findings(self, subject: Subject) -> Iterator[Finding]:
-        if subject.resource.change.actions != ("update",) or subject.note_unknowns(self.paths()):
+        is_lost_anyway = subject.is_critical and subject.resource.change.actions != ("update",)
+        if is_lost_anyway or subject.note_unknowns(self.paths()):
             return
         if message := self._loss(subject):
             yield RULES["data-loss"].finding(subject.resource.address, message)
@@ -34,53 +38,90 @@ class _InPlace(Check, frozen=True):
         raise NotImplementedError
 
 
+class _Limit(NamedTuple):
+    size: float
+    text: str
+
+
 class Retention(_InPlace, frozen=True):
     """How long, or how many, of something are kept."""
 
-    path: str
+    path: str  # Or several that end in their units, such as "lock.days lock.years".
     forever: str = ""  # The pattern of values that stand for no limit.
     unset: float | None = None  # What leaving it out amounts to, if that is certain.
     within: str = ""  # Blocks that each have their own, and are told apart by `key`.
     key: str = ""
     zero_is_off: bool = False  # Then a `Protection` reports it.
     entry: str = ""  # Its name in the map at `path`, where the name has dots of its own.
+    unit: str = ""  # The path of a word such as "WEEKS".
+
+    _effect: ClassVar[str] = (
+        "What is past the new limit is removed for good, though the plan deletes nothing. "
+        "Check that nobody needs it, or copy it first."
+    )
 
     def paths(self) -> list[str]:
-        return paths_within(self.within, self.path, self.key)
+        return paths_within(self.within, self.path, self.key, self.unit)
 
     def _loss(self, subject: Subject) -> str:
-        old, new = self._limits(subject.before), self._limits(subject.after)
-        for key in sorted(old.keys() & new.keys()):
-            (was, old_text), (now, new_text) = old[key], new[key]
-            if now < was and not (self.zero_is_off and now == 0):
-                details = subject.quoted([f"from {old_text} to {new_text}"], self.paths())
-                return (
-                    f"The change to {self.paths()[0]} keeps less than before{details}. What is "
-                    "past the new limit is removed for good, though the plan deletes nothing. "
-                    "Check that nobody needs it, or copy it first."
-                )
+        for was, now in _paired(self._limits(subject.before), self._limits(subject.after)):
+            if now.size < was.size and not (self.zero_is_off and now.size == 0):
+                details = subject.quoted([f"from {was.text} to {now.text}"], self.paths())
+                names = listed(paths_within(self.within, self.path))
+                return f"The change to {names} keeps less than before{details}. {self._effect}"
         return ""
 
-    def _limits(self, side: Block) -> dict[str, tuple[float, str]]:
-        limits = {}
+    def _limits(self, side: Block) -> dict[str, list[_Limit]]:
+        limits: dict[str, list[_Limit]] = {}
         for block in values_at(side, self.within):
             values = [each for each in self._values(block) if each != ""]
             if known := [limit for each in values or [None] if (limit := self._limit(each))]:
-                limits[str(values_among(block, self.key))] = max(known)
+                limits.setdefault(str(values_among(block, self.key)), []).append(max(known))
         return limits
 
     def _values(self, block: Json) -> list[Json]:
+        paths = self.path.split()
+        if len(paths) > 1:
+            return [
+                f"{n} {path.rpartition('.')[2]}" for path in paths for n in values_at(block, path)
+            ]
         values = values_at(block, self.path)
+        if units := values_among(block, self.unit):
+            return [f"{each} {units[0]}".lower() for each in values]
         if not self.entry:
             return values
         maps = (embedded_json(each) if type(each) is str else each for each in values)
         return [each.get(self.entry) for each in maps if type(each) is dict]
 
-    def _limit(self, value: Json) -> tuple[float, str] | None:
+    def _limit(self, value: Json) -> _Limit | None:
         size = self.unset if value is None else magnitude(value)
         if size == inf or (self.forever and matches(self.forever, value)):
-            return inf, "no limit"
-        return None if size is None else (size, "none" if value is None else str(value))
+            return _Limit(inf, "no limit")
+        return None if size is None else _Limit(size, "none" if value is None else str(value))
+
+
+def _paired(
+    old: dict[str, list[_Limit]], new: dict[str, list[_Limit]]
+) -> Iterator[tuple[_Limit, _Limit]]:
+    """Each old limit with its heir: one of its name, else of a new name, else the longest left."""
+    groups = [(old[key], new[key]) for key in sorted(old.keys() & new.keys())]
+    gone = [each for key in old.keys() - new.keys() for each in old[key]]
+    added = [each for key in new.keys() - old.keys() for each in new[key]]
+    longest = max((each for limits in new.values() for each in limits), default=None)
+    if longest is None:
+        return
+    for were, are in (*groups, (gone, added)):
+        heirs = chain(sorted(are, reverse=True), repeat(longest))
+        yield from zip(sorted(were, reverse=True), heirs, strict=False)
+
+
+class Hold(Retention, frozen=True):
+    """How long something cannot be changed or deleted."""
+
+    _effect: ClassVar[str] = (
+        "What it locks can then be overwritten or deleted sooner, by anyone or by an expiry. "
+        "Check that no law, contract or recovery plan counts on the longer period."
+    )
 
 
 def lifetime(path: str, within: str = "", key: str = "") -> Retention:

@@ -12,15 +12,17 @@ _NUMBER = r"\d{1,30}(?:\.\d{1,30})?"
 _PART = re.compile(rf"({_NUMBER})(ms|[smhdwy])")
 _PARTS = rf"(?:{_NUMBER}(?:ms|[smhdwy]))*"
 _DURATION = re.compile(rf"(?:p({_PARTS})t?)?({_PARTS})")
+# Cosmos DB's backup tiers are named like "Continuous30Days".
+_SPELT_OUT = re.compile(rf"(?:continuous)?({_NUMBER}) ?(day|week|month|year)s")
 
 
 def magnitude(value: Json) -> float | None:
-    """Seconds for "36h", "P1W" or a date. A bare number stays in its attribute's own unit."""
+    """Seconds for "36h", "P1W", "2 weeks" or a date. A bare number stays in its own unit."""
     text = str(value).strip()
     if re.fullmatch(f"-?{_NUMBER}", text):
         return float(text)
-    if tier := re.fullmatch(rf"continuous({_NUMBER})days", text.lower()):  # Cosmos DB's backups.
-        return float(tier[1]) * _DAY
+    if spelt := _SPELT_OUT.fullmatch(text.lower()):
+        return float(spelt[1]) * _DATE_UNITS[spelt[2][0]]
     if text and len(text) < 64 and (found := _DURATION.fullmatch(text.lower())):
         return _seconds(found[1] or "", _DATE_UNITS) + _seconds(found[2], _UNITS)
     try:

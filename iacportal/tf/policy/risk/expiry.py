@@ -1,6 +1,7 @@
 """Lifecycle rules of any provider, reduced to what they delete."""
 
 from collections.abc import Iterator
+from math import inf
 
 from msgspec import Struct
 
@@ -28,7 +29,7 @@ _NO_FILTER = "|0|any"
 
 
 class _Reach(Struct, frozen=True):
-    """What one rule deletes: whatever meets all of these conditions."""
+    """What one rule matches: whatever meets all of these conditions."""
 
     ages: list[float]
     prefixes: tuple[str, ...]
@@ -57,11 +58,14 @@ class Expiry(Check, frozen=True):
     tags: str = ""
     only: Conditions = {}
     unless: Conditions = {}
+    ceilings: str = ""  # Thresholds, where a lower one matches less.
+    sparing: Conditions = {}  # What makes a rule keep whatever it matches from the others.
     paused: Conditions = {}
     parent: Parent | None = None  # Given if the rules are a resource apart from their store.
 
     def paths(self) -> list[str]:
-        filters = (self.ages, self.prefixes, self.choices, self.tags, *self.only, *self.unless)
+        filters = [self.ages, self.ceilings, self.prefixes, self.choices, self.tags]
+        filters += [*self.only, *self.unless, *self.sparing]
         naming = self.parent.paths() if self.parent else []
         return [self.within, *paths_within(self.within, *filters), *self.paused, *naming]
 
@@ -70,15 +74,14 @@ class Expiry(Check, frozen=True):
 
     def findings(self, subject: Subject) -> Iterator[Finding]:
         if self.parent and self.parent.is_taken_over(subject):
-            old = []
+            before = {}
         elif self._keeps_store(subject):
-            old = self._reaches(subject.before)
+            before = subject.before
         else:
             return
         if not subject.note_unknowns([self.within]):
             subject.note_unknowns(paths_within(self.within, self.ages))
-        new = self._reaches(subject.after)
-        if not all(any(was.covers(now) for was in old) for now in new):
+        if self._deletes_more(before, subject.after):
             yield RULES["data-loss"].finding(
                 subject.resource.address,
                 f"It adds or widens an expiry ({self.within.partition('.')[0]}), which also "
@@ -94,14 +97,22 @@ class Expiry(Check, frozen=True):
             return False
         return not self.parent.is_deleted(resource, subject.configuration)
 
-    def _reaches(self, side: Block) -> list[_Reach]:
+    def _deletes_more(self, before: Block, after: Block) -> bool:
+        deleted = self._reaches(after, self.only)
+        if not _cover(self._reaches(before, self.only), deleted):
+            return True
+        if not (deleted and self.sparing):
+            return False
+        return not _cover(self._reaches(after, self.sparing), self._reaches(before, self.sparing))
+
+    def _reaches(self, side: Block, only: Conditions) -> list[_Reach]:
         if any_holds(self.paused, side):
             return []
         return [
             self._reach(rule)
             for rule in values_at(side, self.within)
             if type(rule) is dict
-            and (not self.only or any_holds(self.only, rule))
+            and (not only or any_holds(only, rule))
             and not any_holds(self.unless, rule)
         ]
 
@@ -110,13 +121,21 @@ class Expiry(Check, frozen=True):
             known = (each for each in values_among(rule, paths) if each is not UNKNOWN)
             return {str(each) for each in known if not matches(ignored, each)}
 
-        ages = ([magnitude(each) or 0 for each in texts(path, "")] for path in self.ages.split())
+        def size(path: str) -> float:
+            return max((magnitude(each) or 0 for each in texts(path, "")), default=0)
+
+        # Negated, a ceiling compares like an age.
+        ceilings = [-(size(path) or inf) for path in self.ceilings.split()]
         return _Reach(
-            ages=[max(each, default=0) for each in ages],
+            ages=[*map(size, self.ages.split()), *ceilings],
             prefixes=tuple(texts(self.prefixes, "")) or ("",),
             choices=[texts(path, _NO_FILTER) for path in self.choices.split()],
             tags={pair for each in values_among(rule, self.tags) for pair in _tag_pairs(each)},
         )
+
+
+def _cover(wider: list[_Reach], narrower: list[_Reach]) -> bool:
+    return all(any(each.covers(other) for each in wider) for other in narrower)
 
 
 def _tag_pairs(tags: Json) -> list[tuple[str, str]]:

@@ -36,6 +36,9 @@ class Authoritative(Check, frozen=True):
     even_if_new: bool = False  # The list has entries from the start, so any create counts.
     emptied_by_delete: bool = False
     one_may_leave: bool = False  # Taking a single member off the list is everyday work.
+    one_may_change: bool = False  # So is naming another in place of the only one.
+    shown: str = ""  # Where the parent's own state shows the members, from `within`.
+    ignored: Conditions = {}  # Blocks at `within` that give no access.
     instead: str = ""  # The type that adds one entry and leaves the rest.
     only: Conditions = {}
 
@@ -50,9 +53,7 @@ class Authoritative(Check, frozen=True):
         is_replaced = "delete" in subject.resource.change.actions
         if (is_replaced and self.emptied_by_delete) or not self._applies(subject.after):
             return
-        if (subject.is_new and self.even_if_new) or (
-            self.parent and self.parent.is_taken_over(subject)
-        ):
+        if (subject.is_new and self.even_if_new) or self._takes_over(subject):
             advice = f", or add to it with {self.instead}" if self.instead else ""
             yield _RULE.finding(
                 subject.resource.address,
@@ -86,18 +87,32 @@ class Authoritative(Check, frozen=True):
     def _applies(self, side: Block) -> bool:
         return not self.only or any_holds(self.only, side)
 
-    def _dropped(self, subject: Subject) -> list[str]:
-        old = self._entries(subject.before)
-        if not old or subject.note_unknowns(paths_within(self.within, self.members, self.roles)):
-            return []
-        dropped = old - self._entries(subject.after)
-        is_routine = self.one_may_leave and len(dropped) == 1 and len(old) > 1
-        return [] if is_routine else sorted(dropped)
+    def _takes_over(self, subject: Subject) -> bool:
+        """Not if the plan shows who is on the parent's list now, and they all stay."""
+        if not (self.parent and self.parent.is_taken_over(subject)):
+            return False
+        parent = self.parent.as_it_is(subject) if self.shown else {}
+        if (self.within or self.shown).partition(".")[0] not in parent:
+            return True
+        return not self._entries(parent, self.shown) <= self._entries(subject.after, self.members)
 
-    def _entries(self, side: Block) -> set[str]:
+    def _dropped(self, subject: Subject) -> list[str]:
+        old = self._entries(subject.before, self.members)
+        paths = paths_within(self.within, self.members, self.roles)
+        attributes = dict.fromkeys(path.partition(".")[0] for path in paths)
+        if not old or subject.note_unknowns(attributes) or subject.note_unknowns(paths):
+            return []
+        new = self._entries(subject.after, self.members)
+        dropped = old - new
+        is_routine = (self.one_may_leave and len(old) > 1) or (self.one_may_change and new)
+        return [] if is_routine and len(dropped) == 1 else sorted(dropped)
+
+    def _entries(self, side: Block, paths: str) -> set[str]:
         entries = set()
         for block in values_at(side, self.within):
-            members = [str(each) for each in values_among(block, self.members) if each]
+            if type(block) is not dict or any_holds(self.ignored, block):
+                continue
+            members = [str(each) for each in values_among(block, paths) if each]
             if self.member_pattern:
                 members = re.findall(self.member_pattern, " ".join(members))
             role = "".join(f" as {each}" for each in values_among(block, self.roles))

@@ -6,7 +6,7 @@ from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.formats.plan import ResourceChange
 from iacportal.tf.masking.masks import UNKNOWN
 from iacportal.tf.policy.risk.configuration import Configuration
-from iacportal.tf.policy.risk.subject import Subject, values_among, with_unknowns
+from iacportal.tf.policy.risk.subject import Block, Subject, values_among, with_unknowns
 
 _NOT_A_NAME = {"id", "etag", "role", "members", "condition", "policy_data", "timeouts"}
 _NOT_A_NAME |= {"project", "location", "region", "zone"}
@@ -34,6 +34,12 @@ class Parent(Struct, frozen=True):
             return False
         return not _is_named(after, attributes, configuration.names(kind, "create"))
 
+    def as_it_is(self, subject: Subject) -> Block:
+        """Its present values, which are empty unless the stack manages it too."""
+        existing = subject.configuration.existing(self.type)
+        names = (each for each in values_among(subject.after, self.attributes) if type(each) is str)
+        return next((existing[name] for name in names if name in existing), {})
+
     def is_deleted(self, resource: ResourceChange, configuration: Configuration) -> bool:
         kind, attributes = self._located(resource)
         return _is_named(resource.change.before, attributes, configuration.names(kind, "delete"))
@@ -47,6 +53,12 @@ class IamParent(Parent, frozen=True):
 
     type: str = ""
     attributes: str = ""
+
+    def is_taken_over(self, subject: Subject) -> bool:
+        """Nobody holds a custom role yet that the same plan makes."""
+        role = with_unknowns(subject.resource.change, ["role"]).get("role")
+        is_new_role = role is UNKNOWN and _awaits_new(subject, "role")
+        return not is_new_role and super().is_taken_over(subject)
 
     def _located(self, resource: ResourceChange) -> tuple[str, list[str]]:
         change = resource.change

@@ -7,8 +7,8 @@ from iacportal.tf.policy.findings import Finding
 from iacportal.tf.policy.risk.configuration import Configuration
 from iacportal.tf.policy.risk.knowledge import Guard, Profile, profile_of
 from iacportal.tf.policy.risk.lockouts import Authoritative
-from iacportal.tf.policy.risk.settings import Protection, switched_off
-from iacportal.tf.policy.risk.subject import values_among
+from iacportal.tf.policy.risk.settings import Protection, Public, switched_off
+from iacportal.tf.policy.risk.subject import matches, values_among, values_at
 from iacportal.tf.policy.rules import RULES
 
 _BACKUP = "Before you approve, ask where the latest backup is, and for the way back from it."
@@ -52,7 +52,7 @@ LOSSES = {
 }
 DATA_STORES = ("database", "disk", "bucket")
 
-_NAMING = "id arn name bucket self_link"
+_NAMING = "id arn name bucket self_link resource_manager_id"
 
 
 def removal_findings(
@@ -97,6 +97,9 @@ def _was_guarding(resource: ResourceChange, profile: Profile, guard: Guard, gone
     """Not if it was off already, or if what it protects goes too and has its own finding."""
     before = resource.change.before
     if any(type(name) is str and name in gone for name in values_among(before, guard.target)):
+        return False
+    public = (check for check, _ in profile.checks if isinstance(check, Public))
+    if any(matches(each.when, value) for each in public for value in values_at(before, each.path)):
         return False
     switches = [
         check

@@ -166,6 +166,7 @@ class Public(Check, frozen=True):
     path: str
     when: str = "true"
     on_create: bool = True  # False where being public is the default, or its whole purpose.
+    if_unset: bool = False  # Leaving the setting out exposes it too.
 
     def paths(self) -> list[str]:
         return [self.path]
@@ -174,11 +175,8 @@ class Public(Check, frozen=True):
         return self.on_create
 
     def findings(self, subject: Subject) -> Iterator[Finding]:
-        values = values_at(subject.after, self.path)
-        exposing = {str(value).lower() for value in values if matches(self.when, value)}
-        if exposing:
-            old = values_at(subject.before, self.path)
-            was = {str(value).lower() for value in old if matches(self.when, value)}
+        if exposing := self._exposing(subject.after):
+            was = self._exposing(subject.before)
             if not was or any(_reach(each) > max(map(_reach, was)) for each in exposing):
                 yield RULES["made-public"].finding(
                     subject.resource.address,
@@ -186,9 +184,20 @@ class Public(Check, frozen=True):
                     "organisation may reach it or its data. Keep it private, or confirm that it "
                     "is meant to be public and what guards it then.",
                 )
-        elif UNKNOWN in values:
+        elif UNKNOWN in values_at(subject.after, self.path):
             is_flag = self.when == "true" and "." not in self.path
             subject.note_unknown(self.path, rarely_computed=is_flag)
+
+    def _exposing(self, side: Block) -> set[str]:
+        values = values_at(side, self.path)
+        if self.if_unset and not values:
+            return {""}
+        return {str(value).lower() for value in values if matches(self.when, value)}
+
+
+def opened(path: str, when: str) -> Public:
+    """A restriction that something is born without, so that lifting it in any way exposes it."""
+    return Public(path, when, on_create=False, if_unset=True)
 
 
 def _reach(setting: str) -> int:

@@ -74,14 +74,20 @@ def listed(texts: Iterable[str]) -> str:
 class Subject:
     """`before` is empty for a create. `after` holds `UNKNOWN` in the attributes asked for."""
 
-    __slots__ = ("after", "before", "configuration", "hidden", "is_new", "resource")
+    __slots__ = ("after", "before", "configuration", "hidden", "is_critical", "is_new", "resource")
 
     def __init__(
-        self, resource: ResourceChange, configuration: Configuration, attributes: Iterable[str]
+        self,
+        resource: ResourceChange,
+        configuration: Configuration,
+        attributes: Iterable[str],
+        *,
+        is_critical: bool,
     ) -> None:
         change = resource.change
         self.resource, self.configuration = resource, configuration
         self.is_new = change.actions == ("create",)
+        self.is_critical = is_critical  # Then replacing it has a finding of its own.
         self.before: Block = change.before if type(change.before) is dict else {}
         self.after: Block = with_unknowns(change, attributes)
         self.hidden: list[str] = []  # Paths that a rule needed, and that are unknown.

@@ -5,6 +5,9 @@ from iacportal.tf.policy.risk.lockouts import Authoritative
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.settings import DELETION, Protection, Public
 
+_RARER_LOCKS = """deletion_protection_enabled termination_protection
+    termination_protection_enabled"""
+
 TABLES = Tables(
     critical={
         "database": """*_database *_database_cluster *_db_instance *_db_system mongodbatlas_*cluster
@@ -27,7 +30,10 @@ TABLES = Tables(
     },
     checks=[
         {
-            "*": [Protection(DELETION, "deletion_protection delete_protection")],
+            "*": [
+                Protection(DELETION, "deletion_protection delete_protection"),
+                *(Protection(DELETION, name, if_offered=True) for name in _RARER_LOCKS.split()),
+            ],
             "github_repository": [Public("visibility", "public", on_create=False)],
             "github_team_members": [
                 Authoritative(

@@ -1,8 +1,9 @@
 """Amazon Web Services."""
 
 from iacportal.tf.policy.risk.knowledge import Guard, Tables
-from iacportal.tf.policy.risk.providers.aws.access import GRANTS, INGRESS, LOCKOUTS, PUBLIC
+from iacportal.tf.policy.risk.providers.aws.access import GRANTS, INGRESS, PUBLIC
 from iacportal.tf.policy.risk.providers.aws.data_loss import DATA_LOSS
+from iacportal.tf.policy.risk.providers.aws.lockouts import LOCKOUTS
 from iacportal.tf.policy.risk.providers.aws.protections import PROTECTIONS
 from iacportal.tf.policy.risk.settings import (
     BACKUPS,
@@ -27,11 +28,14 @@ _CRITICAL = {
         aws_opensearch_domain aws_opensearchserverless_collection aws_keyspaces_keyspace
         aws_keyspaces_table aws_timestreamwrite_database aws_timestreamwrite_table aws_qldb_ledger
         aws_timestreaminfluxdb_db_instance aws_lightsail_database aws_glue_catalog_database
-        aws_athena_database aws_dax_cluster aws_s3tables_table""",
+        aws_athena_database aws_dax_cluster aws_s3tables_table aws_timestreaminfluxdb_db_cluster
+        aws_neptune_global_cluster aws_neptunegraph_graph aws_memorydb_multi_region_cluster
+        aws_kendra_index aws_cloudsearch_domain aws_s3vectors_index aws_sagemaker_feature_group
+        aws_cloudfront_key_value_store aws_verifiedpermissions_policy_store""",
     "disk": """aws_ebs_volume aws_efs_file_system aws_fsx_*_file_system aws_fsx_*_volume
-        aws_lightsail_disk""",
+        aws_lightsail_disk aws_storagegateway_*_iscsi_volume""",
     "bucket": """aws_s3_bucket aws_s3_directory_bucket aws_s3control_bucket aws_glacier_vault
-        aws_s3tables_table_bucket aws_lightsail_bucket""",
+        aws_s3tables_table_bucket aws_lightsail_bucket aws_s3vectors_vector_bucket""",
     "stream": """aws_kinesis_stream aws_kinesis_video_stream aws_kinesis_firehose_delivery_stream
         aws_msk_cluster aws_msk_serverless_cluster aws_msk_topic aws_mq_broker
         aws_cloudwatch_event_archive""",
@@ -40,8 +44,11 @@ _CRITICAL = {
     "subscription": "aws_sns_topic_subscription",
     "backup": """aws_backup_vault aws_db_snapshot aws_db_cluster_snapshot aws_ebs_snapshot
         aws_ebs_snapshot_copy aws_backup_logically_air_gapped_vault aws_docdb_cluster_snapshot
-        aws_neptune_cluster_snapshot aws_redshift_cluster_snapshot""",
-    "log store": "aws_cloudwatch_log_group aws_cloudtrail_event_data_store",
+        aws_neptune_cluster_snapshot aws_redshift_cluster_snapshot aws_db_snapshot_copy
+        aws_rds_cluster_snapshot_copy aws_redshiftserverless_snapshot aws_memorydb_snapshot
+        aws_fsx_backup aws_fsx_openzfs_snapshot aws_ami_from_instance""",
+    "log store": """aws_cloudwatch_log_group aws_cloudtrail_event_data_store
+        aws_prometheus_workspace aws_securitylake_data_lake""",
     "address": """aws_eip aws_lightsail_static_ip aws_globalaccelerator_accelerator aws_lb aws_alb
         aws_elb aws_cloudfront_distribution""",
     "DNS entry": """aws_route53_zone aws_route53_record aws_route53domains_registered_domain
@@ -73,16 +80,19 @@ _CRITICAL = {
 
 _GUARDS = {
     "aws_s3_bucket_public_access_block": Guard(PUBLIC_BLOCK, "bucket"),
-    "aws_s3_account_public_access_block aws_ebs_snapshot_block_public_access": Guard(PUBLIC_BLOCK),
+    """aws_s3_account_public_access_block aws_ebs_snapshot_block_public_access
+    aws_vpc_block_public_access_options""": Guard(PUBLIC_BLOCK),
     "aws_s3_bucket_server_side_encryption_configuration": Guard(ENCRYPTION, "bucket"),
     "aws_ebs_encryption_by_default": Guard(ENCRYPTION),
     "aws_s3_bucket_versioning": Guard(VERSIONING, "bucket"),
     "aws_s3_bucket_object_lock_configuration": Guard(DELETION, "bucket"),
     "aws_backup_vault_lock_configuration": Guard(DELETION, "backup_vault_name"),
+    "aws_glacier_vault_lock": Guard(DELETION, "vault_name"),
+    "aws_redshift_snapshot_copy": Guard(BACKUPS, "cluster_identifier"),
     "aws_s3_bucket_replication_configuration": Guard(BACKUPS, "bucket"),
     "aws_efs_replication_configuration": Guard(BACKUPS, "source_file_system_id"),
     "aws_efs_backup_policy": Guard(BACKUPS, "file_system_id"),
-    """aws_backup_plan aws_backup_selection aws_dlm_lifecycle_policy
+    """aws_backup_plan aws_backup_selection aws_dlm_lifecycle_policy aws_rbin_rule
     aws_db_instance_automated_backups_replication""": Guard(BACKUPS),
     "aws_s3_bucket_logging": Guard(LOGGING, "bucket"),
     "aws_flow_log": Guard(LOGGING, "vpc_id subnet_id"),

@@ -3,9 +3,7 @@
 from iacportal.tf.policy.risk.grants import Grant
 from iacportal.tf.policy.risk.iam_documents import PolicyDocument
 from iacportal.tf.policy.risk.ingress import Ingress
-from iacportal.tf.policy.risk.lockouts import Authoritative, DeniesEveryone, Switchover
-from iacportal.tf.policy.risk.parents import Parent
-from iacportal.tf.policy.risk.settings import Public
+from iacportal.tf.policy.risk.settings import Public, opened
 from iacportal.tf.policy.risk.subject import Check
 
 _PORTS = "from_port to_port"
@@ -67,7 +65,10 @@ GRANTS: dict[str, list[Check]] = {
     aws_ecr_registry_policy aws_secretsmanager_secret aws_secretsmanager_secret_policy
     aws_efs_file_system_policy aws_backup_vault_policy aws_dynamodb_resource_policy
     aws_kinesis_resource_policy aws_cloudwatch_event_bus_policy aws_glue_resource_policy
-    aws_iot_policy""": [PolicyDocument()],
+    aws_iot_policy aws_s3control_bucket_policy aws_s3vectors_vector_bucket_policy
+    aws_msk_cluster_policy aws_codebuild_resource_policy aws_redshift_resource_policy
+    aws_redshiftserverless_resource_policy aws_acmpca_policy aws_ses_identity_policy
+    aws_sesv2_email_identity_policy""": [PolicyDocument()],
     "aws_kms_key aws_kms_key_policy aws_kms_external_key aws_kms_replica_key": [
         PolicyDocument(trusts_account=True)
     ],
@@ -75,7 +76,10 @@ GRANTS: dict[str, list[Check]] = {
     aws_elasticsearch_domain_policy""": [PolicyDocument("access_policies")],
     """aws_cloudwatch_log_resource_policy aws_codeartifact_domain_permissions_policy
     aws_codeartifact_repository_permissions_policy""": [PolicyDocument("policy_document")],
-    "aws_glacier_vault": [PolicyDocument("access_policy")],
+    "aws_glacier_vault aws_cloudwatch_log_destination_policy": [PolicyDocument("access_policy")],
+    "aws_s3tables_table_policy aws_s3tables_table_bucket_policy": [
+        PolicyDocument("resource_policy")
+    ],
     "aws_ssoadmin_permission_set_inline_policy": [PolicyDocument("inline_policy")],
     "aws_iam_role": [
         PolicyDocument("assume_role_policy"),
@@ -108,13 +112,16 @@ GRANTS: dict[str, list[Check]] = {
 PUBLIC: dict[str, list[Check]] = {
     """aws_db_instance aws_rds_cluster_instance aws_redshift_cluster aws_neptune_cluster_instance
     aws_redshiftserverless_workgroup aws_dms_replication_instance aws_mq_broker
-    aws_lightsail_database aws_timestreaminfluxdb_db_instance""": [Public("publicly_accessible")],
+    aws_lightsail_database aws_timestreaminfluxdb_db_instance aws_timestreaminfluxdb_db_cluster
+    aws_rds_shard_group aws_m2_environment""": [Public("publicly_accessible")],
     "aws_s3_bucket aws_s3_bucket_acl aws_s3_object aws_s3_bucket_object": [
         Public("acl", _PUBLIC_ACL)
     ],
     "aws_s3_bucket": [Public("grant.uri", _PUBLIC_GROUP)],
     "aws_s3_bucket_acl": [Public("access_control_policy.grant.grantee.uri", _PUBLIC_GROUP)],
-    "aws_db_snapshot aws_db_cluster_snapshot": [Public("shared_accounts", "all")],
+    "aws_db_snapshot aws_db_cluster_snapshot aws_db_snapshot_copy aws_rds_cluster_snapshot_copy": [
+        Public("shared_accounts", "all")
+    ],
     "aws_ami_launch_permission": [Public("group", "all")],
     "aws_lambda_function_url": [Public("authorization_type", "none")],
     "aws_eks_cluster": [Public("vpc_config.endpoint_public_access", on_create=False)],
@@ -122,121 +129,17 @@ PUBLIC: dict[str, list[Check]] = {
     "aws_msk_cluster": [
         Public("broker_node_group_info.connectivity_info.public_access.type", "service_provided.*")
     ],
-}
-
-
-def _policies_of(holder: str, members: str, sort: str, instead: str) -> Authoritative:
-    parent = Parent(f"aws_iam_{holder}", f"{holder}_name")
-    return Authoritative(
-        f"all {sort} policies of a {holder}", members, parent=parent, instead=instead
-    )
-
-
-_HOLDERS = ("role", "user", "group")
-_PERMISSION_SET = Parent("aws_ssoadmin_permission_set", "permission_set_arn")
-
-LOCKOUTS: dict[str, list[Check]] = {
-    "aws_iam_policy_attachment": [
-        Authoritative(
-            "the list of all who hold a policy in the account",
-            "users roles groups",
-            parent=Parent("aws_iam_policy", "policy_arn"),
-            emptied_by_delete=True,
-            instead="aws_iam_role_policy_attachment",
+    "aws_neptunegraph_graph": [Public("public_connectivity")],
+    "aws_ssm_document": [Public("permissions.account_ids", "all")],
+    "aws_opensearch_domain": [Public("advanced_security_options.anonymous_auth_enabled")],
+    "aws_cognito_identity_pool": [Public("allow_unauthenticated_identities", on_create=False)],
+    "aws_apprunner_service": [
+        Public(
+            "network_configuration.ingress_configuration.is_publicly_accessible", on_create=False
         )
     ],
-    "aws_iam_role": [
-        Authoritative("all attached policies of a role", "managed_policy_arns", one_may_leave=True)
-    ],
-    "aws_iam_group_membership": [
-        Authoritative(
-            "the whole list of a group's users",
-            "users",
-            parent=Parent("aws_iam_group", "group"),
-            emptied_by_delete=True,
-            one_may_leave=True,
-            instead="aws_iam_user_group_membership",
-        )
-    ],
-    **{
-        f"aws_iam_{each}_policies_exclusive": [
-            _policies_of(each, "policy_names", "inline", f"aws_iam_{each}_policy")
-        ]
-        for each in _HOLDERS
-    },
-    **{
-        f"aws_iam_{each}_policy_attachments_exclusive": [
-            _policies_of(each, "policy_arns", "attached", f"aws_iam_{each}_policy_attachment")
-        ]
-        for each in _HOLDERS
-    },
-    "aws_ssoadmin_managed_policy_attachments_exclusive": [
-        Authoritative(
-            "all managed policies of a permission set",
-            "managed_policy_arns",
-            parent=_PERMISSION_SET,
-        )
-    ],
-    "aws_ssoadmin_customer_managed_policy_attachments_exclusive": [
-        Authoritative(
-            "all customer policies of a permission set",
-            "customer_managed_policy_reference.name",
-            parent=_PERMISSION_SET,
-        )
-    ],
-    "aws_ram_resource_share_associations_exclusive": [
-        Authoritative(
-            "all principals and resources of a share",
-            "principals resource_arns",
-            parent=Parent("aws_ram_resource_share", "resource_share_arn"),
-            emptied_by_delete=True,
-        )
-    ],
-    "aws_vpc_security_group_rules_exclusive": [
-        Authoritative(
-            "all rules of a security group",
-            "ingress_rule_ids egress_rule_ids",
-            parent=Parent("aws_security_group", "security_group_id"),
-            one_may_leave=True,
-        )
-    ],
-    "aws_default_security_group": [
-        Authoritative(
-            "all rules of a VPC's default security group", parent=Parent("aws_vpc", "vpc_id")
-        )
-    ],
-    "aws_default_network_acl": [
-        Authoritative(
-            "all rules of a VPC's default network ACL",
-            parent=Parent("aws_vpc", "default_network_acl_id"),
-        )
-    ],
-    "aws_kms_key_policy": [
-        Authoritative("a key's whole policy", parent=Parent("aws_kms_key", "key_id"))
-    ],
-    "aws_s3_bucket_policy": [DeniesEveryone(Parent("aws_s3_bucket", "bucket"))],
-    "aws_sqs_queue_policy": [DeniesEveryone(Parent("aws_sqs_queue", "queue_url"))],
-    "aws_ecr_repository_policy": [DeniesEveryone(Parent("aws_ecr_repository", "repository"))],
-    "aws_efs_file_system_policy": [DeniesEveryone(Parent("aws_efs_file_system", "file_system_id"))],
-    "aws_secretsmanager_secret_policy": [
-        DeniesEveryone(Parent("aws_secretsmanager_secret", "secret_arn"))
-    ],
-    "aws_s3_bucket aws_sqs_queue aws_secretsmanager_secret aws_kms_key": [DeniesEveryone()],
-    "aws_lakeformation_data_lake_settings": [
-        Authoritative(
-            "the list of the data lake's administrators",
-            "admins",
-            even_if_new=True,
-            emptied_by_delete=True,
-            one_may_leave=True,
-        )
-    ],
-    "aws_eks_cluster": [
-        Switchover(
-            "access_config.authentication_mode",
-            ".*config_map",
-            "api",
-            "the entries of the aws-auth ConfigMap",
-        )
-    ],
+    "aws_api_gateway_rest_api": [opened("endpoint_configuration.types", "regional|edge")],
+    "aws_api_gateway_method": [Public("authorization", "none", on_create=False)],
+    "aws_apigatewayv2_route": [opened("authorization_type", "none")],
+    "aws_transfer_server": [Public("endpoint_type", "public", on_create=False)],
 }

@@ -1,6 +1,13 @@
 """Amazon Web Services: settings that decide how long data is kept, and in how many copies."""
 
-from iacportal.tf.policy.risk.data_loss import Copies, Parts, Retention, kafka_retention, lifetime
+from iacportal.tf.policy.risk.data_loss import (
+    Copies,
+    Hold,
+    Parts,
+    Retention,
+    kafka_retention,
+    lifetime,
+)
 from iacportal.tf.policy.risk.expiry import POSITIVE, Expiry
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.subject import Check
@@ -12,9 +19,9 @@ def _lifecycle(ages: str, date: str = "") -> Expiry:
     """The first of the ages, or the date, makes a rule delete."""
     return Expiry(
         "rule",
-        f"{ages} filter.object_size_greater_than filter.and.object_size_greater_than",
+        f"{ages} {date} filter.object_size_greater_than filter.and.object_size_greater_than",
         prefixes="prefix filter.prefix filter.and.prefix",
-        choices=f"{date} filter.object_size_less_than filter.and.object_size_less_than",
+        ceilings="filter.object_size_less_than filter.and.object_size_less_than",
         tags="filter.tag filter.and.tags",
         only={ages.split()[0]: POSITIVE} | ({date: ".+"} if date else {}),
         unless={"status": "disabled"},
@@ -24,7 +31,18 @@ def _lifecycle(ages: str, date: str = "") -> Expiry:
 
 def _inline_lifecycle(age: str, date: str = "") -> Expiry:
     only = {age: POSITIVE} | ({date: ".+"} if date else {})
-    return Expiry("lifecycle_rule", age, "prefix", date, "tags", only, {"enabled": "false"})
+    return Expiry(
+        "lifecycle_rule", f"{age} {date}", "prefix", "", "tags", only, {"enabled": "false"}
+    )
+
+
+def _object_lock(block: str) -> Hold:
+    return Hold(f"{block}.days {block}.years", unset=0)
+
+
+def _snapshots(within: str, key: str) -> Retention:
+    unit = "retain_rule.interval_unit"
+    return Retention("retain_rule.interval", within=within, key=key, unit=unit, zero_is_off=True)
 
 
 DATA_LOSS: dict[str, list[Check]] = {
@@ -38,23 +56,22 @@ DATA_LOSS: dict[str, list[Check]] = {
     "aws_s3_bucket": [
         _inline_lifecycle("expiration.days", "expiration.date"),
         _inline_lifecycle("noncurrent_version_expiration.days"),
+        _object_lock("object_lock_configuration.rule.default_retention"),
     ],
     "aws_s3control_bucket_lifecycle_configuration": [
         Expiry(
             "rule",
-            "expiration.days",
+            "expiration.days expiration.date",
             "filter.prefix",
-            "expiration.date",
-            "filter.tags",
+            tags="filter.tags",
             only={"expiration.days": POSITIVE, "expiration.date": ".+"},
             unless={"status": "disabled"},
             parent=Parent("aws_s3control_bucket", "bucket"),
         )
     ],
-    "aws_s3_bucket_object_lock_configuration": [
-        Retention("rule.default_retention.days"),
-        Retention("rule.default_retention.years"),
-    ],
+    "aws_s3_bucket_object_lock_configuration": [_object_lock("rule.default_retention")],
+    "aws_s3_object aws_s3_bucket_object": [Hold("object_lock_retain_until_date")],
+    "aws_backup_vault_lock_configuration": [Hold("min_retention_days", unset=0)],
     "aws_ecr_lifecycle_policy": [
         Expiry(
             "policy.rules",
@@ -106,26 +123,36 @@ DATA_LOSS: dict[str, list[Check]] = {
     "aws_fsx_*_file_system": [Retention("automatic_backup_retention_days", zero_is_off=True)],
     "aws_backup_plan": [
         lifetime("lifecycle.delete_after", "rule", "rule_name"),
-        lifetime("copy_action.lifecycle.delete_after", "rule", "rule_name"),
+        lifetime("lifecycle.delete_after", "rule.copy_action", "destination_vault_arn"),
     ],
     "aws_dlm_lifecycle_policy": [
         Retention(
             "retain_rule.count", within="policy_details.schedule", key="name", zero_is_off=True
         ),
-        Retention(
-            "retain_rule.interval", within="policy_details.schedule", key="name", zero_is_off=True
-        ),
+        _snapshots("policy_details.schedule", "name"),
+        _snapshots("policy_details.schedule.cross_region_copy_rule", "target"),
         Retention("policy_details.retain_interval"),
     ],
     "aws_rbin_rule": [Retention("retention_period.retention_period_value")],
     "aws_secretsmanager_secret": [Parts("replica.region")],
-    "aws_db_instance aws_redshift_cluster": [Copies("multi_az", "true")],
+    "aws_db_instance aws_redshift_cluster aws_cloudsearch_domain": [Copies("multi_az", "true")],
     "aws_elasticache_replication_group": [
         Copies("num_cache_clusters"),
         Copies("replicas_per_node_group"),
+        Copies("node_group_configuration.replica_count"),
     ],
     "aws_elasticache_cluster": [Copies("num_cache_nodes")],
     "aws_memorydb_cluster": [Copies("num_replicas_per_shard")],
     "aws_neptunegraph_graph": [Copies("replica_count")],
     "aws_dax_cluster": [Copies("replication_factor")],
+    "aws_opensearch_domain": [Copies("cluster_config.multi_az_with_standby_enabled", "true")],
+    "aws_glue_catalog_table_optimizer": [
+        Retention(f"configuration.retention_configuration.iceberg_configuration.{each}")
+        for each in ("snapshot_retention_period_in_days", "number_of_snapshots_to_retain")
+    ],
+    "aws_s3tables_table": [
+        Retention(f"maintenance_configuration.iceberg_snapshot_management.settings.{each}")
+        for each in ("max_snapshot_age_hours", "min_snapshots_to_keep")
+    ],
+    "aws_customerprofiles_domain": [Retention("default_expiration_days")],
 }

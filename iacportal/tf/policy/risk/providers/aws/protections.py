@@ -11,7 +11,7 @@ from iacportal.tf.policy.risk.settings import (
     encrypted,
     waiver,
 )
-from iacportal.tf.policy.risk.subject import Check
+from iacportal.tf.policy.risk.subject import Check, paths_within
 
 _BLOCKS = "block_public_acls block_public_policy ignore_public_acls restrict_public_buckets"
 
@@ -32,6 +32,21 @@ PROTECTIONS: dict[str, list[Check]] = {
     """aws_db_instance aws_rds_cluster aws_docdb_cluster aws_neptune_cluster aws_qldb_ledger
     aws_rds_global_cluster aws_docdb_global_cluster aws_neptune_global_cluster
     aws_neptunegraph_graph""": [Protection(DELETION, "deletion_protection")],
+    "aws_verifiedpermissions_policy_store": [Protection(DELETION, "deletion_protection")],
+    "aws_cloudtrail_event_data_store": [Protection(DELETION, "termination_protection_enabled")],
+    "aws_emr_cluster": [Protection(DELETION, "termination_protection")],
+    "aws_route53domains_domain aws_route53domains_registered_domain": [
+        Protection(DELETION, "transfer_lock")
+    ],
+    "aws_db_instance aws_rds_cluster": [
+        Protection(BACKUPS, "delete_automated_backups", off="true")
+    ],
+    "aws_lightsail_database": [
+        Protection(BACKUPS, "backup_retention_enabled"),
+        waiver(BACKUPS, "skip_final_snapshot"),
+    ],
+    """aws_fsx_lustre_file_system aws_fsx_openzfs_file_system aws_fsx_windows_file_system
+    aws_fsx_ontap_volume""": [Protection(BACKUPS, "skip_final_backup", off="true")],
     "aws_db_instance aws_rds_cluster aws_docdb_cluster": [
         Protection(LOGGING, "enabled_cloudwatch_logs_exports", itemised=True)
     ],
@@ -83,18 +98,37 @@ PROTECTIONS: dict[str, list[Check]] = {
         Protection(BACKUPS, "replication_configuration.role"),
         waiver(DELETION, "force_destroy"),
     ],
+    "aws_s3_access_point": [
+        Protection(
+            PUBLIC_BLOCK,
+            " ".join(paths_within("public_access_block_configuration", _BLOCKS)),
+            on_by_default=True,
+        )
+    ],
     "aws_s3_bucket_versioning": [Protection(VERSIONING, "versioning_configuration.status")],
     "aws_s3_bucket_public_access_block aws_s3_account_public_access_block": [
         Protection(PUBLIC_BLOCK, _BLOCKS, born_on=True)
     ],
-    "aws_ecr_repository": [waiver(DELETION, "force_delete")],
+    "aws_ecr_repository aws_lightsail_bucket": [waiver(DELETION, "force_delete")],
     "aws_s3_bucket_replication_configuration": [
-        Protection(BACKUPS, "rule.destination.bucket", itemised=True)
+        Protection(BACKUPS, "rule.destination.bucket", itemised=True),
+        Protection(BACKUPS, "rule.status"),
+    ],
+    "aws_dlm_lifecycle_policy": [Protection(BACKUPS, "state")],
+    "aws_s3_object aws_s3_bucket_object": [Protection(DELETION, "object_lock_legal_hold_status")],
+    "aws_ebs_snapshot_block_public_access aws_ec2_image_block_public_access": [
+        Protection(PUBLIC_BLOCK, "state", off="unblocked")
+    ],
+    "aws_vpc_block_public_access_options": [
+        Protection(PUBLIC_BLOCK, "internet_gateway_block_mode")
     ],
     "aws_backup_plan": [
         Protection(BACKUPS, "rule.copy_action.destination_vault_arn", itemised=True)
     ],
-    "aws_backup_vault": [waiver(DELETION, "force_destroy")],
+    """aws_backup_vault aws_s3_directory_bucket aws_s3tables_table_bucket aws_route53_zone
+    aws_s3vectors_vector_bucket aws_ecrpublic_repository aws_athena_database""": [
+        waiver(DELETION, "force_destroy")
+    ],
     "aws_secretsmanager_secret": [Protection(DELETION, "recovery_window_in_days")],
     "aws_kms_key": [Protection(ENCRYPTION, "is_enabled")],
     "aws_sqs_queue": [

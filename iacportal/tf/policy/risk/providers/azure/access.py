@@ -3,7 +3,8 @@
 from iacportal.tf.policy.risk.grants import Grant, RoleRules
 from iacportal.tf.policy.risk.ingress import Ingress
 from iacportal.tf.policy.risk.lockouts import Authoritative, Switchover
-from iacportal.tf.policy.risk.settings import Public
+from iacportal.tf.policy.risk.parents import Parent
+from iacportal.tf.policy.risk.settings import Public, opened
 from iacportal.tf.policy.risk.subject import Check
 
 # Owner, Contributor, User Access Administrator and RBAC Administrator, by name and by id.
@@ -73,6 +74,8 @@ INGRESS: dict[str, list[Check]] = {
     "azurerm_key_vault azurerm_cognitive_account azurerm_ai_services": [
         Ingress("network_acls.ip_rules")
     ],
+    "azurerm_eventgrid_topic azurerm_eventgrid_domain": [Ingress("inbound_ip_rule.ip_mask")],
+    "azurerm_iothub": [Ingress("network_rule_set.ip_rule.ip_mask")],
 }
 
 GRANTS: dict[str, list[Check]] = {
@@ -92,9 +95,11 @@ PUBLIC: dict[str, list[Check]] = {
     "azurerm_storage_account": [
         Public("allow_blob_public_access"),
         Public("allow_nested_items_to_be_public", on_create=False),
-        Public("network_rules.default_action", "allow", on_create=False),
+        opened("network_rules.default_action", "allow"),
     ],
-    "azurerm_storage_account_network_rules": [Public("default_action", "allow", on_create=False)],
+    "azurerm_storage_account_network_rules azurerm_signalr_service_network_acl": [
+        Public("default_action", "allow", on_create=False)
+    ],
     "azurerm_container_registry": [Public("anonymous_pull_enabled")],
     "azurerm_mssql_managed_instance azurerm_sql_managed_instance": [
         Public("public_data_endpoint_enabled")
@@ -104,25 +109,39 @@ PUBLIC: dict[str, list[Check]] = {
         Public("public_network_access_enabled", on_create=False),
         Public("public_network_enabled", on_create=False),
         Public("public_network_access", "enabled(for.*)?", on_create=False),
-        Public("network_acls.default_action", "allow", on_create=False),
+        opened("network_acls.default_action", "allow"),
     ],
     "azurerm_container_registry azurerm_iothub azurerm_servicebus_namespace": [
-        Public("network_rule_set.default_action", "allow", on_create=False)
+        opened("network_rule_set.default_action", "allow")
     ],
-    "azurerm_eventhub_namespace": [
-        Public("network_rulesets.default_action", "allow", on_create=False)
+    "azurerm_eventhub_namespace": [opened("network_rulesets.default_action", "allow")],
+    "azurerm_managed_disk azurerm_snapshot": [opened("network_access_policy", "allowall")],
+    """azurerm_linux_*_app azurerm_windows_*_app azurerm_linux_*_app_slot azurerm_windows_*_app_slot
+    azurerm_function_app_flex_consumption""": [
+        opened("site_config.ip_restriction_default_action", "allow"),
+        opened("site_config.scm_ip_restriction_default_action", "allow"),
     ],
-    "azurerm_managed_disk azurerm_snapshot": [
-        Public("network_access_policy", "allowall", on_create=False)
+    "azurerm_container_app": [Public("ingress.external_enabled", on_create=False)],
+    "azurerm_cosmosdb_postgresql_cluster": [
+        Public("coordinator_public_ip_access_enabled", on_create=False),
+        Public("node_public_ip_access_enabled"),
+    ],
+    "azurerm_application_insights azurerm_log_analytics_workspace": [
+        Public("internet_query_enabled", on_create=False)
     ],
 }
 
 
 _ROLES_OR_POLICIES = "rbac_authorization_enabled enable_rbac_authorization"
+_KEYS = "its access keys, and the connection strings and signatures made from them,"
 
 
-def _administrator(path: str) -> Authoritative:
-    return Authoritative("the one Entra administrator of a server", path)
+def _administrator(path: str, parent: Parent | None = None) -> Authoritative:
+    return Authoritative("the one Entra administrator of a server", path, parent=parent)
+
+
+def _keyless(path: str) -> Switchover:
+    return Switchover(path, "true", "false", _KEYS)
 
 
 def _entra_only(path: str) -> Switchover:
@@ -145,7 +164,8 @@ LOCKOUTS: dict[str, list[Check]] = {
         Authoritative(
             "the list of a cluster's administrator groups",
             "azure_active_directory_role_based_access_control.admin_group_object_ids",
-        )
+        ),
+        Switchover("local_account_disabled", "|false", "true", "the cluster's local accounts"),
     ],
     "azurerm_storage_data_lake_gen2_filesystem azurerm_storage_data_lake_gen2_path": [
         Authoritative("the whole access control list", "ace.id", one_may_leave=True)
@@ -154,13 +174,30 @@ LOCKOUTS: dict[str, list[Check]] = {
         _administrator("azuread_administrator.object_id"),
         _entra_only("azuread_administrator.azuread_authentication_only"),
     ],
-    """azurerm_mssql_managed_instance_active_directory_administrator
-    azurerm_mysql_flexible_server_active_directory_administrator
-    azurerm_postgresql_active_directory_administrator
-    azurerm_synapse_workspace_aad_admin azurerm_synapse_workspace_sql_aad_admin""": [
-        _administrator("object_id")
+    "azurerm_mssql_managed_instance": [
+        _administrator("azure_active_directory_administrator.object_id"),
+        _entra_only("azure_active_directory_administrator.azuread_authentication_only_enabled"),
+    ],
+    """azurerm_mysql_flexible_server_active_directory_administrator
+    azurerm_postgresql_active_directory_administrator""": [_administrator("object_id")],
+    "azurerm_mssql_managed_instance_active_directory_administrator": [
+        _administrator("object_id", Parent("azurerm_mssql_managed_instance", "managed_instance_id"))
+    ],
+    "azurerm_synapse_workspace_aad_admin azurerm_synapse_workspace_sql_aad_admin": [
+        _administrator("object_id", Parent("azurerm_synapse_workspace", "synapse_workspace_id"))
     ],
     "azurerm_mssql_managed_instance_active_directory_administrator azurerm_synapse_workspace": [
         _entra_only("azuread_authentication_only")
+    ],
+    "azurerm_postgresql_flexible_server": [
+        Switchover("authentication.password_auth_enabled", "|true", "false", "password logins")
+    ],
+    "azurerm_storage_account": [_keyless("shared_access_key_enabled")],
+    "azurerm_*": [_keyless("local_auth_enabled"), _keyless("local_authentication_enabled")],
+    "azurerm_cosmosdb_account": [
+        Switchover("local_authentication_disabled", "false", "true", _KEYS)
+    ],
+    "azuread_service_principal": [
+        Switchover("app_role_assignment_required", "|false", "true", "sign-ins without a role")
     ],
 }

@@ -1,6 +1,6 @@
 """Microsoft Azure: settings that decide how long data is kept, and in how many copies."""
 
-from iacportal.tf.policy.risk.data_loss import Copies, Parts, Retention, lifetime
+from iacportal.tf.policy.risk.data_loss import Copies, Hold, Parts, Retention, lifetime
 from iacportal.tf.policy.risk.expiry import Expiry
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.subject import Check
@@ -35,8 +35,10 @@ DATA_LOSS: dict[str, list[Check]] = {
         Retention("blob_properties.restore_policy.days"),
         Retention("share_properties.retention_policy.days"),
         lifetime("blob_properties.change_feed_retention_in_days"),
+        Hold("immutability_policy.period_since_creation_in_days"),
         Copies("account_replication_type", _GEO_REDUNDANT),
     ],
+    "azurerm_storage_container_immutability_policy": [Hold("immutability_period_in_days")],
     """azurerm_cosmosdb_sql_container azurerm_cosmosdb_gremlin_graph
     azurerm_cosmosdb_cassandra_table""": [lifetime("default_ttl")],
     "azurerm_cosmosdb_mongo_collection": [lifetime("default_ttl_seconds")],
@@ -86,6 +88,9 @@ DATA_LOSS: dict[str, list[Check]] = {
         Retention("short_term_retention_policy.retention_days"),
         Copies("read_replica_count"),
     ],
+    "azurerm_mssql_database azurerm_mssql_elasticpool": [Copies("zone_redundant", "true")],
+    "azurerm_mssql_managed_instance": [Copies("zone_redundant_enabled", "true")],
+    "azurerm_mssql_virtual_machine": [Retention("auto_backup.retention_period_in_days")],
     "azurerm_mssql_database azurerm_mssql_managed_instance": [
         Copies("storage_account_type", _GEO_REDUNDANT)
     ],
@@ -102,6 +107,34 @@ DATA_LOSS: dict[str, list[Check]] = {
     ],
     "azurerm_data_protection_backup_vault": [Retention("retention_duration_in_days")],
     "azurerm_recovery_services_vault": [Copies("storage_mode_type", _GEO_REDUNDANT)],
-    "azurerm_redis_cache": [Copies("replicas_per_primary")],
+    "azurerm_redis_cache": [Copies("replicas_per_primary"), Copies("replicas_per_master")],
     "azurerm_search_service": [Copies("replica_count")],
+    "azurerm_backup_policy_vm": [Retention("instant_restore_retention_days")],
+    "azurerm_data_protection_backup_policy_*": [
+        Retention("default_retention_duration"),
+        Retention("operational_default_retention_duration"),
+        Retention("vault_default_retention_duration"),
+        Retention("default_retention_rule.life_cycle.duration"),
+    ],
+    "azurerm_data_protection_backup_policy_disk": [
+        Retention("duration", within="retention_rule", key="name")
+    ],
+    """azurerm_data_protection_backup_policy_*_flexible_server
+    azurerm_data_protection_backup_policy_blob_storage
+    azurerm_data_protection_backup_policy_kubernetes_cluster""": [
+        Retention("life_cycle.duration", within="retention_rule", key="name")
+    ],
+    "azurerm_site_recovery_replication_policy azurerm_site_recovery_vmware_replication_policy": [
+        Retention("recovery_point_retention_in_minutes")
+    ],
+    "azurerm_netapp_backup_policy": [Retention(f"{tier}_backups_to_keep") for tier in _TIERS[:3]],
+    "azurerm_netapp_snapshot_policy": [
+        Retention(f"{tier}_schedule.snapshots_to_keep", unset=0) for tier in ("hourly", *_TIERS[:3])
+    ],
+    """azurerm_linux_web_app azurerm_windows_web_app azurerm_linux_function_app
+    azurerm_windows_function_app""": [
+        Retention("backup.schedule.retention_period_days", forever="0")
+    ],
+    "azurerm_key_vault": [Retention("soft_delete_retention_days")],
+    "azurerm_shared_image_version": [Parts("target_region.name")],
 }

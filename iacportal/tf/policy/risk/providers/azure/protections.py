@@ -19,9 +19,21 @@ PROTECTIONS: dict[str, list[Check]] = {
         Protection(BACKUPS, "blob_properties.delete_retention_policy.days"),
         Protection(BACKUPS, "blob_properties.container_delete_retention_policy.days"),
         Protection(BACKUPS, "blob_properties.restore_policy.days"),
+        Protection(BACKUPS, "share_properties.retention_policy.days"),
+        Protection(DELETION, "immutability_policy.state", if_offered=True),
     ],
     "azurerm_key_vault": [Protection(DELETION, "purge_protection_enabled soft_delete_enabled")],
     "azurerm_recovery_services_vault": [Protection(DELETION, "soft_delete_enabled")],
+    "azurerm_app_configuration azurerm_key_vault_managed_hardware_security_module": [
+        Protection(DELETION, "purge_protection_enabled")
+    ],
+    "azurerm_data_protection_backup_vault": [Protection(DELETION, "soft_delete")],
+    "azurerm_recovery_services_vault azurerm_data_protection_backup_vault": [
+        Protection(DELETION, "immutability")
+    ],
+    "azurerm_backup_protected_vm": [
+        Protection(BACKUPS, "protection_state", off="protectionstopped|backupssuspended")
+    ],
     "azurerm_mssql_database": [
         encrypted("transparent_data_encryption_enabled", only_if_stated=True),
         Protection(BACKUPS, "geo_backup_enabled"),

@@ -17,16 +17,20 @@ _CRITICAL = {
         google_bigquery_dataset google_bigquery_table google_firestore_database
         google_alloydb_cluster google_alloydb_instance google_redis_instance google_redis_cluster
         google_memorystore_instance google_firebase_database_instance
-        google_dataproc_metastore_service""",
+        google_dataproc_metastore_service google_healthcare_dataset google_healthcare_*_store
+        google_oracle_database_autonomous_database google_oracle_database_db_system
+        google_vertex_ai_featurestore google_vertex_ai_feature_online_store google_vertex_ai_index
+        google_discovery_engine_data_store google_looker_instance""",
     "disk": """google_compute_disk google_compute_region_disk google_filestore_instance
-        google_netapp_volume""",
+        google_netapp_volume google_lustre_instance google_parallelstore_instance""",
     "bucket": "google_storage_bucket",
     "stream": "google_managed_kafka_cluster google_managed_kafka_topic",
     "queue": "google_cloud_tasks_queue",
     "topic": "google_pubsub_topic google_pubsub_lite_topic",
     "subscription": "google_pubsub_subscription google_pubsub_lite_subscription",
     "backup": """google_compute_snapshot google_backup_dr_backup_vault google_alloydb_backup
-        google_filestore_backup google_netapp_backup google_netapp_backup_vault""",
+        google_filestore_backup google_netapp_backup google_netapp_backup_vault
+        google_filestore_snapshot google_netapp_volume_snapshot google_compute_instant_snapshot""",
     "log store": "google_logging_*_bucket_config",
     "address": "google_compute_address google_compute_global_address",
     "DNS entry": "google_dns_managed_zone google_dns_record_set",
@@ -40,9 +44,11 @@ _CRITICAL = {
         google_workbench_instance google_notebooks_instance""",
     "cluster": "google_container_cluster google_dataproc_cluster google_composer_environment",
     "identity": """google_service_account google_iam_workload_identity_pool
-        google_iam_workload_identity_pool_provider google_cloud_identity_group""",
+        google_iam_workload_identity_pool_provider google_cloud_identity_group
+        google_iam_workforce_pool google_iam_workforce_pool_provider
+        google_identity_platform_tenant""",
     "key": """google_kms_key_ring google_kms_crypto_key google_kms_crypto_key_version
-        google_service_account_key google_kms_ekm_connection""",
+        google_service_account_key google_kms_ekm_connection google_storage_hmac_key""",
     "certificate authority": "google_privateca_certificate_authority google_privateca_ca_pool",
     "secret": """google_secret_manager_secret google_secret_manager_regional_secret
         google_secret_manager_secret_version google_secret_manager_regional_secret_version""",
@@ -59,6 +65,9 @@ TABLES = Tables(
         "google_resource_manager_lien": Guard(DELETION),
         "google_compute_*disk_resource_policy_attachment": Guard(BACKUPS, "disk"),
         "google_*_backup_schedule google_*_backup_plan": Guard(BACKUPS, "database"),
+        "google_backup_dr_backup_plan_association": Guard(BACKUPS, "resource"),
+        "google_compute_disk_async_replication": Guard(BACKUPS, "primary_disk"),
+        "google_netapp_volume_replication": Guard(BACKUPS, "volume_name"),
     },
     sizes={
         "google_compute_instance google_compute_*instance_template": "machine_type",

@@ -2,9 +2,9 @@
 
 from iacportal.tf.policy.risk.grants import Grant
 from iacportal.tf.policy.risk.ingress import Ingress
-from iacportal.tf.policy.risk.lockouts import Authoritative
+from iacportal.tf.policy.risk.lockouts import Authoritative, Switchover
 from iacportal.tf.policy.risk.parents import IamParent, Parent
-from iacportal.tf.policy.risk.settings import Public
+from iacportal.tf.policy.risk.settings import Public, opened
 from iacportal.tf.policy.risk.subject import Check
 
 _OWNERS = (
@@ -14,6 +14,7 @@ _OWNERS = (
 _PUBLIC = "allUsers|allAuthenticatedUsers"
 _SCOPE = "project folder org_id bucket dataset_id"
 _DATASET_MEMBERS = "special_group iam_member"
+_ACCESS_POLICY = Parent("google_access_context_manager_access_policy", "parent")
 
 
 def _policy_rules(within: str, ports_block: str) -> Ingress:
@@ -26,6 +27,11 @@ def _policy_rules(within: str, ports_block: str) -> Ingress:
         only={"action": "allow"},
         unless={"direction": "egress", "disabled": "true"},
     )
+
+
+def _control_plane(block: str) -> Ingress:
+    sources = f"{block}.cidr_blocks.cidr_block"
+    return Ingress(sources, serves_https=True, open_unless=block, on_create=False)
 
 
 INGRESS: dict[str, list[Check]] = {
@@ -45,13 +51,14 @@ INGRESS: dict[str, list[Check]] = {
         Ingress("settings.ip_configuration.authorized_networks.value")
     ],
     "google_alloydb_instance": [Ingress("network_config.authorized_external_networks.cidr_range")],
-    "google_container_cluster": [
+    "google_container_cluster": [_control_plane("master_authorized_networks_config")],
+    "google_composer_environment": [
+        _control_plane("config.master_authorized_networks_config"),
         Ingress(
-            "master_authorized_networks_config.cidr_blocks.cidr_block",
+            "config.web_server_network_access_control.allowed_ip_range.value",
             serves_https=True,
-            open_unless="master_authorized_networks_config",
             on_create=False,
-        )
+        ),
     ],
 }
 
@@ -79,7 +86,7 @@ PUBLIC: dict[str, list[Check]] = {
         Public("ingress", "ingress_traffic_all", on_create=False),
     ],
     "google_cloud_run_service": [
-        Public("metadata.annotations", r".*/invoker-iam-disabled': 'true'.*")
+        Public("metadata.annotations", r".*/invoker-iam-disabled': 'true'.*"),
     ],
     "google_cloudfunctions_function": [Public("ingress_settings", "allow_all", on_create=False)],
     "google_cloudfunctions2_function": [
@@ -87,8 +94,15 @@ PUBLIC: dict[str, list[Check]] = {
     ],
     "google_alloydb_instance": [Public("network_config.enable_public_ip")],
     "google_container_cluster": [
-        Public("private_cluster_config.enable_private_endpoint", "false", on_create=False)
+        opened("private_cluster_config.enable_private_endpoint", "false"),
+        Public(
+            "control_plane_endpoints_config.dns_endpoint_config.allow_external_traffic",
+            on_create=False,
+        ),
     ],
+    "google_storage_bucket": [opened("ip_filter.mode", "disabled")],
+    "google_compute_instance": [Public("network_interface.access_config", ".*", on_create=False)],
+    "google_looker_instance": [Public("public_ip_enabled", on_create=False)],
 }
 
 
@@ -162,9 +176,26 @@ LOCKOUTS: dict[str, list[Check]] = {
         Authoritative(
             "all access levels of a policy",
             "access_levels.name",
-            parent=Parent("google_access_context_manager_access_policy", "parent"),
+            parent=_ACCESS_POLICY,
             emptied_by_delete=True,
             instead="google_access_context_manager_access_level",
         )
+    ],
+    "google_access_context_manager_service_perimeters": [
+        Authoritative(
+            "all service perimeters of a policy",
+            "service_perimeters.name",
+            parent=_ACCESS_POLICY,
+            emptied_by_delete=True,
+            instead="google_access_context_manager_service_perimeter",
+        )
+    ],
+    "google_storage_bucket": [
+        Switchover(
+            "uniform_bucket_level_access", "false", "true", "the ACLs of the bucket and its objects"
+        )
+    ],
+    "google_managed_kafka_acl": [
+        Authoritative("a whole access control list", "acl_entries.principal", one_may_leave=True)
     ],
 }

@@ -1,6 +1,13 @@
 """Google Cloud: settings that decide how long data is kept, and in how many copies."""
 
-from iacportal.tf.policy.risk.data_loss import Copies, Parts, Retention, kafka_retention, lifetime
+from iacportal.tf.policy.risk.data_loss import (
+    Copies,
+    Hold,
+    Parts,
+    Retention,
+    kafka_retention,
+    lifetime,
+)
 from iacportal.tf.policy.risk.expiry import Expiry
 from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.subject import Check
@@ -14,25 +21,25 @@ DATA_LOSS: dict[str, list[Check]] = {
             """condition.age condition.num_newer_versions condition.days_since_custom_time
             condition.days_since_noncurrent_time""",
             "condition.matches_prefix",
-            """condition.with_state condition.matches_storage_class condition.matches_suffix
-            condition.created_before condition.custom_time_before
+            "condition.with_state condition.matches_storage_class condition.matches_suffix",
+            ceilings="""condition.created_before condition.custom_time_before
             condition.noncurrent_time_before""",
             only={"action.type": "delete"},
         ),
         Retention("soft_delete_policy.retention_duration_seconds", zero_is_off=True),
-        Retention("retention_policy.retention_period", zero_is_off=True),
+        Hold("retention_policy.retention_period", zero_is_off=True),
     ],
     "google_artifact_registry_repository": [
         Expiry(
             "cleanup_policies",
             "condition.older_than",
-            "condition.package_name_prefixes",
-            """condition.tag_state condition.tag_prefixes condition.version_name_prefixes
-            condition.newer_than""",
+            "condition.package_name_prefixes most_recent_versions.package_name_prefixes",
+            "condition.tag_state condition.tag_prefixes condition.version_name_prefixes",
+            ceilings="condition.newer_than most_recent_versions.keep_count",
             only={"action": "delete"},
+            sparing={"action": "keep"},
             paused={"cleanup_policy_dry_run": "true"},
         ),
-        Retention("most_recent_versions.keep_count", within="cleanup_policies", key="id"),
     ],
     "google_bigquery_dataset": [
         lifetime("default_table_expiration_ms"),
@@ -52,7 +59,7 @@ DATA_LOSS: dict[str, list[Check]] = {
     "google_bigtable_table": [
         Parts("column_family.family", "column family"),
         Retention("change_stream_retention"),
-        Retention("automated_backup_policy.retention_period"),
+        Retention("automated_backup_policy.retention_period", zero_is_off=True),
     ],
     "google_bigtable_instance": [Parts("cluster.cluster_id")],
     "google_firestore_field": [
@@ -64,6 +71,7 @@ DATA_LOSS: dict[str, list[Check]] = {
     "google_sql_database_instance": [
         Retention("settings.backup_configuration.backup_retention_settings.retained_backups"),
         Retention("settings.backup_configuration.transaction_log_retention_days"),
+        Retention("settings.final_backup_config.retention_days", zero_is_off=True),
         Copies("settings.availability_type", "regional"),
     ],
     "google_alloydb_cluster": [
@@ -97,12 +105,30 @@ DATA_LOSS: dict[str, list[Check]] = {
     "google_compute_resource_policy": [
         Retention("snapshot_schedule_policy.retention_policy.max_retention_days")
     ],
-    "google_gke_backup_backup_plan": [lifetime("retention_policy.backup_retain_days")],
+    "google_gke_backup_backup_plan": [
+        lifetime("retention_policy.backup_retain_days"),
+        Hold("retention_policy.backup_delete_lock_days", unset=0),
+    ],
+    "google_backup_dr_backup_vault": [Hold("backup_minimum_enforced_retention_duration")],
     "google_backup_dr_backup_plan": [
-        Retention("backup_retention_days", within="backup_rules", key="rule_id")
+        Retention("backup_retention_days", within="backup_rules", key="rule_id"),
+        Retention("log_retention_days"),
     ],
     "google_netapp_volume": [
         Retention(f"snapshot_policy.{each}_schedule.snapshots_to_keep")
         for each in ("hourly", "daily", "weekly", "monthly")
+    ],
+    "google_netapp_backup_policy": [
+        Retention(f"{each}_backup_limit") for each in ("daily", "weekly", "monthly")
+    ],
+    "google_netapp_backup_vault": [
+        Hold("backup_retention_policy.backup_minimum_enforced_retention_days", unset=0)
+    ],
+    "google_storage_bucket_object": [Hold("retention.retain_until_time", unset=0)],
+    "google_composer_environment": [
+        Retention(
+            "config.data_retention_config.airflow_metadata_retention_config.retention_days",
+            zero_is_off=True,
+        )
     ],
 }

@@ -23,12 +23,13 @@ PROTECTIONS: dict[str, list[Check]] = {
         Protection(DELETION, "deletion_protection", off="|false|unprotected", if_offered=True),
         Protection(DELETION, "deletion_protection_enabled", if_offered=True),
         Protection(DELETION, "enable_drop_protection", if_offered=True),
+        Protection(DELETION, "enable_deletion_protection", if_offered=True),
+        Protection(DELETION, "delete_protection", if_offered=True),
     ],
     """google_bigtable_instance google_spanner_instance google_dns_managed_zone
     google_storage_folder google_storage_managed_folder google_vertex_ai_featurestore
     google_vertex_ai_feature_online_store""": [waiver(DELETION, "force_destroy")],
     "google_backup_dr_backup_vault": [waiver(DELETION, "force_delete")],
-    "google_bigtable_table": [Protection(DELETION, "deletion_protection", off="|unprotected")],
     "google_redis_cluster google_filestore_instance google_memorystore_instance": [
         Protection(DELETION, "deletion_protection_enabled")
     ],
@@ -36,6 +37,7 @@ PROTECTIONS: dict[str, list[Check]] = {
     "google_sql_database_instance": [
         Protection(DELETION, "settings.deletion_protection_enabled"),
         Protection(BACKUPS, "settings.backup_configuration.enabled"),
+        Protection(BACKUPS, "settings.final_backup_config.enabled"),
         Protection(BACKUPS, "settings.retain_backups_on_delete"),
         Protection(BACKUPS, "settings.backup_configuration.point_in_time_recovery_enabled"),
         Protection(BACKUPS, "settings.backup_configuration.binary_log_enabled"),
@@ -50,7 +52,22 @@ PROTECTIONS: dict[str, list[Check]] = {
     "google_alloydb_cluster": [
         Protection(BACKUPS, "automated_backup_policy.enabled"),
         Protection(BACKUPS, "continuous_backup_config.enabled"),
+        Protection(DELETION, "deletion_policy", off="force", on_by_default=True),
     ],
+    "google_bigtable_table": [
+        Protection(DELETION, "deletion_protection", off="|unprotected"),
+        Protection(BACKUPS, "automated_backup_policy.retention_period"),
+    ],
+    "google_redis_cluster google_memorystore_instance": [
+        Protection(BACKUPS, "persistence_config.mode"),
+        Protection(BACKUPS, "automated_backup_config.retention"),
+    ],
+    "google_gke_backup_backup_plan": [
+        waiver(BACKUPS, "deactivated"),
+        waiver(BACKUPS, "backup_schedule.paused"),
+    ],
+    "google_netapp_backup_policy": [Protection(BACKUPS, "enabled")],
+    "google_storage_bucket_object": [Protection(DELETION, "temporary_hold event_based_hold")],
     "google_redis_instance": [
         Protection(ENCRYPTION, "transit_encryption_mode"),
         Protection(BACKUPS, "persistence_config.persistence_mode"),
