@@ -35,13 +35,13 @@ def own_types(types, provider):
     ("provider", "absent"),
     [
         ("azurerm", azure.OLDER_VERSIONS),
-        ("google", f"{google.OLDER_VERSIONS} {google.BETA_ONLY}"),
+        ("google", f"{google.OLDER_VERSIONS} {google.NEWER_VERSIONS} {google.BETA_ONLY}"),
         ("kubernetes", ""),
         ("helm", ""),
     ],
     ids=TABLES,
 )
-def test_only_the_names_marked_as_older_or_beta_are_missing(schema, provider, absent):
+def test_only_the_names_marked_as_older_newer_or_beta_are_missing(schema, provider, absent):
     resources = schema(provider)["resource_schemas"]
     rows = [(own_types(types, provider), paths) for types, paths in rule_rows(TABLES[provider])]
     if provider == "kubernetes":

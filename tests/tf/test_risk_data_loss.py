@@ -129,6 +129,8 @@ SCHEDULES = ("aws_dlm_lifecycle_policy", "policy_details.schedule")
 LOCK = ("aws_s3_bucket_object_lock_configuration", "rule")
 CLEANUP = ("google_artifact_registry_repository", "cleanup_policies")
 OLD_IMAGES = cleanup("DELETE", older_than="30d")
+DDL, ORDERS = ("google_spanner_database", "ddl"), "CREATE TABLE Orders (Id INT64) PRIMARY KEY (Id)"
+EXPIRING = "ROW DELETION POLICY (OLDER_THAN(Made, INTERVAL 30 DAY))"
 IMMUTABLE = ("azurerm_storage_container_immutability_policy", "immutability_period_in_days")
 
 SHRINKING += [
@@ -141,6 +143,16 @@ SHRINKING += [
     (*LOCK, lock(years=1), lock(days=30)),
     (*LOCK, lock(days=30), []),
     (*IMMUTABLE, 365, 30),
+    (*DDL, [ORDERS], [ORDERS, "ALTER TABLE Orders DROP COLUMN Note"]),
+    (*DDL, [ORDERS], [ORDERS, f"ALTER TABLE Orders ADD {EXPIRING}"]),
+    (*DDL, ["DROP TABLE Old"], ["DROP TABLE Old", "drop table Orders"]),
+    ("confluent_kafka_topic", "config", {"retention.ms": "-1"}, {"retention.ms": "1000"}),
+    (
+        "aws_opensearchserverless_lifecycle_policy",
+        "policy",
+        json.dumps({"Rules": [{"Resource": ["index/a"], "NoMinIndexRetention": True}]}),
+        json.dumps({"Rules": [{"Resource": ["index/a"], "MinIndexRetention": "30d"}]}),
+    ),
     ("azurerm_storage_account", "immutability_policy.period_since_creation_in_days", 365, 30),
     ("aws_backup_vault_lock_configuration", "min_retention_days", 30, None),
     ("google_backup_dr_backup_vault", "backup_minimum_enforced_retention_duration", "9s", "1s"),
@@ -196,6 +208,8 @@ def test_keeping_less_needs_review_and_keeping_more_is_quiet(kind, path, more, l
         flip(*PLAN, backups(daily=35), backups(7, daily=35)),
         flip(*LOCK, lock(days=365), lock(years=1)),
         flip(*CLEANUP, [OLD_IMAGES, newest(10)], []),
+        flip(*DDL, [], [f"{ORDERS}, {EXPIRING}", "DROP INDEX ByDate"]),
+        flip(*DDL, [ORDERS], [ORDERS, "ALTER TABLE Orders DROP ROW DELETION POLICY"]),
         create(IMMUTABLE[0], {IMMUTABLE[1]: 1}),
         create("google_storage_bucket", {"lifecycle_rule": [gcs(age=1)]}),
         create("aws_cloudwatch_log_group", {"retention_in_days": 1}),

@@ -125,6 +125,7 @@ FLAGGED = [
     create("kubernetes_config_map_v1_data", config_map("aws-auth", NODES)),
     update("kubernetes_config_map_v1", *(config_map("aws-auth", each) for each in (NODES, ADMINS))),
     delete("kubernetes_config_map", config_map("aws-auth", NODES)),
+    flip("kubernetes_role_binding_v1", "subject", [{"name": "a"}, {"name": "b"}], [{"name": "c"}]),
     create("github_team_members", {"team_id": "ops", "members": [{"username": "a"}]}),
 ]
 
@@ -163,6 +164,7 @@ QUIET = [
     update("azurerm_key_vault", vault("a"), vault("b", "a")),
     flip("azurerm_key_vault", "rbac_authorization_enabled", None, False),
     flip("azuread_group", "members", ["a"], ["a", "b"]),
+    flip("kubernetes_role_binding_v1", "subject.name", "a", "b"),
     create("kubernetes_config_map", config_map("settings", NODES)),
     update(
         "kubernetes_config_map", *(config_map("aws-auth", each) for each in (NODES, ADMINS + NODES))

@@ -158,6 +158,26 @@ class Parts(_InPlace, frozen=True):
         )
 
 
+class Script(_InPlace, frozen=True):
+    """A list of statements, of which an update runs the new ones."""
+
+    path: str
+    destructive: str  # The pattern of those that remove data.
+
+    def paths(self) -> list[str]:
+        return [self.path]
+
+    def _loss(self, subject: Subject) -> str:
+        old = values_at(subject.before, self.path)
+        new = (each for each in values_at(subject.after, self.path) if each not in old)
+        if not any(matches(self.destructive, each) for each in new):
+            return ""
+        return (
+            f"A new statement in its {self.path} drops data or sets an expiry on it, though the "
+            "plan deletes nothing. Check that nobody needs that data, or copy it first."
+        )
+
+
 class Copies(_InPlace, frozen=True):
     """A number of replicas, or a setting that keeps one while it matches `when`."""
 

@@ -22,6 +22,11 @@ def _load_balancer(metadata: str, spec: str, ranges: str, ports: str) -> Ingress
     )
 
 
+def _subjects(path: str) -> Authoritative:
+    what = "the whole list of a binding's subjects"
+    return Authoritative(what, path, one_may_leave=True, one_may_change=True)
+
+
 def _aws_auth(within: str) -> Authoritative:
     """EKS reads from this ConfigMap who may use the cluster, its nodes included."""
     return Authoritative(
@@ -52,10 +57,12 @@ TABLES = Tables(
             "kubernetes_role kubernetes_cluster_role": [RoleRules("rule", "verbs", "resources")],
             "kubernetes_manifest/*Role": [RoleRules("manifest.rules", "verbs", "resources")],
             "kubernetes_role_binding kubernetes_cluster_role_binding": [
-                Grant("role_ref.name", "subject.name", _OWNERS, _PUBLIC)
+                Grant("role_ref.name", "subject.name", _OWNERS, _PUBLIC),
+                _subjects("subject.name"),
             ],
             "kubernetes_manifest/*RoleBinding": [
-                Grant("roleRef.name", "subjects.name", _OWNERS, _PUBLIC, within="manifest")
+                Grant("roleRef.name", "subjects.name", _OWNERS, _PUBLIC, within="manifest"),
+                _subjects("manifest.subjects.name"),
             ],
             "kubernetes_service": [
                 _load_balancer("metadata", "spec", "load_balancer_source_ranges", "port"),

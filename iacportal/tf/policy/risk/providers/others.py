@@ -1,5 +1,6 @@
 """Any other provider. Its types are recognised by how their names end."""
 
+from iacportal.tf.policy.risk.data_loss import kafka_retention
 from iacportal.tf.policy.risk.knowledge import Tables
 from iacportal.tf.policy.risk.lockouts import Authoritative
 from iacportal.tf.policy.risk.parents import Parent
@@ -14,6 +15,7 @@ TABLES = Tables(
             postgresql_schema snowflake_schema snowflake_table""",
         "disk": "*_volume *_volume_v[23] *_disk",
         "bucket": "*_bucket",
+        "stream": "kafka_topic *_kafka_topic",
         "address": "*_floating_ip *_reserved_ip *_public_ip *_eip",
         "DNS entry": """*_dns_zone *_dns_record dns_*_record_set cloudflare_zone cloudflare_record
             digitalocean_domain digitalocean_record""",
@@ -34,6 +36,7 @@ TABLES = Tables(
                 Protection(DELETION, "deletion_protection delete_protection"),
                 *(Protection(DELETION, name, if_offered=True) for name in _RARER_LOCKS.split()),
             ],
+            "kafka_topic confluent_kafka_topic": kafka_retention("config"),
             "github_repository": [Public("visibility", "public", on_create=False)],
             "github_team_members": [
                 Authoritative(

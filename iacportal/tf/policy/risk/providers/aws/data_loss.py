@@ -155,4 +155,7 @@ DATA_LOSS: dict[str, list[Check]] = {
         for each in ("max_snapshot_age_hours", "min_snapshots_to_keep")
     ],
     "aws_customerprofiles_domain": [Retention("default_expiration_days")],
+    "aws_opensearchserverless_lifecycle_policy": [
+        lifetime("MinIndexRetention", "policy.Rules", "Resource")
+    ],
 }

@@ -6,9 +6,10 @@ from iacportal.tf.policy.risk.providers.google.data_loss import DATA_LOSS
 from iacportal.tf.policy.risk.providers.google.protections import PROTECTIONS
 from iacportal.tf.policy.risk.settings import BACKUPS, DELETION, LOGGING
 
-# Types and paths that only older versions of the provider have, and only its beta.
+# Types and paths that only older or newer versions of the provider have, and only its beta.
 OLDER_VERSIONS = """google_sql_database_instance.settings.ip_configuration.require_ssl
     google_compute_subnetwork.enable_flow_logs"""
+NEWER_VERSIONS = "google_workbench_instance.enable_deletion_protection"
 BETA_ONLY = "google_firebase_database_instance"
 
 _CRITICAL = {

@@ -5,6 +5,7 @@ from iacportal.tf.policy.risk.data_loss import (
     Hold,
     Parts,
     Retention,
+    Script,
     kafka_retention,
     lifetime,
 )
@@ -13,6 +14,10 @@ from iacportal.tf.policy.risk.parents import Parent
 from iacportal.tf.policy.risk.subject import Check
 
 _TABLE = Parent("google_bigtable_table", "table")
+_SPANNER_LOSS = (
+    r"\s*(drop\s+table|alter\s+table\s+\S+\s+"
+    r"(drop\s+column|(add|replace|alter)\s+(row\s+deletion|ttl\s+interval)))\b.*"
+)
 
 DATA_LOSS: dict[str, list[Check]] = {
     "google_storage_bucket": [
@@ -66,7 +71,10 @@ DATA_LOSS: dict[str, list[Check]] = {
         Expiry("ttl_config", parent=Parent("google_firestore_database", "database"))
     ],
     "google_firestore_backup_schedule": [Retention("retention")],
-    "google_spanner_database": [Retention("version_retention_period")],
+    "google_spanner_database": [
+        Retention("version_retention_period"),
+        Script("ddl", _SPANNER_LOSS),
+    ],
     "google_spanner_backup_schedule": [Retention("retention_duration")],
     "google_sql_database_instance": [
         Retention("settings.backup_configuration.backup_retention_settings.retained_backups"),

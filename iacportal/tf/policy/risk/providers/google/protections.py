@@ -23,12 +23,12 @@ PROTECTIONS: dict[str, list[Check]] = {
         Protection(DELETION, "deletion_protection", off="|false|unprotected", if_offered=True),
         Protection(DELETION, "deletion_protection_enabled", if_offered=True),
         Protection(DELETION, "enable_drop_protection", if_offered=True),
-        Protection(DELETION, "enable_deletion_protection", if_offered=True),
         Protection(DELETION, "delete_protection", if_offered=True),
     ],
     """google_bigtable_instance google_spanner_instance google_dns_managed_zone
     google_storage_folder google_storage_managed_folder google_vertex_ai_featurestore
     google_vertex_ai_feature_online_store""": [waiver(DELETION, "force_destroy")],
+    "google_workbench_instance": [Protection(DELETION, "enable_deletion_protection")],
     "google_backup_dr_backup_vault": [waiver(DELETION, "force_delete")],
     "google_redis_cluster google_filestore_instance google_memorystore_instance": [
         Protection(DELETION, "deletion_protection_enabled")
