@@ -9,9 +9,10 @@ from django.core.files.storage import storages
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from apps.approvals.models import Decision
 from apps.githosts.models import Push
 from apps.notifications.models import Delivery, Notice
-from apps.plans.models import SealedPlan
+from apps.plans.models import SealedPlan, StoredCode
 from apps.retention.rules import open_runs
 from apps.runs.lifecycle import ENDED, Status
 from apps.runs.models import Job, Run
@@ -44,6 +45,14 @@ def old_notices() -> QuerySet[Notice]:
 
 def old_pushes() -> QuerySet[Push]:
     return Push.objects.filter(received_at__lte=timezone.now() - PUSHES_KEPT)
+
+
+def unsigned_comparisons() -> QuerySet[StoredCode]:
+    """One with an earlier plan serves to approve again, and then to show what was approved."""
+    approvals = Decision.objects.filter(run=OuterRef("run"), approves=True)
+    return StoredCode.objects.filter(
+        ~Exists(approvals), earlier__isnull=False, run__status__in=ENDED
+    )
 
 
 def plans_never_applied() -> QuerySet[SealedPlan]:

@@ -81,6 +81,7 @@ class _Stored:
 
 _IN_DATABASE = (
     _Stored("logs", rules.runs_with_old_logs, _replace_logs),
+    _Stored("code_diffs", rules.old_code_diffs, _delete),
     _Stored("state_versions", rules.old_versions, _empty),
     _Stored("rescued_states", rules.old_rescued_states, _empty),
     _Stored("operation_states", rules.old_operation_states, _delete),
@@ -89,6 +90,7 @@ _ORPHANS: dict[str, Callable[[], QuerySet[Any]]] = {
     "browser_sessions": orphans.expired_sessions,
     "notifications": orphans.old_notices,
     "pushes": orphans.old_pushes,
+    "code_comparisons": orphans.unsigned_comparisons,
 }
 
 
@@ -99,6 +101,9 @@ def due_counts() -> Counts:
         counts.update({kind.name: kind.due(stack).count() for kind in _IN_DATABASE})
         old = rules.plans_with_old_bundles(stack).exclude(pk__in=orphans.plans_never_applied())
         counts.update(bundles=old.count())
+        # Those that are old as well go as such, and must count once.
+        twice = rules.old_code_diffs(stack) & orphans.unsigned_comparisons()
+        counts["code_comparisons"] -= twice.count()
     counts.update(bundles=orphans.plans_never_applied().count())
     counts.update({name: due().count() for name, due in _ORPHANS.items()})
     with _using_storage():

@@ -7,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.drills.models import Drill
-from apps.plans.models import SealedPlan
+from apps.plans.models import SealedPlan, StoredCode
 from apps.receipts.selectors import runs_owed
 from apps.repairs.models import OperationState, StateOperation
 from apps.repairs.services import open_repair_run, repair_needed
@@ -40,6 +40,11 @@ def runs_with_old_logs(stack: Stack) -> QuerySet[Run]:
 def plans_with_old_bundles(stack: Stack) -> QuerySet[SealedPlan]:
     runs = _closed_runs(stack, settings.KEEP_BUNDLES_DAYS)
     return SealedPlan.objects.filter(run__in=runs).exclude(bundle_name="")
+
+
+def old_code_diffs(stack: Stack) -> QuerySet[StoredCode]:
+    """They are excerpts of the code in the bundle, and last as long as an applied one does."""
+    return StoredCode.objects.filter(run__in=_closed_runs(stack, settings.KEEP_BUNDLES_DAYS))
 
 
 def old_versions(stack: Stack) -> QuerySet[StateVersion]:

@@ -4,6 +4,7 @@ from django.contrib.sessions.models import Session
 from django.core.files.base import ContentFile
 from django.core.files.storage import storages
 
+from apps.approvals.services import run_refresh
 from apps.audit.models import Event
 from apps.audit.services import chain_first_break
 from apps.core.actor import PORTAL, SERVER_SHELL
@@ -15,6 +16,8 @@ from apps.governance.periods import Period
 from apps.governance.report import report_of
 from apps.governance.rollups import rollups_update
 from apps.notifications.models import Notice
+from apps.plans.code import code_store
+from apps.plans.models import StoredCode
 from apps.receipts.models import Receipt
 from apps.receipts.services import receipt_issue
 from apps.repairs.models import OperationState
@@ -28,6 +31,7 @@ from apps.stacks.models import Stack
 from apps.states.models import StateLock, StateVersion
 from apps.states.recovery import rescued_state_export, state_rescue
 from apps.states.versions import changes_shared_outputs, held_version, snapshot_store
+from iacportal.tf.code_diff.model import CodeDiff
 from tests.support import figures_history
 from tests.support.receipts import abandoned, applied
 from tests.support.retention import (
@@ -43,7 +47,7 @@ from tests.support.retention import (
     version,
     write,
 )
-from tests.support.runs import applying, waiting
+from tests.support.runs import applying, approved, read, waiting
 from tests.support.s3 import S3_STORAGE, empty_bucket
 from tests.support.states import state_file, store_state
 
@@ -103,6 +107,25 @@ def test_each_setting_prunes_its_own_once_and_on_the_record(old, stack, settings
     assert (log_of(old) == PRUNED_LOG) == ("logs" in counts)
     assert (not stored_names()) == ("bundles" in counts)
     assert kept_serials(stack) == ([4, 5] if "state_versions" in counts else [1, 2, 3, 4, 5])
+
+
+def test_diffs_of_code_go_with_the_bundles_and_unsigned_comparisons_sooner(cast, stack, settings):
+    first = waiting(cast, stack)
+    runs = [waiting(cast, stack), approved(cast, stack), waiting(cast, stack)]
+    for run in runs:
+        code_store(run=run, since_apply=CodeDiff(), since_earlier=[CodeDiff(base_run=first.pk)])
+        run_refresh(run)
+
+    def kept():
+        return [StoredCode.objects.filter(run=run).count() for run in runs]
+
+    assert (prune()["code_comparisons"], kept()) == (1, [1, 2, 2])
+    days_pass(40)
+    settings.KEEP_BUNDLES_DAYS = 41
+    assert not prune()
+    settings.KEEP_BUNDLES_DAYS = 39
+    assert (pruning.due_counts(), prune(), kept()) == (*[{"code_diffs": 3}] * 2, [0, 0, 2])
+    assert "pruned" in read(cast.viewer, f"/runs/{runs[0].pk}/code/")
 
 
 def test_figures_receipts_and_the_audit_chain_are_untouched(cast, stack, settings):

@@ -59,7 +59,8 @@ def get_code(request: ApiRequest, run_id: int, since: int | None = None) -> Code
     if (diff := code_of(run_get(request.auth, run_id), earlier=since)) is None:
         compared = f" that was compared with run {since}" if since is not None else ""
         raise NotFound(
-            f"Run {run_id} has no code{compared}. Plans and previews get it as they end."
+            f"Run {run_id} has no code{compared}. Plans and previews get it as they end, and an "
+            "old run's may have been pruned."
         )
     return code_out(diff)
 
