@@ -80,6 +80,30 @@ def test_a_changed_command_is_named_and_shown_whole_whatever_the_attributes_say(
     assert diff.is_complete
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "shown"),
+    [
+        ('"former"', "var.pw", '"(sensitive)"'),
+        ('"former"', '"known-secret"', '"(sensitive)"'),
+        ("4711", "var.pw", "(sensitive)"),
+        ('"former"', 'sensitive("other")', '"(sensitive)"'),
+        ('sensitive("former")', 'sensitive("other")', 'sensitive("(sensitive)")'),
+        ('"a former b"', '"a ${var.pw} b"', '"a (sensitive) b"'),
+        ('["former", 1]', "[var.pw, 1]", '["(sensitive)", 1]'),
+        ('["former", "x"]', '[var.pw, "y"]', '["(sensitive)"]'),
+        ("[var.pw, 1]", "[var.pw, 2]", "[var.pw, 1]"),
+        ('["known-secret", 1]', '["known-secret", 2]', '["(sensitive)", 1]'),
+        ('[var.pw, "former"]', "[var.pw, var.pw]", '[var.pw, "(sensitive)"]'),
+        ('"known-secret-former"', '"known-secret"', '"(sensitive)"'),
+    ],
+)
+def test_a_block_of_one_line_loses_only_its_former_secret(between, old, new, shown):
+    block = 'resource "terraform_data" "a" {{ input = {} }}'.format
+    sides = ({**DECLARED, "main.tf": f"{block(each)}\n"} for each in (old, new))
+    [file] = between(*sides, known=["known-secret"]).files
+    assert changed(file)[0] == f"-{block(shown)}"
+
+
 def test_a_blank_line_between_two_shown_blocks_leaves_no_gap(between):
     a, b, c = (f'resource "terraform_data" "{name}" {{\n}}\n' for name in "abc")
     files = {"main.tf": f"{a}\n{b}# c\n{c}"}

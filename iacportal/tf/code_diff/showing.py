@@ -1,16 +1,15 @@
 """From a comparison to what may be stored: masked, and within the limits."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby
 
 from msgspec.structs import replace
 
 from iacportal.tf.code_diff.comparing import Compared, Comparison
 from iacportal.tf.code_diff.model import CodeDiff, FileDiff, Line, Place
 from iacportal.tf.code_diff.places import Places
-from iacportal.tf.code_diff.texts import Masks, masked
+from iacportal.tf.code_diff.replaced import hide_replaced
+from iacportal.tf.code_diff.texts import masked
 from iacportal.tf.code_diff.values import names_only
 from iacportal.tf.formats.plan import without_keys
 from iacportal.tf.masking.scrubber import HIDDEN, Scrubber
@@ -23,8 +22,6 @@ MAX_FILES = 5000
 _CONTEXT = 3
 
 _COMMAND_MASKED = "Part of a changed command is masked as a secret. Check it in the repository."
-_VARIABLE = re.compile(r"(?:\$\{\s*)?\bvar\.([\w-]+)")
-_OPENS_VALUE = re.compile(r"<<|[\[{(|>]\s*$")
 
 
 def shown(
@@ -158,7 +155,7 @@ def _masked_rows(
     )
     new = file.new.masks(scrubbers)
     old = new if file.old is file.new else file.old.masks(scrubbers)
-    _hide_replaced(file.rows, old, new, variables)
+    hide_replaced(file.rows, old, new, variables)
 
     def text_of(row: Line) -> str:
         names, number = (old_names, row.old) if row.op == "-" else (new_names, row.new)
@@ -168,31 +165,3 @@ def _masked_rows(
         return masked(row.text, [*old.get(row.old - 1, ()), *new.get(row.new - 1, ())])
 
     return [replace(row, text=text_of(row)) for row in rows]
-
-
-def _hide_replaced(rows: list[Line], old: Masks, new: Masks, variables: Collection[str]) -> None:
-    """What stood where a secret stands now was most likely its former value."""
-    for is_changed, group in groupby(rows, key=lambda row: row.op != " "):
-        changes = list(group) if is_changed else []
-        removed = [row for row in changes if row.op == "-"]
-        leads = {
-            "".join(row.text[: min(starts)].split()).removesuffix('"')
-            for row in (changes[len(removed) :] if removed else ())
-            if (starts := _secret_starts(row, new, variables))
-        }
-        lengths, goes_on = sorted({len(lead) for lead in leads}), False
-        for row in removed if leads else ():
-            bare = "".join(row.text.split())
-            length = 0 if goes_on else next((n for n in lengths if bare[:n] in leads), None)
-            if length is None:
-                continue
-            ends = [0, *(each.end() for each in re.finditer(r"\S\s*", row.text))]
-            start = ends[min(length, len(ends) - 1)]
-            quotes = row.text.startswith('"', start), row.text.endswith('"')
-            old[row.old - 1].append((start + quotes[0], len(row.text) - quotes[1]))
-            goes_on = goes_on or bool(_OPENS_VALUE.search(row.text, start))
-
-
-def _secret_starts(row: Line, masks: Masks, variables: Collection[str]) -> list[int]:
-    references = (each.start() for each in _VARIABLE.finditer(row.text) if each[1] in variables)
-    return [*(start for start, _ in masks.get(row.new - 1, ())), *references]
