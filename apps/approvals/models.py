@@ -93,6 +93,8 @@ class ApplyOrder(models.Model):
     token_id = models.BigIntegerField(null=True)
     # Why it was dropped, in the portal's own words.
     problem = models.TextField(blank=True)
+    # When people were told that it is held up, which they are once.
+    hold_told_at = models.DateTimeField(null=True)
     changed_at = models.DateTimeField(auto_now=True)
 
     class Meta:

@@ -35,6 +35,7 @@ _APPLY_OUTCOMES = {
     Status.INTERRUPTED: "Apply interrupted",
 }
 _NOT_STARTED = (Topic.APPLY_RESULT, "Apply did not start", "not_started")
+_WHILE_HELD = "The order stands. Clear what holds it, or apply the run from its page."
 _SENT_BACK = (Status.APPROVED, Status.STALE, Status.FAILED)
 _MOVES = {Status.NEEDS_APPROVAL, Status.REJECTED, *_APPLY_OUTCOMES, *_SENT_BACK}
 
@@ -43,6 +44,7 @@ ACTIONS = (
     "verification.failed",
     "incident.opened",
     "apply.order_dropped",
+    "apply.order_held",
     comments.ADDED,
     guessing.WITHHELD,
     reviews.REQUESTED,
@@ -157,6 +159,10 @@ def _news_of(run: Run, event: Event) -> Iterator[tuple[Topic, str, str | None, d
         return
     if event.action == "apply.order_dropped":
         yield *_NOT_STARTED, {"Because": event.details["problem"]}
+        return
+    if event.action == "apply.order_held":
+        facts = {"Because": event.details["problem"], "What to do": _WHILE_HELD}
+        yield Topic.APPLY_RESULT, "Apply is held", "held", facts
         return
     before, status = event.details["from"], Status(event.action.removeprefix("run."))
     if status == Status.NEEDS_APPROVAL:

@@ -22,7 +22,7 @@ from apps.stacks.permissions import people_with
 WHEN_MAILED = {
     Topic.APPROVAL_NEEDED: "A run waits, and you can approve it.",
     Topic.DECIDED: "Your run is decided, or one that no person requested on your team's stack.",
-    Topic.APPLY_RESULT: "An apply ends that you requested or ordered, or on your team's stack.",
+    Topic.APPLY_RESULT: "An apply that you requested or ordered, or your team's, ends or is held.",
     Topic.VERIFICATION_FAILED: "Such an apply fails its checks afterwards.",
     Topic.NEW_DRIFT: "A check finds new drift on your team's stack.",
     Topic.LOCK_HELD: "Your run, or one on your team's stack, has held the state's lock for long.",

@@ -1,6 +1,7 @@
 """A plan that would apply as soon as it is approved still keeps to its batch's order."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from django.db.models import Q
 
@@ -10,6 +11,13 @@ from apps.rollouts.ordering import Order
 from apps.rollouts.progress import is_left_out, places_among, places_in
 from apps.rollouts.selectors import batch_with, plans_beside
 from apps.runs.models import Run
+
+
+class Hold(NamedTuple):
+    # It names no stack, so anyone who sees the run may read it.
+    why: str
+    # Approvals and time alone will not end it.
+    needs_someone: bool
 
 
 def approval_warnings(runs: Collection[Run]) -> dict[int, str]:
@@ -23,22 +31,23 @@ def approval_warnings(runs: Collection[Run]) -> dict[int, str]:
     return by_batch | {run.pk: warning for run in runs if (warning := approval_warning(run))}
 
 
-def why_held(run: Run) -> str:
-    """Empty if nothing holds it. It names no stack, so anyone who sees the run may read it."""
+def hold_on(run: Run) -> Hold | None:
     batch = batch_with(run)
     if batch and batch.is_applying and not is_left_out(batch, run):
-        return f"Batch {batch.pk} applies it in its turn."
+        return Hold(f"Batch {batch.pk} applies it in its turn.", needs_someone=False)
     if batch and batch.state == Batch.State.STOPPED:
-        return f"Batch {batch.pk} is stopped."
+        return Hold(f"Batch {batch.pk} is stopped.", needs_someone=True)
     order = Order()
     if not (before := order.before(run.stack.slug)):
-        return ""
+        return None
     near = Q(stack__slug__in=[run.stack.slug, *before])
     if batch:
         places, where = places_in(batch, near), f"in {batch}"
     else:
         plans = plans_beside(run).filter(near).select_related("stack")
         places, where = places_among(plans, order), "of this commit"
-    if any(place.waits_for for place in places if place.run == run):
-        return f"A stack that goes first has a plan {where} that is not applied yet."
-    return ""
+    if place := next((each for each in places if each.run == run and each.waits_for), None):
+        standing = "cannot be applied as it is" if place.held_by else "is not applied yet"
+        why = f"A stack that goes first has a plan {where} that {standing}."
+        return Hold(why, needs_someone=bool(place.held_by))
+    return None

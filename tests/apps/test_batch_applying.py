@@ -19,7 +19,7 @@ from apps.pipelines.scheduler.downstream import downstreams_follow
 from apps.policies.freezes import freeze_lift, freeze_once
 from apps.retention.deleting import stack_delete
 from apps.rollouts.applying import batch_start, batch_stop, commit_start
-from apps.rollouts.holds import why_held
+from apps.rollouts.holds import hold_on
 from apps.rollouts.planning import batch_plan_again
 from apps.rollouts.progress import places_in
 from apps.runs.models import Job, Run
@@ -291,6 +291,10 @@ def test_a_commits_batch_keeps_its_order_and_leaves_destroys_out(cast, stacks):
     assert commit_start(actor=cast.requester.actor, run=runs[0]) == batch
     batches_advance()
     assert queued() == "a"
+
+
+def why_held(run):
+    return hold.why if (hold := hold_on(run)) else ""
 
 
 def test_a_plan_that_applies_by_itself_is_held_for_the_order(cast, stacks, start):

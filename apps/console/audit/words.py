@@ -102,6 +102,7 @@ PHRASES = {
     "apply.ordered": "ordered {} to be applied unattended",
     "apply.order_canceled": "chose that {} waits for an operator",
     "apply.order_dropped": "did not apply {} as ordered",
+    "apply.order_held": "held back the ordered apply of {}",
     "apply.exited": "saw the apply of {} end",
     "run.requested": "requested {}",
     "run.code_uploaded": "uploaded code for {}, which can never be applied",

@@ -11,7 +11,7 @@ from apps.approvals import orders
 from apps.approvals.models import ApplyOrder
 from apps.approvals.ordering import expiry_of
 from apps.policies.freezes import frozen_until
-from apps.rollouts.holds import why_held
+from apps.rollouts.holds import Hold, hold_on
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 
@@ -60,9 +60,9 @@ class Later:
         return order if order and order.state == orders.State.CANCELED else None
 
     @cached_property
-    def hold(self) -> str:
+    def hold(self) -> Hold | None:
         is_due = self.order and self._run.status == Status.APPROVED and not self.waits_for_its_time
-        return why_held(self._run) if is_due else ""
+        return hold_on(self._run) if is_due else None
 
     @property
     def expiry(self) -> datetime:
@@ -85,7 +85,7 @@ class Later:
     def facts(self) -> list[object]:
         """For a poll to tell a change by."""
         order = orders.order_of(self._run)
-        return [order and order.changed_at, self.warning, self.hold]
+        return [order and order.changed_at, self.warning, self.hold and self.hold.why]
 
     def _frozen_until(self, moment: datetime) -> datetime | None:
         if self._run.is_emergency:

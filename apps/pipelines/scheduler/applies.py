@@ -16,7 +16,7 @@ from apps.approvals.services import apply_request, run_refresh
 from apps.core.actor import PORTAL, Actor
 from apps.core.database import UNAVAILABLE
 from apps.core.errors import Forbidden, PortalError
-from apps.rollouts.holds import why_held
+from apps.rollouts.holds import hold_on
 from apps.runs.lifecycle import ENDED, Status
 from apps.runs.models import Run
 from apps.runs.selectors import active_job
@@ -33,8 +33,12 @@ _PENDING = ApplyOrder.objects.filter(state=State.PENDING)
 def orders_carry_out() -> None:
     for order in _PENDING.filter(_needs_attention()).select_related("run__stack__environment"):
         try:
-            if _is_void(order, order.run) or not (order.run.is_waiting and why_held(order.run)):
-                _attend(order.run)
+            run = order.run
+            hold = hold_on(run) if run.is_waiting and not _is_void(order, run) else None
+            if hold is None:
+                _attend(run)
+            elif hold.needs_someone and not order.hold_told_at:
+                _tell_of_hold(run, hold.why)
         except UNAVAILABLE:
             raise
         except Exception:
@@ -73,6 +77,14 @@ def _attend(run: Run) -> None:
             apply_request(actor=actor, run=run, digest=digest, trigger=_trigger_of(order))
         except PortalError as refusal:
             _drop(run, refusal.detail)
+
+
+@transaction.atomic
+def _tell_of_hold(run: Run, why: str) -> None:
+    run = run_lock(run)
+    untold = _PENDING.filter(_needs_attention(), run=run, hold_told_at=None)
+    if run.is_waiting and untold.update(hold_told_at=timezone.now()):
+        run_record(actor=PORTAL, action="apply.order_held", run=run, details={"problem": why})
 
 
 def _is_void(order: ApplyOrder, run: Run) -> bool:

@@ -91,7 +91,7 @@ class ApplyOrderOut(Schema):
 
     @staticmethod
     def resolve_held(order: ApplyOrder) -> str:
-        return Later(order.run).hold
+        return hold.why if (hold := Later(order.run).hold) else ""
 
 
 class StarterOut(Schema):
