@@ -1,6 +1,9 @@
 """Which runs share a discussion: the attempts at one change."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
@@ -22,9 +25,36 @@ MAY_HAVE_DISCUSSION = Exists(Comment.objects.filter(run__stack=OuterRef("stack")
 )
 
 
+class Talk(NamedTuple):
+    comments: int
+    last_author: str
+
+
 def comments_of(run: Run) -> QuerySet[Comment]:
     """Its own, and those that it carries from earlier attempts."""
     return Comment.objects.filter(run__in=runs_so_far(run))
+
+
+def talks_on(plans: Collection[Run]) -> dict[int, Talk]:
+    """By run ID, for the plans that still wait and have comments to read. It takes one query."""
+    waiting = [run for run in plans if run.is_waiting]
+    ends = Run.objects.filter(
+        _ENDS_CHANGE, stack=OuterRef("run__stack"), kind=Run.Kind.PLAN, pk__gte=OuterRef("run")
+    )
+    comments = Comment.objects.filter(
+        ~Exists(ends),
+        run__stack__in={run.stack_id for run in waiting},
+        run__kind=Run.Kind.PLAN,
+        removed_by="",
+    ).exclude(run__status=Status.APPLIED)
+    by_stack = defaultdict(list)
+    for stack_id, run_id, author in comments.values_list("run__stack", "run", "author_name"):
+        by_stack[stack_id].append((run_id, author))
+    return {
+        run.pk: Talk(len(authors), authors[-1])
+        for run in waiting
+        if (authors := [author for pk, author in by_stack[run.stack_id] if pk <= run.pk])
+    }
 
 
 def runs_so_far(run: Run) -> QuerySet[Run]:

@@ -6,6 +6,7 @@ import io
 import re
 
 import pytest
+from django.urls import reverse
 
 from apps.audit.models import Event
 from apps.audit.services import chain_first_break
@@ -13,12 +14,14 @@ from apps.console.discussion import thread
 from apps.core.actor import SERVER_SHELL as SHELL
 from apps.discussions.comments import comment_add
 from apps.discussions.models import Comment
-from apps.discussions.threads import later_runs
+from apps.discussions.threads import later_runs, talks_on
 from apps.retention.deleting import stack_delete
 from apps.runs.models import Run
 from apps.stacks.services.stacks import stack_create
 from apps.stacks.services.variables import variable_set
 from tests.support.api_calls import calling_as
+from tests.support.batches import planned_batch
+from tests.support.fleets import make_stacks
 from tests.support.runs import (
     MARKUP,
     as_user,
@@ -164,6 +167,26 @@ def test_an_open_page_is_sent_the_thread_only_when_it_has_changed(cast, stack):
     say(cast.admin, run, "News")
     update = client.get(poll[1])
     assert ("News" in words(update), "<textarea" in update.text) == (True, False)
+
+
+def test_a_batch_shows_which_waiting_plans_are_being_discussed(
+    cast, stack, django_assert_num_queries
+):
+    carried, settled, quiet = make_stacks(cast.prod, stack.repository, "carried settled quiet")
+    say(cast.viewer, earlier := waiting(cast, carried), "Why?")
+    ended(earlier, "stale")
+    say(cast.viewer, applied := waiting(cast, settled), "Why?")
+    ended(applied, "applied")
+    batch = planned_batch(cast, [stack, carried, settled, quiet])
+    runs = [member.run for member in batch.members.order_by("stack_id")]
+    say(cast.approver2, runs[0], "Wait for me")
+    say(cast.admin, runs[0], "And me")
+    with django_assert_num_queries(1):
+        assert talks_on(runs) == {runs[0].pk: (2, "admin"), runs[1].pk: (1, "viewer")}
+    for path in (f"/batches/{batch.pk}/", reverse("batch", args=[runs[0].pk])):
+        page = read(cast.approver1, path)
+        assert "2 comments, the latest from admin" in page
+        assert f"2 of these plans have a discussion: carried, {stack.slug}" in page
 
 
 def test_a_long_thread_goes_on_to_a_page_of_its_own(cast, stack, monkeypatch):

@@ -13,6 +13,7 @@ from apps.console.review.diff import Diff
 from apps.console.runs.credentials import credentials_of, identities_of
 from apps.console.shared.action_forms import ActionForm, Comment
 from apps.credentials.models import RunIdentity
+from apps.discussions.threads import Talk, talks_on
 from apps.plans.grouping import Difference, Group
 from apps.plans.outlines import MOST_ENTRIES
 from apps.rollouts.holds import approval_warnings
@@ -67,6 +68,7 @@ class Line:
     credentials: list[str]
     identities: list[RunIdentity]
     warning: str
+    talk: Talk | None
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,9 @@ class Sheet:
         prefetch_related_objects(runs, "identities")
         self._credentials = credentials_of([run.stack for run in runs])
         self.warnings = approval_warnings(runs)
+        self._talks = talks_on(runs)
+        discussed = (run for run in runs if run.pk in self._talks)
+        self.discussed = sorted(discussed, key=lambda run: run.stack.slug)
         self._ticked = {*sent.getlist("signatures"), *sent.getlist("acknowledge")}
         self._suggested: set[Run] = set()
         if batch.groups and not sent:
@@ -148,6 +153,7 @@ class Sheet:
                 credentials=self._credentials[run.stack],
                 identities=identities_of(run),
                 warning=self.warnings.get(run.pk, ""),
+                talk=self._talks.get(run.pk),
             )
             for run in runs
         ]

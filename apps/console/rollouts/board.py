@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from django.template.defaultfilters import pluralize
+from django.utils.text import get_text_list
 
 from apps.accounts.models import Role
 from apps.approvals.due import recount_of
 from apps.approvals.orders import approval_warning, waits_for_its_time
 from apps.console.runs.rows import run_rows
 from apps.console.shared.badge_styles import BadgeStyle, Tone
+from apps.discussions.threads import talks_on
 from apps.rollouts.models import Batch
 from apps.rollouts.planning import needs_new_plan
 from apps.rollouts.progress import Place, Stage, places_in
@@ -87,8 +89,11 @@ class Board:
 
     def table(self) -> list[dict[str, object]]:
         runs = [each.run for each in self.rows]
-        rows = run_rows(runs, recount_of(runs).quorums)
-        return [row | {"note": self.note(each)} for row, each in zip(rows, self.rows, strict=True)]
+        rows, talks = run_rows(runs, recount_of(runs).quorums), talks_on(runs)
+        return [
+            row | {"note": self.note(each), "talk": talks.get(each.run.pk)}
+            for row, each in zip(rows, self.rows, strict=True)
+        ]
 
     def seen(self, slugs: list[str]) -> list[str]:
         return [slug for slug in slugs if slug in self._visible]
@@ -121,7 +126,7 @@ class Board:
     def _names(self, slugs: list[str]) -> str:
         named = self.seen(slugs)[:_MOST_NAMED]
         if not (more := len(slugs) - len(named)):
-            return ", ".join(named)
+            return get_text_list(list(named), "and")
         if named:
             return f"{', '.join(named)} and {more} more"
         return f"{more} stack{pluralize(more)} that you cannot see"
