@@ -13,7 +13,8 @@ from iacportal.tf.code_diff.model import Base, CodeDiff
 def base_of(run: Run) -> Base:
     if (plan := sealed_plan_of(run)) is None:
         return Base(run.pk, run.commit, run.stack.path, [run.stack.path])
-    return Base(run.pk, run.commit, plan.manifest.path, list(plan.manifest.watched))
+    manifest = plan.manifest
+    return Base(run.pk, run.commit, manifest.path, list(manifest.watched), manifest.downloads or {})
 
 
 def code_of(run: Run, *, earlier: int | None = None) -> CodeDiff | None:

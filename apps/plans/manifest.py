@@ -11,6 +11,8 @@ FORMAT_VERSION = 1
 
 PLAN_AGAIN = "Plan again."
 ASK_AGAIN = "Ask for the operation again."
+# Among the modules of `Manifest.downloads`.
+UNIT_SOURCE = "The unit's source"
 
 
 class Backend(msgspec.Struct, frozen=True):
@@ -83,6 +85,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     documentation: Documentation | None = None
     # Keyed fingerprints of single inputs. They only name what differs: the gate reads none.
     inputs: dict[str, str] = {}
+    # Checksums of remote modules and providers, by `KIND:NAME`, for the same purpose. One is empty
+    # if it could not be taken. Older plans have None.
+    downloads: dict[str, str] | None = None
 
     @property
     def is_targeted(self) -> bool:

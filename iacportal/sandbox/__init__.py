@@ -1,6 +1,6 @@
 """Confined processes, and safe access to the folders they have written."""
 
-from iacportal.sandbox.archive import pack, unpack
+from iacportal.sandbox.archive import content_sha256, pack, unpack
 from iacportal.sandbox.errors import SandboxError, WorkdirError
 from iacportal.sandbox.layout import WORKSPACE, Mount
 from iacportal.sandbox.limits import Limits
@@ -17,6 +17,7 @@ __all__ = [
     "SandboxError",
     "Workdir",
     "WorkdirError",
+    "content_sha256",
     "pack",
     "recorded_exit",
     "recorded_output",

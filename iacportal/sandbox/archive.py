@@ -4,6 +4,7 @@ Version 1 holds the workdir alone. Version 2 has two folders: `workdir`, and the
 """
 
 import gzip
+import hashlib
 import io
 import os
 import shutil
@@ -83,6 +84,20 @@ def packed_size(folder: Path, name: str, *, without: Collection[str] = ()) -> in
     if all(os.access(folder / each.name, os.R_OK) for each in members if each.isreg()):
         return sum(tarfile.BLOCKSIZE + each.size for each in members)
     return None
+
+
+def content_sha256(folder: Path, *, exclude: Callable[[str], bool]) -> str:
+    """Of its names, contents, links and which files are executable, but of no time."""
+    digest = hashlib.sha256()
+    for member in _members(folder, exclude):
+        content = member.linkname
+        if member.isreg():
+            with _open_member(folder, member.name) as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+        digest.update(
+            ascii((member.name, member.type, member.mode & stat.S_IXUSR, content)).encode()
+        )
+    return digest.hexdigest()
 
 
 def unpack(source: BinaryIO, workdir: Path, tmp: Path | None = None) -> None:

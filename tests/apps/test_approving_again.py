@@ -8,6 +8,7 @@ from apps.pipelines.steps.gate import code_problem
 from apps.plans.models import SealedPlan
 from tests.support.portal_in_process import PortalInProcess
 from tests.support.repos import Repo
+from tests.support.units import unit
 
 CODE = """
 variable "password" { sensitive = true }
@@ -19,9 +20,13 @@ resource "terraform_data" "one" {
 """
 
 
-@pytest.fixture
-def portal(tmp_path, django_db_blocker):
-    with PortalInProcess.migrated(tmp_path).running(django_db_blocker) as portal:
+pytestmark = pytest.mark.xdist_group("approving-again")
+
+
+@pytest.fixture(scope="module")
+def portal(tmp_path_factory, django_db_blocker):
+    folder = tmp_path_factory.mktemp("again")
+    with PortalInProcess.migrated(folder).running(django_db_blocker) as portal:
         yield portal
 
 
@@ -49,7 +54,7 @@ def test_a_readme_costs_no_approval_and_an_equal_plan_is_offered_again(portal, t
     code = portal.approver1.call("GET", f"/runs/{run['id']}/code?since={first['id']}").text
     assert "echo second" in code
     assert "README" not in code
-    listed = portal.approver1.ok("GET", "/runs")
+    listed = portal.approver1.ok("GET", "/runs?stack=web")
     assert [each["approved_before"] for each in listed] == [first["id"], None, None]
     commits = portal.viewer.ok("GET", f"/runs/{run['id']}/target")["commits"]
     assert [commit["subject"] for commit in commits] == ["Command", "Code"]
@@ -65,3 +70,32 @@ def test_a_readme_costs_no_approval_and_an_equal_plan_is_offered_again(portal, t
     run = portal.approve(run)
     repo.commit({"motd.md": "Hello\n", "README.md": "Three\n", "docs/new.md": "New\n"})
     portal.apply(run)
+
+
+@pytest.mark.parametrize("name", ["module.a", "The unit's source"])
+def test_a_branch_that_moved_under_the_same_source_is_named(portal, tmp_path, name):
+    slug, repo = f"moved-{len(name)}", Repo(tmp_path / "repo")
+    module, source = Repo(portal.cloud / slug), f"git::file:///cloud/{slug}//a?ref=main"
+    module.commit({"a/main.tf": 'resource "terraform_data" "a" {}\n', "run.sh": "make\n"})
+    if name == "module.a":
+        repo.commit({"app/main.tf": f'module "a" {{ source = "{source}" }}\n'})
+    else:
+        repo.commit({"app/terragrunt.hcl": unit(source=source, inputs="")})
+    portal.add_stack(slug, repo, path="app")
+    portal.approve(portal.plan(slug))
+
+    def unseen():
+        path = f"/runs/{portal.plan(slug)['id']}/approvals"
+        return portal.approver1.ok("GET", path)["again"]["unseen"]
+
+    module.git("commit", "--allow-empty", "-m", "The same files")
+    assert unseen() == []
+    module.commit({"run.sh": "make something else\n"})
+    assert unseen() == [{"kind": "module", "name": name, "change": "has other code"}]
+
+    portal.apply(portal.approve(portal.plan(slug)))
+    module.commit({"a/more.tf": 'resource "terraform_data" "b" {}\n'})
+    code = portal.viewer.ok("GET", f"/runs/{portal.plan(slug)['id']}/code")
+    assert code["notes"] == [
+        f"Code from outside the repository has changed, and is not shown: {name}."
+    ]

@@ -8,6 +8,7 @@ from apps.approvals.again.inputs import inputs_of
 from apps.approvals.again.offers import offer_to
 from apps.approvals.services import approval_withdraw, run_approve, run_reject
 from apps.core import keys
+from apps.discussions.comments import comment_add
 from apps.plans.code import code_store
 from apps.plans.models import Change
 from apps.runs.models import Run
@@ -16,6 +17,7 @@ from apps.stacks.models import Variable
 from apps.stacks.permissions import Access
 from iacportal.tf.code_diff.model import CodeDiff
 from iacportal.tf.formats.plan import parse_plan
+from iacportal.tf.formats.toolchain import Toolchain
 from iacportal.tf.policy.findings import Finding
 from iacportal.tf.review.plan_review import review_plan
 from tests.support.runs import as_user, finish_review, plan_of, planned, planning, read
@@ -38,7 +40,8 @@ def plan(cast, stack):
         run = finish_review(job, review)
         diffs = [CodeDiff(commit=run.commit, base_run=each.pk, problem=problem) for each in earlier]
         code_store(run=run, since_apply=CodeDiff(commit=run.commit), since_earlier=diffs)
-        manifest = {"inputs": inputs_of(stack, effective_variables(stack).in_force), **manifest}
+        inputs = inputs_of(stack, effective_variables(stack).in_force)
+        manifest = {"inputs": inputs, "downloads": {}, **manifest}
         sealed = run.sealed_plan
         sealed.manifest_json = structs.replace(sealed.manifest, **manifest).encode()
         sealed.save()
@@ -68,6 +71,7 @@ def test_the_page_shows_what_differs_and_one_click_signs_the_new_digest(cast, st
     assert "Engine tofu 1.11.5 → 1.11.6" in page
     assert "(as before)" in page
     assert "t0ken-x" not in page
+    assert "not shown here" not in page
     assert "Same changes as you approved" in read(cast.approver1, "/approvals/")
     for other in (cast.approver2, cast.requester):
         assert "same changes" not in read(other, f"/runs/{run.pk}/")
@@ -81,6 +85,13 @@ def test_the_page_shows_what_differs_and_one_click_signs_the_new_digest(cast, st
     assert run.decisions.get().digest == run.digest
     assert offer(cast.approver1, run) is None
     assert offer(cast.approver1, approval_withdraw(actor=cast.approver1.actor, run=run)) is None
+
+
+def test_a_question_is_seen_before_the_one_click(cast, plan):
+    approve(cast.approver1, plan())
+    comment_add(actor=cast.approver2.actor, run=(run := plan()), text="Wait")
+    page = read(cast.approver1, f"/runs/{run.pk}/")
+    assert page.index("1 comment from approver2") < page.index("Approve again")
 
 
 def test_whoever_asks_for_the_new_plan_is_not_offered_it(cast, plan):
@@ -144,3 +155,43 @@ def test_a_plan_that_names_no_inputs_still_says_which_kind_differs(cast, stack, 
     Variable.objects.create(stack=stack, kind="terraform", name="size", value="xl")
     differences = offer(cast.approver1, plan()).differences
     assert differences == [("variable", "The stack's variables", "changed")]
+
+
+def made_with(version, checksum):
+    return {
+        "toolchain": Toolchain(providers={"acme/a": version}),
+        "downloads": {"provider:acme/a": checksum} if checksum else None,
+    }
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "said"),
+    [
+        ({"module:module.a": "1"}, {"module:module.a": "2"}, "module.a has other code"),
+        ({}, {"module:module.a": "2"}, "module.a is new"),
+        ({"module:module.a": ""}, {"module:module.a": ""}, "module.a cannot be compared"),
+        (None, {"module:module.a": "2"}, "module.a cannot be compared"),
+        ({}, None, "Any remote module cannot be compared"),
+        (None, {}, ""),
+        ({"module:module.a": "1"}, {}, ""),
+    ],
+)
+def test_code_from_elsewhere_is_never_passed_off_as_the_same(cast, plan, then, now, said):
+    approve(cast.approver1, plan(downloads=then))
+    page = read(cast.approver1, f"/runs/{plan(downloads=now).pk}/")
+    assert (said in page, "not shown here" in page) == (True, bool(said))
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "said"),
+    [
+        (("1.0.0", "x"), ("1.0.0", "x"), []),
+        (("1.0.0", "x"), ("1.1.0", "y"), ["1.0.0 → 1.1.0"]),
+        (("1.0.0", "x"), ("1.0.0", "y"), ["has the same version, but other checksums"]),
+        (("1.0.0", None), ("1.0.0", "y"), []),
+    ],
+)
+def test_a_provider_is_compared_by_version_and_then_by_checksums(cast, plan, then, now, said):
+    approve(cast.approver1, plan(**made_with(*then)))
+    found = offer(cast.approver1, plan(**made_with(*now)))
+    assert [each.change for each in (*found.differences, *found.unseen)] == said

@@ -18,12 +18,13 @@ _WHOLES: dict[str, tuple[Kind, str]] = {
     "upstreams": ("upstream", "Upstream stacks or their outputs"),
     "policy": ("policy", "Rules or exemptions"),
 }
+_UNKNOWN = "cannot be compared"
 
 
 class Difference(NamedTuple):
     kind: Kind
     name: str
-    # "added", "removed", "changed", or the two versions.
+    # Such as "added", "removed", "changed", or the two versions.
     change: str
 
 
@@ -35,6 +36,24 @@ def differences(access: Access, old: Manifest, new: Manifest) -> list[Difference
         if kind not in named:
             found.append(Difference(kind, label, "changed"))
     return [*found, *_versions(old, new)]
+
+
+def unseen_code(old: Manifest, new: Manifest) -> list[Difference]:
+    """Code from elsewhere that differs, or may. The diff of the repository does not have it."""
+    if new.downloads is None:
+        return [Difference("module", "Any remote module", _UNKNOWN)]
+    found = []
+    for key, checksum in new.downloads.items():
+        kind, _, name = key.partition(":")
+        before = "" if old.downloads is None else old.downloads.get(key)
+        if checksum and checksum == before:
+            continue
+        if kind == "module":
+            change = "has other code" if before and checksum else _UNKNOWN
+            found.append(Difference("module", name, "is new" if before is None else change))
+        elif before and old.toolchain.providers.get(name) == new.toolchain.providers.get(name):
+            found.append(Difference("provider", name, "has the same version, but other checksums"))
+    return found
 
 
 def _single_inputs(access: Access, old: Manifest, new: Manifest) -> Iterator[Difference]:

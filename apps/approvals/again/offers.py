@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from apps.accounts.models import Role
-from apps.approvals.again.differences import Difference, differences
+from apps.approvals.again.differences import Difference, differences, unseen_code
 from apps.approvals.again.equal import approvals_repeated
 from apps.approvals.models import Decision
 from apps.approvals.quorum import requesters_of
@@ -18,6 +18,7 @@ class Offer:
 
     approval: Decision
     differences: list[Difference]
+    unseen: list[Difference]
     new_findings: list[Finding]
     # Review rules: those that they acknowledged for the very same findings, and the others.
     acknowledged: list[str]
@@ -36,9 +37,11 @@ def offer_to(access: Access, run: Run) -> Offer | None:
     new = [each for each in findings if _content(each) not in seen]
     rules = _review_rules(findings)
     acknowledged = rules.intersection(approval.acknowledged) - _review_rules(new)
+    manifests = earlier.sealed_plan.manifest, run.sealed_plan.manifest
     return Offer(
         approval=approval,
-        differences=differences(access, earlier.sealed_plan.manifest, run.sealed_plan.manifest),
+        differences=differences(access, *manifests),
+        unseen=unseen_code(*manifests),
         new_findings=new,
         acknowledged=sorted(acknowledged),
         unacknowledged=sorted(rules - acknowledged),

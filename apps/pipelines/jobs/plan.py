@@ -9,6 +9,7 @@ from apps.pipelines.portal import Planned
 from apps.pipelines.spec import PlanTask
 from apps.pipelines.steps import code_diff, commands, promotion, review, seal
 from apps.pipelines.steps.context import JobContext
+from apps.pipelines.steps.downloads import downloads_of
 from apps.pipelines.steps.engine import (
     GENERATED_FILE,
     HAS_CHANGES,
@@ -40,6 +41,7 @@ def _plan(job: JobContext, task: PlanTask, aside: Executor) -> Planned:
         linted = aside.submit(lambda: review.lint(job, engine.root.folder) if basis.lints else [])
     with job.step("Initialise"):
         backend, backend_findings = initialise(job, engine)
+        downloads = downloads_of(engine.root) if task.seals else {}
     with job.step("Plan"):
         formatted = aside.submit(review.format_findings, engine)
         since = basis.applied_commit
@@ -89,11 +91,13 @@ def _plan(job: JobContext, task: PlanTask, aside: Executor) -> Planned:
             manifest = structs.replace(
                 manifest,
                 toolchain=judgement.toolchain,
+                downloads=downloads,
                 flags=[*flags, *job.stack.parallelism_flags],
                 ephemeral_variables=[each.name for each in declared if each.ephemeral],
             )
             planned = structs.replace(planned, manifest=manifest, commits=watched.result().commits)
         code, *since_earlier = (code_diff.finish(job, d.result(), planned.review) for d in drafts)
+        code = code_diff.with_moved_modules(code, task.applied, downloads)
         if incomplete := code_diff.findings_on(code):
             found = [*planned.review.findings, *job.portal.apply_policy(incomplete)]
             planned.review.findings = worst_first(found)

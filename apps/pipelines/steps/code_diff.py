@@ -2,7 +2,7 @@
 
 import logging
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -60,6 +60,18 @@ def finish(job: JobContext, draft: Draft, review: Review) -> CodeDiff:
         return replace(heading, problem=scrub(heading.problem), notes=[])
     addresses = [change.address for change in (*review.changes, *review.drift)]
     return shown(draft.heading, draft.comparison, addresses, job.scrubber)
+
+
+def with_moved_modules(diff: CodeDiff, base: Base | None, downloads: Mapping[str, str]) -> CodeDiff:
+    """Or "nothing has changed" would be taken to cover them."""
+    before = base.downloads if base else {}
+    moved = [
+        key.removeprefix("module:")
+        for key, checksum in downloads.items()
+        if key.startswith("module:") and before.get(key, checksum) != checksum
+    ]
+    note = f"Code from outside the repository has changed, and is not shown: {listed(moved)}."
+    return replace(diff, notes=[*diff.notes, note]) if moved else diff
 
 
 def findings_on(diff: CodeDiff) -> list[Finding]:

@@ -13,11 +13,12 @@ from apps.pipelines.steps import unit_dependencies
 from apps.pipelines.steps.allowed import unit_source_problem
 from apps.pipelines.steps.checkout import Checkout
 from apps.pipelines.steps.context import JobContext
+from apps.pipelines.steps.downloads import checksum_of
 from apps.pipelines.steps.engine_version import choose_engine
 from apps.pipelines.steps.job_inputs import JobInputs
 from apps.pipelines.steps.module_files import fetch_module_files
 from apps.pipelines.steps.root import UNIT_RECORD, RootModule
-from apps.pipelines.steps.terragrunt_run import Ran, Terragrunt, TerragruntFailed
+from apps.pipelines.steps.terragrunt_run import CACHE, Ran, Terragrunt, TerragruntFailed
 from apps.pipelines.steps.terragrunt_secrets import input_secrets, sensitive_outputs
 from apps.pipelines.steps.terragrunt_upstream import backend_config, own_outputs
 from iacportal.tf.doctor.versions import engine_satisfies
@@ -103,12 +104,12 @@ class _Preparation:
             settings.require_runnable(config, job.stack.engine, destroys=job.run.mode == "destroy")
         secrets = input_secrets(job, terragrunt, config, answers)
         job.scrubber.inject(secrets)
-        if sources.is_remote(source := config.terraform.source or ""):
-            self._fetch(terragrunt, config, source)
+        source = config.terraform.source or ""
+        checksum = self._fetch(terragrunt, config, source) if sources.is_remote(source) else None
         ran = terragrunt.run_answered(("run", "--", "plan"), answers, answer)
         unit = self._unit(terragrunt, ran, config)
         unit.upstreams = {each: _values(answers[each]) for each in ran.asked}
-        unit.secrets = secrets
+        unit.secrets, unit.source_checksum = secrets, checksum
         root = RootModule(job.folder.workdir, job.stack, unit)
         # A hook may have printed them.
         job.scrubber.insist(config_secrets(root.module))
@@ -158,8 +159,11 @@ class _Preparation:
         root = RootModule(job.folder.workdir, job.stack, self._unit(terragrunt, ran, config))
         return root if root.module.backends else None
 
-    def _fetch(self, terragrunt: Terragrunt, config: Config, source: str) -> None:
-        """Into the folder where the unit's own run, which has no credentials for it, finds it."""
+    def _fetch(self, terragrunt: Terragrunt, config: Config, source: str) -> str:
+        """Into the folder where the unit's own run, which has no credentials for it, finds it.
+
+        Returns its checksum.
+        """
         job = self._job
         if problem := unit_source_problem(job, terragrunt.path, source):
             raise JobFailed(problem)
@@ -171,7 +175,12 @@ class _Preparation:
             raise terragrunt.failure("fetch the source of", ran)
         unit = terragrunt.unit_in(ran.stdout.decode(errors="replace").strip(), config)
         fetch_module_files(job, RootModule(job.folder.workdir, job.stack, unit))
+        # The whole package, which lies two folders deep in the cache.
+        above, _, below = unit.folder.partition(f"{CACHE}/")
+        package = posixpath.join(above, CACHE, *below.split("/")[:2])
+        checksum = checksum_of(job.folder.workdir, package)
         self._run_fetch_hooks(terragrunt, config, "after_hook")
+        return checksum
 
     def _run_fetch_hooks(self, terragrunt: Terragrunt, config: Config, kind: HookKind) -> None:
         """Terragrunt runs these only around a download of its own."""

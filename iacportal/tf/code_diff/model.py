@@ -21,6 +21,7 @@ class Base(Struct, frozen=True):
     commit: str
     path: str
     watched: list[str]
+    downloads: dict[str, str] = {}
 
 
 class Line(Struct, array_like=True, gc=False):

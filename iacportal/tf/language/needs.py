@@ -7,7 +7,13 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from iacportal.tf.formats.modules_record import MODULES_FILE, ModuleRecord, module_records
+from iacportal.tf.formats.modules_record import (
+    LOCAL_PREFIXES,
+    MODULES_FILE,
+    ModuleRecord,
+    module_address,
+    module_records,
+)
 from iacportal.tf.formats.state import State
 from iacportal.tf.language.config import config_names
 from iacportal.tf.language.configfile import read_config_file
@@ -19,7 +25,6 @@ from iacportal.tools.seeds import REGISTRY_HOSTS
 
 MAX_FOLDERS = 2000
 
-_LOCAL = ("./", "../", ".\\", "..\\")
 _TEST_FOLDERS = (".", "tests")
 _TEST_NAME = re.compile(r"[^.].*\.(tf|tofu)test\.(hcl|json)")
 
@@ -76,9 +81,9 @@ def installed_needs(files: Files) -> Needs:
     return Needs(
         providers=[ProviderNeed(each) for each in parse_locks(files.read(LOCK_FILE) or b"")],
         modules=[
-            ModuleNeed(_module_address(each.key), each.source)
+            ModuleNeed(each.address, each.source)
             for each in module_records(files.read(MODULES_FILE))
-            if each.key and not each.source.startswith(_LOCAL)
+            if each.is_downloaded
         ],
     )
 
@@ -149,10 +154,10 @@ class _Walk:
         """List the call unless it is local. Returns its module's folder, if that is at hand."""
         record = self._records.get(call.key, ModuleRecord(call.key, ""))
         source = call.source or record.source
-        if source.startswith(_LOCAL):
+        if source.startswith(LOCAL_PREFIXES):
             return posixpath.normpath(posixpath.join(caller, source.replace("\\", "/")))
         if call.key:
-            need = ModuleNeed(_module_address(call.key), source, call.place)
+            need = ModuleNeed(module_address(call.key), source, call.place)
             self._modules.setdefault(call.key, need)
         return record.dir and posixpath.normpath(record.dir)
 
@@ -208,7 +213,3 @@ def _address(source: str, engine: str) -> str:
 def _is_installable(address: str) -> bool:
     """The engine says better what is wrong with a malformed address."""
     return address != BUILT_IN and is_address(address)
-
-
-def _module_address(key: str) -> str:
-    return ".".join(f"module.{name}" for name in key.split("."))

@@ -124,6 +124,8 @@ class Unit(Struct, kw_only=True):
     env: dict[str, dict[str, str]] = {}
     secrets: list[str] = []
     secret_inputs: list[str] = []
+    # Of a source that was fetched, before the unit's own files were laid over it.
+    source_checksum: str | None = None
 
     @property
     def inputs(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from apps.console.review.api.changes import FindingOut
 class DifferenceOut(Schema):
     kind: Kind
     name: str
-    change: str = Field(description="`added`, `removed`, `changed`, or the two versions")
+    change: str = Field(description="Such as `added`, `removed`, `changed`, or the two versions")
 
 
 class AgainOut(Schema):
@@ -24,4 +24,7 @@ class AgainOut(Schema):
     acknowledged: list[str] = Field(description="Rules that you accepted for the same findings")
     unacknowledged: list[str] = Field(description="Rules with a finding that is new to you")
     differences: list[DifferenceOut] = Field(description="In the inputs")
+    unseen: list[DifferenceOut] = Field(
+        description="Remote modules and providers whose code differs, or may. No diff shows it"
+    )
     new_findings: list[FindingOut]
