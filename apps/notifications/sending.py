@@ -12,7 +12,7 @@ from apps.accounts.models import Role, User
 from apps.notifications import mail, posting
 from apps.notifications.channels import channel_retire
 from apps.notifications.failures import Gone, Refused, Undelivered
-from apps.notifications.models import TEST, Channel, Delivery, Notice
+from apps.notifications.models import TEST, Channel, Delivery, Notice, Topic
 from apps.notifications.outdated import why_outdated
 from apps.stacks.permissions import Access
 
@@ -37,7 +37,7 @@ def lanes_due() -> set[Lane]:
 def lane_empty(lane: Lane) -> None:
     while delivery := _claim_next(lane):
         try:
-            if _is_late(delivery) and (why := why_outdated(delivery.notice)):
+            if _must_still_hold(delivery) and (why := why_outdated(delivery.notice)):
                 _settle(delivery, status=Delivery.Status.SKIPPED, due_at=None, error=why)
                 continue
             _send(delivery)
@@ -80,9 +80,11 @@ def _claim_next(lane: Lane) -> Delivery | None:
     return delivery
 
 
-def _is_late(delivery: Delivery) -> bool:
-    """What goes out at once is news, even if people were quicker still."""
-    return delivery.attempts > 1 or timezone.now() - delivery.notice.happened_at > _AT_ONCE
+def _must_still_hold(delivery: Delivery) -> bool:
+    """What goes out at once is news, even if people were quicker. But a quote may hold a secret."""
+    notice = delivery.notice
+    is_late = delivery.attempts > 1 or timezone.now() - notice.happened_at > _AT_ONCE
+    return is_late or notice.topic == Topic.COMMENT
 
 
 def _send(delivery: Delivery) -> None:

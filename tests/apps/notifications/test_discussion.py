@@ -11,6 +11,7 @@ from apps.core.errors import Conflict
 from apps.discussions.comments import comment_add, comment_remove
 from apps.discussions.reviews import review_request
 from apps.notifications.deliveries import delivery_send_again
+from apps.notifications.loops import outbox_fill
 from apps.notifications.models import Delivery
 from apps.stacks.services.variables import variable_set
 from tests.support.notifying import deliver, facts_of, routed
@@ -83,3 +84,13 @@ def test_a_comment_forges_no_fact_and_travels_no_further_once_removed(cast, stac
     comment_remove(actor=actor, run=run, comment_id=kept.pk)
     with pytest.raises(Conflict, match="removed or masked"):
         delivery_send_again(actor=cast.admin.actor, delivery=again)
+
+
+def test_a_comment_that_is_removed_just_before_its_first_attempt_is_not_sent(cast, stack, endpoint):
+    routed(endpoint, events=["comment"])
+    run, actor = waiting(cast, stack), cast.viewer.actor
+    comment = comment_add(actor=actor, run=run, text="A password, pasted by mistake")
+    outbox_fill()
+    comment_remove(actor=actor, run=run, comment_id=comment.pk)
+    deliver()
+    assert (endpoint.posts, Delivery.objects.get().status) == ([], Delivery.Status.SKIPPED)
