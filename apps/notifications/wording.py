@@ -11,9 +11,8 @@ from apps.runs.models import Run
 from apps.stacks.effective import effective_variables
 from apps.stacks.models import Stack
 from iacportal import git
+from iacportal.phrases import first_few
 from iacportal.tf.masking.scrubber import Scrubber
-
-_ADDRESSES_NAMED = 5
 
 
 def message_of(alert: Alert) -> Message:
@@ -70,11 +69,9 @@ def _drift_facts(check: Run) -> dict[str, str]:
         stack=check.stack.slug, action="incident.opened", time__gte=check.created_at
     )
     addresses = [each.details["address"] for each in opened if each.details["check"] == check.pk]
-    more = len(addresses) - _ADDRESSES_NAMED
     return {
         "New incidents": str(len(addresses)),
-        "Resources": ", ".join(addresses[:_ADDRESSES_NAMED])
-        + (f" and {more} more" if more > 0 else ""),
+        "Resources": first_few(addresses),
     }
 
 

@@ -4,6 +4,7 @@ from apps.core import keys
 from apps.core.fields import EncryptedTextField
 from apps.runs.models import Job, Run
 from apps.states.models import SealedState, StateVersion
+from iacportal.phrases import first_few
 
 FORMAT_VERSION = 1
 
@@ -147,8 +148,7 @@ class StateOperation(models.Model):
 
     def _sentence(self) -> str:
         untouched = "Nothing changes at the provider."
-        more = f" and {len(self.addresses) - 5} more" if len(self.addresses) > 5 else ""
-        named = ", ".join(self.addresses[:5]) + more
+        named = first_few(self.addresses)
         match self.kind:
             case self.Kind.IMPORT:
                 which = f" with the ID {self.shown_import_id}" if self.shown_import_id else ""

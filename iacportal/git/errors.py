@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
+from iacportal.phrases import first_few
+
 MAX_QUOTE = 400
 MAX_LISTED = 10
 PROGRESS = re.compile(r"(remote: )?(\w+ing (objects|deltas)|Total \d)")
@@ -111,9 +113,7 @@ def lfs_cause(errors: str) -> str:
 
 def listed(paths: Collection[str]) -> str:
     """The first few, fit to be stored and shown whatever bytes their names have."""
-    shown = [p if p.isprintable() else ascii(p) for p in [*paths][:MAX_LISTED]]
-    more = f" and {len(paths) - MAX_LISTED} more" if len(paths) > MAX_LISTED else ""
-    return ", ".join(path[:MAX_QUOTE] for path in shown) + more
+    return first_few([(p if p.isprintable() else ascii(p))[:MAX_QUOTE] for p in paths], MAX_LISTED)
 
 
 def quoted(errors: str, secrets: Sequence[str] = ()) -> str:

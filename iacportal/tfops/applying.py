@@ -4,9 +4,10 @@ from pathlib import Path
 
 from click import style
 
+from iacportal.phrases import first_few
 from iacportal.tf.formats.events import Progress
 from iacportal.tf.review.plan_review import review_plan
-from iacportal.tf.review.wording import listed, summary_line
+from iacportal.tf.review.wording import summary_line
 from iacportal.tfops import gate, inputs
 from iacportal.tfops.engine import Engine, open_engine
 from iacportal.tfops.execution_mode import require_local_execution
@@ -31,7 +32,7 @@ def run_apply(flags: Flags, file: Path) -> Reply:
         gate.pin_variables(engine, plan, sidecar)
         review = review_plan(plan, scrubber=engine.scrubber)
         refused = gate.refused_findings(review)
-        named = listed([f"{each.rule} on {each.address}" for each in refused], _MAX_NAMED)
+        named = first_few([f"{each.rule} on {each.address}" for each in refused], _MAX_NAMED)
         if refused and not flags.force:
             raise Failure(
                 f"The plan is refused for {named}.",

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from click import style
 from msgspec import structs
 
+from iacportal.phrases import first_few
 from iacportal.tf.diagnosis import Diagnosis, diagnose
 from iacportal.tf.diagnosis.causes import UNKNOWN
 from iacportal.tf.doctor.outputs import command_step, validate_step
 from iacportal.tf.formats.events import Diagnostic, Event, ResourceProgress, diagnostics
-from iacportal.tf.review.wording import listed, visible
+from iacportal.tf.review.wording import visible
 from iacportal.tfops.engine import Engine, Step
 from iacportal.tfops.inputs import ERRORED_STATE
 from iacportal.tfops.outcome import Exit, Failure, Reply
@@ -96,5 +97,5 @@ def _headline(diagnostic: Diagnostic) -> str:
 
 def _particulars(diagnosis: Diagnosis) -> Iterator[str]:
     for heading, addresses in diagnosis.progress.groups if diagnosis.progress else ():
-        yield f"{style(heading, bold=True)}: {visible(listed(addresses, _MAX_NAMED))}"
+        yield f"{style(heading, bold=True)}: {visible(first_few(addresses, _MAX_NAMED))}"
     yield from map(visible, diagnosis.snippet.splitlines())

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import TextChoices
 from django.utils import timezone
 
-_MOST_NAMED = 5
+from iacportal.phrases import first_few
 
 
 class Verdict(TextChoices):
@@ -47,5 +47,4 @@ def day(moment: datetime) -> str:
 
 def some_of(names: Iterable[str], joint: str = ", ") -> str:
     distinct = list(dict.fromkeys(names))
-    more = len(distinct) - _MOST_NAMED
-    return joint.join(distinct[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return first_few(distinct, joint=joint)

@@ -8,6 +8,7 @@ from apps.pipelines.steps.context import JobContext
 from apps.pipelines.steps.engine import StackEngine, revision_in
 from apps.pipelines.steps.private_state import PrivateState
 from apps.plans.manifest import Backend
+from iacportal.phrases import first_few
 from iacportal.tf.engine.session import Result
 from iacportal.tf.formats.state import parse_state, with_header
 from iacportal.tf.language.provider_uses import BUILT_IN
@@ -146,8 +147,7 @@ def _require_tainted(addresses: list[str], engine: StackEngine) -> None:
     instances = parse_state(engine.pull_state()).instances()
     tainted = [each.address for each in instances if each.status == "tainted"]
     if wrong := [address for address in addresses if address not in tainted]:
-        more = f" and {len(tainted) - 5} more" if len(tainted) > 5 else ""
-        others = f"These are: {', '.join(tainted[:5])}{more}." if tainted else "No object is."
+        others = f"These are: {first_few(tainted)}." if tainted else "No object is."
         raise JobFailed(f"Nothing at {wrong[0]} is tainted. {others}")
 
 

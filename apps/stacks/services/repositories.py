@@ -9,6 +9,7 @@ from apps.stacks.git_input import checking, set_credential
 from apps.stacks.models import Repository, Scan
 from iacportal import git
 from iacportal.celery import send_after_commit
+from iacportal.phrases import first_few
 
 SCAN_TASK = "scan_execute"
 MAX_CREDENTIAL_LENGTH = 20_000
@@ -65,9 +66,8 @@ def repository_save(
 def repository_in_use(repository: Repository) -> str:
     """Why it cannot be deleted, or nothing."""
     if slugs := list(repository.stacks.values_list("slug", flat=True)):
-        more = f" and {len(slugs) - 5} more" if len(slugs) > 5 else ""
         return (
-            f"{repository} is used by {', '.join(slugs[:5])}{more}. Archived stacks count too. "
+            f"{repository} is used by {first_few(slugs)}. Archived stacks count too. "
             "Delete each, or give it another repository."
         )
     if repository.scans.filter(status=Scan.Status.RUNNING).exists():

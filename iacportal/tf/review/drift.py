@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from iacportal.phrases import first_few
 from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.formats.plan import Plan, ResourceChange, members, without_keys
 from iacportal.tf.masking.masks import marked_sides, same
@@ -30,7 +31,6 @@ _SELF_CHANGING = re.compile(
     |available_ip_address_count|rule_tuple_count""",
     re.VERBOSE,
 )
-_MAX_NAMED = 5
 
 
 class Drift(Struct):
@@ -185,9 +185,7 @@ def _named(drift: Drift, paths: list[Path], scrubber: Scrubber) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-    return ", ".join(names[:_MAX_NAMED]) + more
+    return first_few(list(dict.fromkeys(names)))
 
 
 def configured_arguments(plan: Plan) -> dict[str, dict[str, Json]]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from iacportal.phrases import first_few
 from iacportal.tf.formats import jsontext
 from iacportal.tf.masking.scrubber import HIDDEN
 from iacportal.tf.review.changes import Change
@@ -88,9 +89,7 @@ def _headline(action: str, rows: list[Row], has_own_names: bool) -> str:
         if shown_whole is not None:
             edit = f"{''.join(path).removeprefix('.')} {_edit(row)}"
             (unknown if row.unknown else known).append(edit)
-    edits = known + unknown
-    more = f" and {len(edits) - _HEADLINE_EDITS} more" if len(edits) > _HEADLINE_EDITS else ""
-    return ", ".join(edits[:_HEADLINE_EDITS]) + more or "no visible difference"
+    return first_few(known + unknown, _HEADLINE_EDITS) or "no visible difference"
 
 
 def _edit(row: Row) -> str:

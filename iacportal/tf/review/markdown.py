@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from iacportal.phrases import first_few
 from iacportal.tf.review import wording
 from iacportal.tf.review.plan_review import Change, Finding, Review
 
@@ -63,9 +64,7 @@ def _section(title: str, entries: Iterable[str], count: int, room: int) -> Itera
 def _finding(finding: Finding, addresses: list[str]) -> str:
     heading = f"**{finding.level}** {code_span(finding.rule)}"
     if addresses:
-        heading += f" on {', '.join(map(code_span, addresses[:_MAX_ADDRESSES]))}"
-    if len(addresses) > _MAX_ADDRESSES:
-        heading += f" and {len(addresses) - _MAX_ADDRESSES:,} more"
+        heading += f" on {first_few(list(map(code_span, addresses)), _MAX_ADDRESSES)}"
     message = textwrap.wrap(_cut(finding.message, _MAX_MESSAGE), 96, break_on_hyphens=False)
     snippet = [code_block(finding.snippet.splitlines(), "hcl")] if finding.snippet else []
     return "\n\n".join([heading, code_block(message, "text"), *snippet])

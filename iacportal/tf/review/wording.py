@@ -7,6 +7,7 @@ from itertools import groupby
 
 from msgspec import to_builtins
 
+from iacportal.phrases import first_few
 from iacportal.tf.review.changes import DESTRUCTIVE
 from iacportal.tf.review.plan_review import Change, Finding, Review, Row
 
@@ -83,7 +84,7 @@ def card_lines(card: Sequence[Change], *, max_members: int | None = None) -> Ite
     rows = [row for row in first.rows if row.sign] if len(card) > 1 else first.rows
     yield from (_row_line(row) for row in rows if not row.computed)
     if computed := [row.key for row in rows if row.computed and not row.depth]:
-        yield f"  # known after apply: {listed(computed, _MAX_NAMED_COMPUTED)}"
+        yield f"  # known after apply: {first_few(computed, _MAX_NAMED_COMPUTED)}"
     if first.dependents:
         yield "# Depends on it:"
     for each in first.dependents:
@@ -94,11 +95,6 @@ def card_lines(card: Sequence[Change], *, max_members: int | None = None) -> Ite
         yield from (f"# {change.address}" for change in card[:max_members])
         if max_members is not None and len(card) > max_members:
             yield f"# and {len(card) - max_members:,} more"
-
-
-def listed(names: Sequence[str], limit: int) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
 
 
 def _notes(change: Change) -> Iterator[str]:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from iacportal.phrases import first_few
+
 FORMAT = 2
 
 
@@ -71,8 +73,7 @@ def printable(text: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(name[:200] for name in names[:most]) + more
+    return first_few([name[:200] for name in names], most)
 
 
 def _storable(value: object) -> object:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from iacportal import code_upload
+from iacportal.phrases import first_few
 from iacportal.tf.formats.jsontext import Json
 from iacportal.tf.review.plan_review import Review
 from iacportal.tf.review.wording import visible
@@ -23,7 +24,6 @@ POLL_SECONDS = 0.5
 # Long enough for a portal to restart.
 PATIENCE_SECONDS = 60
 _CHUNK_BYTES = 2**16
-_NAMED = 5
 
 
 class _Terms(Struct):
@@ -81,11 +81,12 @@ def _working_tree(terms: _Terms) -> WorkingTree:
             "An administrator can raise the size with IACPORTAL_MAX_UPLOAD_MB.",
         ) from None
     if tree.withheld:
-        tell(f"States and plans are not uploaded: {_some(tree.withheld)}")
+        tell(f"States and plans are not uploaded: {first_few(tree.withheld)}")
     if tree.absent_submodules:
         tell(
             "These submodules are not checked out, so not uploaded: "
-            f"{_some(tree.absent_submodules)}. `git submodule update --init --recursive` gets them."
+            f"{first_few(tree.absent_submodules)}. "
+            "`git submodule update --init --recursive` gets them."
         )
     if not (tree.sizes and (tree.root / terms.path).is_dir()):
         raise Failure(
@@ -93,11 +94,6 @@ def _working_tree(terms: _Terms) -> WorkingTree:
             "Check the stack's name, and that you are in its repository, on a branch that has it.",
         )
     return tree
-
-
-def _some(paths: list[str]) -> str:
-    more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-    return ", ".join(paths[:_NAMED]) + more
 
 
 def _reason(root: Path) -> str:
