@@ -1,6 +1,6 @@
 """The ways past a freeze that are open to a run."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from apps.runs.models import Run
 
@@ -10,8 +10,7 @@ _URGENT_OPERATIONS = ("push_rescued", "force_unlock", "restore_rescued")
 
 
 def freeze_advice(run: Run, ends_at: datetime) -> str:
-    lifetime = timedelta(hours=run.stack.environment.plan_lifetime_hours)
-    if run.ready_at and run.ready_at + lifetime <= ends_at:
+    if run.ready_at and run.expires_at <= ends_at:
         wait = f"This {run.noun} expires first. Ask for a new one after that"
     else:
         wait = f"{'Apply' if run.traits.applies_plan else 'Carry it out'} after that"

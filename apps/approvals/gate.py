@@ -1,7 +1,7 @@
 """The checks that stand between an approved plan and the engine."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.utils import timezone
 
@@ -155,8 +155,8 @@ def _superseded(run: Run, present: Present) -> str:
         return "The stack has been archived."
     if run.traits.applies_plan and (newer := present.newer_plan(run)):
         return superseded_by(newer)
-    hours = run.stack.environment.plan_lifetime_hours
-    if run.ready_at is None or timezone.now() - run.ready_at > timedelta(hours=hours):
+    if run.ready_at is None or timezone.now() > run.expires_at:
+        hours = run.stack.environment.plan_lifetime_hours
         return f"It is older than the {hours} h that {run.stack.environment} allows. {_again(run)}"
     return ""
 

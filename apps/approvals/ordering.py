@@ -1,6 +1,6 @@
 """Ordering an apply for later, and calling that off. Only `apply_request` ever starts one."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
@@ -81,14 +81,13 @@ def order_cancel(*, actor: Actor, run: Run) -> Run:
 
 
 def expiry_of(run: Run) -> datetime:
-    assert run.ready_at is not None
-    return run.ready_at + timedelta(hours=run.stack.environment.plan_lifetime_hours)
+    return run.expires_at
 
 
 def _require_in_time(actor: Actor, run: Run, not_before: datetime) -> None:
     token = ApiToken.objects.filter(pk=actor.token_id).first() if actor.token_id else None
     for what, expiry, way_on in (
-        ("plan", expiry_of(run), "plan again nearer to it"),
+        ("plan", run.expires_at, "plan again nearer to it"),
         ("token", token.expires_at if token else None, "use one that lasts longer"),
     ):
         if expiry and not_before >= expiry:

@@ -1,3 +1,4 @@
+from datetime import datetime, timedelta
 from typing import TypeAlias
 
 from django.db import models
@@ -104,6 +105,12 @@ class Run(models.Model):
     @property
     def is_undecided(self) -> bool:
         return self.status in lifecycle.UNDECIDED
+
+    @property
+    def expires_at(self) -> datetime:
+        """When it gets too old for the gate. Only for a run that has been ready."""
+        assert self.ready_at is not None
+        return self.ready_at + timedelta(hours=self.stack.environment.plan_lifetime_hours)
 
 
 class UploadedCode(models.Model):
