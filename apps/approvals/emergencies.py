@@ -1,6 +1,6 @@
 """An emergency runs on one approval, and stays open until a second approver has reviewed it."""
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from apps.accounts.models import Role
 from apps.approvals.confirming import require_confirmed
@@ -8,7 +8,8 @@ from apps.approvals.models import EmergencyReview
 from apps.approvals.quorum import counted_at_start, requesters_of
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Forbidden, Invalid, validate
-from apps.runs.models import Job, Run
+from apps.runs.models import Run
+from apps.runs.selectors import APPLY_STARTED
 from apps.runs.transitions import deciding, run_record
 from apps.signon.rules import require_proof
 from apps.stacks.permissions import Access
@@ -16,8 +17,7 @@ from apps.stacks.permissions import Access
 
 def emergencies_made(runs: QuerySet[Run]) -> QuerySet[Run]:
     """One that never passed the gate changed nothing, so there is nothing to review."""
-    started = Job.objects.filter(run=OuterRef("pk"), apply_started_at__isnull=False)
-    return runs.filter(Exists(started), is_emergency=True)
+    return runs.filter(APPLY_STARTED, is_emergency=True)
 
 
 def emergencies_open(runs: QuerySet[Run]) -> QuerySet[Run]:

@@ -1,4 +1,4 @@
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from apps.accounts.models import Role
 from apps.core.errors import NotFound
@@ -6,6 +6,9 @@ from apps.runs.lifecycle import WORKING, Status
 from apps.runs.models import Job, Run
 from apps.stacks.models import Stack
 from apps.stacks.permissions import Access
+
+# On runs: it got past the gate, so it may have changed something.
+APPLY_STARTED = Exists(Job.objects.filter(run=OuterRef("pk"), apply_started_at__isnull=False))
 
 
 def runs_visible(access: Access) -> QuerySet[Run]:

@@ -4,11 +4,10 @@ from django.db.models import Exists, OuterRef, Q
 
 from apps.approvals.models import Decision
 from apps.runs.lifecycle import WAITING, Status
-from apps.runs.models import Job, Run
+from apps.runs.models import Run
+from apps.runs.selectors import APPLY_STARTED
 
 MOST = 3
-
-WAS_STARTED = Exists(Job.objects.filter(run=OuterRef("pk"), apply_started_at__isnull=False))
 
 
 def earlier_approved(run: Run) -> list[Run]:
@@ -18,7 +17,7 @@ def earlier_approved(run: Run) -> list[Run]:
     approvals = Decision.objects.filter(run=OuterRef("pk"), approves=True, withdrawn_at=None)
     earlier = run.stack.runs.filter(
         Exists(approvals) | Q(status__in=WAITING),
-        ~WAS_STARTED,
+        ~APPLY_STARTED,
         kind=run.kind,
         mode=run.mode,
         pk__lt=run.pk,

@@ -6,12 +6,12 @@ from functools import cache
 
 from django.db.models import Exists, OuterRef, Q
 
-from apps.approvals.again.earlier import WAS_STARTED
 from apps.approvals.models import Decision
 from apps.plans.code import code_of
 from apps.plans.models import Change, Finding, StoredCode
 from apps.runs.lifecycle import WAITING, Status
 from apps.runs.models import Run
+from apps.runs.selectors import APPLY_STARTED
 from apps.stacks.permissions import Access
 
 _OF_A_CHANGE = ("section", "address", "deposed", "action", "format", "shown_hash", "fingerprint")
@@ -54,7 +54,7 @@ def _repeated(user_id: int | None, run: Run, oldest: int) -> Decision | None:
     """The last word on these changes counts: an apply, a rejection or a withdrawal ends it."""
     mine = Decision.objects.filter(user=user_id)
     earlier = Run.objects.filter(stack=run.stack_id, kind=run.kind, pk__range=(oldest, run.pk - 1))
-    decided = earlier.annotate(was_started=WAS_STARTED).filter(
+    decided = earlier.annotate(was_started=APPLY_STARTED).filter(
         Exists(mine.filter(run=OuterRef("pk"))) | Q(was_started=True) | Q(status=Status.REJECTED),
         sealed_plan__isnull=False,
     )

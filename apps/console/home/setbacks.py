@@ -6,7 +6,8 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from apps.runs.lifecycle import Status
-from apps.runs.models import Job, Run
+from apps.runs.models import Run
+from apps.runs.selectors import APPLY_STARTED
 
 _RECENTLY = timedelta(days=3)
 # For an apply that may have left the stack between two versions.
@@ -18,7 +19,6 @@ _CAME_TO_NOTHING = (Status.FAILED, Status.INTERRUPTED, Status.BLOCKED, Status.RE
 def is_setback() -> Q:
     now = timezone.now()
     is_recent = Q(ended_at__gt=now - _RECENTLY)
-    has_started = Exists(Job.objects.filter(run=OuterRef("pk"), apply_started_at__isnull=False))
     later = Run.objects.filter(
         stack=OuterRef("stack"), kind=OuterRef("kind"), pk__gt=OuterRef("pk")
     )
@@ -30,7 +30,7 @@ def is_setback() -> Q:
     went_wrong = (
         Q(is_recent, status__in=_CAME_TO_NOTHING)
         | Q(is_recent, status=Status.APPLIED, verification__verdict="failed")
-        | Q(has_started, status__in=_BROKEN_OFF)
+        | Q(APPLY_STARTED, status__in=_BROKEN_OFF)
     )
     return Q(ended_at__gt=now - _LATELY, stack__archived_at=None) & (
         Q(went_wrong, ~Exists(later)) | Q(is_recent, ~Exists(taken_up), status=Status.STALE)
