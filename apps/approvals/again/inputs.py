@@ -3,10 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from apps.approvals.fingerprints import outputs_of
 from apps.core import keys
 from apps.stacks.models import Stack, Variable
-from apps.states.versions import shared_outputs
-from iacportal.tf.formats.state import parse_state
 
 SETTINGS = (
     *("branch", "path", "engine", "engine_version", "workspace", "var_files", "backend_files"),
@@ -25,8 +24,7 @@ def inputs_of(stack: Stack, variables: Sequence[Variable]) -> dict[str, str]:
     for name in SETTINGS:
         values[f"setting:{name}"].append(getattr(stack, name))
     for upstream in stack.upstreams.all():
-        shared = shared_outputs(upstream)
-        for name, output in (parse_state(shared).outputs if shared else {}).items():
-            values[f"upstream:{upstream.pk}:{name}"].append(output.value)
+        for name, output in outputs_of(upstream).items():
+            values[f"upstream:{upstream.pk}:{name}"].append(output)
     # With the stack and the name in it, two of these cannot tell that a secret is used twice.
     return {name: keys.fingerprint([stack.pk, name, each])[:32] for name, each in values.items()}
