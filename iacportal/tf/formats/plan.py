@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from msgspec import Raw, Struct, field
+from msgspec import Raw, Struct, field, structs
 
 from iacportal.tf.errors import TfError
 from iacportal.tf.formats import jsontext
@@ -128,6 +128,12 @@ class Plan(Struct, dict=True):
     def origin(self) -> Origin:
         """Set by whoever ran the engine. It is no field, so that no document can claim one."""
         return Origin()
+
+    def replaced(self, **fields: list[ResourceChange]) -> "Plan":
+        """A copy with other changes or drift. `structs.replace` alone would lose the origin."""
+        copy = structs.replace(self, **fields)
+        copy.origin = self.origin
+        return copy
 
     @property
     def errored(self) -> bool:

@@ -1,7 +1,5 @@
 """`check` blocks, whose data sources the engine plans to read again at every apply."""
 
-from msgspec import structs
-
 from iacportal.tf.formats.plan import Plan
 from iacportal.tf.review.changes import ACTIONS, action_of
 
@@ -23,6 +21,4 @@ def without_idle_reads(plan: Plan) -> Plan:
     if not only_reruns_checks(plan):
         return plan
     others = [each for each in plan.resource_changes or () if action_of(each) is None]
-    quiet = structs.replace(plan, resource_changes=others)
-    quiet.origin = plan.origin
-    return quiet
+    return plan.replaced(resource_changes=others)

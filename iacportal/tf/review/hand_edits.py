@@ -53,9 +53,7 @@ def with_edits(plan: Plan, edits: Sequence[HandEdit]) -> Plan:
         if change:
             entry = structs.replace(planned, change=change, action_reason=None)
             drift[planned.address, None] = entry
-    recalled = structs.replace(plan, resource_drift=list(drift.values()))
-    recalled.origin = plan.origin
-    return recalled
+    return plan.replaced(resource_drift=list(drift.values()))
 
 
 def edits_after(plan: Plan, edits: Sequence[HandEdit], *, is_whole: bool) -> list[HandEdit]:
