@@ -7,7 +7,7 @@ from apps.approvals.services import run_approve, run_refresh
 from apps.audit.models import Event
 from apps.core.actor import SERVER_SHELL
 from apps.core.errors import Invalid
-from apps.stacks.services.promotion import HIDDEN
+from apps.stacks.services.promotion import UNSEEN_STACK
 from apps.stacks.services.stacks import stack_set_archived
 from tests.support.fleets import api_as, let, make_stacks
 from tests.support.html_forms import form_in
@@ -54,7 +54,7 @@ def test_it_is_set_cleared_and_audited(cast, stack, first):
         ("late", "loop: trial → web → late → trial."),
         ("absent", "no stack named absent"),
         ("retired", "is archived"),
-        (HIDDEN, "no stack named"),
+        (UNSEEN_STACK, "no stack named"),
     ],
 )
 def test_a_chain_that_cannot_work_is_refused(cast, repository, web, first, name, refusal):
@@ -110,7 +110,7 @@ def test_a_stack_is_not_named_to_those_who_cannot_see_it(cast, web, first):
         assert "a stack that you cannot see" in answer, path
 
     assert save_form(cast.outsider, description="Kept").status_code == 302
-    assert call("PATCH", "/stacks/web/settings", promoted_from=HIDDEN).status_code == 200
+    assert call("PATCH", "/stacks/web/settings", promoted_from=UNSEEN_STACK).status_code == 200
     assert call("PATCH", "/stacks/web/settings", promoted_from="trial").status_code == 422
     web.refresh_from_db()
     assert web.promoted_from == first

@@ -6,7 +6,7 @@ from apps.stacks.models import Stack
 from apps.stacks.permissions import Access, no_such_stack
 
 # In place of its name. Sent back, it leaves the setting as it is.
-HIDDEN = "(a stack that you cannot see)"
+UNSEEN_STACK = "(a stack that you cannot see)"
 
 _FIELD = "promoted_from"
 
@@ -14,7 +14,7 @@ _FIELD = "promoted_from"
 def first_stack_shown(access: Access, stack: Stack) -> str | None:
     if (first := stack.promoted_from) is None:
         return None
-    return first.slug if access.can(Role.VIEWER, first) else HIDDEN
+    return first.slug if access.can(Role.VIEWER, first) else UNSEEN_STACK
 
 
 def first_stack_named(access: Access, stack: Stack, name: str | None) -> Stack | None:
@@ -37,6 +37,6 @@ def require_no_loop(access: Access, stack: Stack) -> None:
     while first := chain[-1].promoted_from:
         if first in chain:
             order = [first, *reversed(chain)]
-            names = (each.slug if access.can(Role.VIEWER, each) else HIDDEN for each in order)
+            names = (each.slug if access.can(Role.VIEWER, each) else UNSEEN_STACK for each in order)
             raise Invalid(f"This would make a loop: {' → '.join(names)}.", field=_FIELD)
         chain.append(first)

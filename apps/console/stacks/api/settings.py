@@ -12,14 +12,14 @@ from apps.console.shared.api.lookups import administered_stack, team_named
 from apps.console.shared.api.schemas import Router
 from apps.stacks.models import Stack
 from apps.stacks.services.commands import commands_shown
-from apps.stacks.services.promotion import HIDDEN, first_stack_shown
+from apps.stacks.services.promotion import UNSEEN_STACK, first_stack_shown
 from apps.stacks.services.repositories import repository_find_or_add
 from apps.stacks.services.stacks import stack_lock, stack_set_archived, stack_update
 
 router = Router()
 
 HIDDEN_COMMANDS = "Null if there are some, and you do not administer the stack"
-FIRST_STACK = f"The name of the stack that goes first, or `{HIDDEN}`"
+FIRST_STACK = f"The name of the stack that goes first, or `{UNSEEN_STACK}`"
 
 
 class StackSettingsPatch(Patch):

@@ -22,7 +22,7 @@ from apps.runs import lifecycle
 from apps.stacks.models import Environment, Stack
 from apps.stacks.permissions import Access
 from apps.stacks.selectors import tag_names
-from apps.stacks.services.promotion import HIDDEN
+from apps.stacks.services.promotion import UNSEEN_STACK
 from apps.stacks.services.repositories import repository_find_or_add
 from apps.stacks.services.stacks import stack_create
 
@@ -182,7 +182,7 @@ def _described(
     visible = set(firsts.values_list("slug", flat=True))
     for each in promoted:
         if each["promoted_from"] not in visible:
-            each["promoted_from"] = HIDDEN
+            each["promoted_from"] = UNSEEN_STACK
     return found
 
 

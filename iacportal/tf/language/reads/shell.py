@@ -21,7 +21,7 @@ _MARKS = "();<>|&\n"
 _EXPANDED = re.compile(rf"[{UNKNOWN}$~]")
 
 
-class Reads(NamedTuple):
+class ShellReads(NamedTuple):
     files: list[str]
     scripts: list[str]
 
@@ -30,15 +30,15 @@ def is_shell_script(text: str) -> bool:
     return bool(_SHELL_SCRIPT.match(text))
 
 
-def shell_reads(text: str) -> Reads | None:
+def shell_reads(text: str) -> ShellReads | None:
     """None if it may read anything, as most programs may."""
     text = _COMMENT_LINE.sub("", text).replace("\r", "").strip()
     # The parts of `interpreter = ["bash", "-c"]`.
     if _SHELL.fullmatch(text) or re.fullmatch(r"-\w+", text):
-        return Reads([], [])
+        return ShellReads([], [])
     if "`" in text or "$(" in text or (commands := _commands(text)) is None:
         return None
-    found = Reads([], [])
+    found = ShellReads([], [])
     for program, *arguments in commands:
         if program in _READ_ARGUMENTS:
             found.files.extend(arguments)
