@@ -145,6 +145,13 @@ def operation_request(
     return run
 
 
+def state_too_large() -> str:
+    return (
+        f"The file is larger than the limit of {settings.MAX_STATE_BYTES >> 20} MB. "
+        "Split the state, or have a portal administrator raise IACPORTAL_MAX_STATE_MB."
+    )
+
+
 def _require_operator(actor: Actor, stack: Stack) -> None:
     Access(actor).require(Role.OPERATOR, stack)
 
@@ -182,11 +189,7 @@ def _identifier(text: str, field: str, what: str, limit: int) -> str:
 
 def _adoptable(content: bytes) -> bytes:
     if len(content) > settings.MAX_STATE_BYTES:
-        raise Invalid(
-            f"The file is larger than the limit of {settings.MAX_STATE_BYTES >> 20} MB. "
-            "Split the state, or have a portal administrator raise IACPORTAL_MAX_STATE_MB.",
-            field="file",
-        )
+        raise Invalid(state_too_large(), field="file")
     try:
         state = parse_state(content)
     except TfError as error:

@@ -6,7 +6,6 @@ from django.conf import settings
 from ninja import Field, Schema, Status
 
 from apps.accounts.models import Role
-from apps.console.operations.forms import too_large
 from apps.console.operations.lock import lock_status
 from apps.console.runs.api.schemas import RunOut
 from apps.console.shared.api.auth import ApiRequest
@@ -125,7 +124,7 @@ def adopt_state_file(request: ApiRequest, slug: str, reason: str = "") -> Status
     """The body is the state file itself. Only an empty, portal-held stack can adopt one."""
     stack = request.auth.stack(slug, Role.OPERATOR)
     if int(request.META.get("CONTENT_LENGTH") or 0) > settings.MAX_STATE_BYTES:
-        raise TooLarge(too_large())
+        raise TooLarge(operations.state_too_large())
     # Not `request.body`, whose limit is meant for forms.
     content = request.read()
     actor = request.auth.actor

@@ -181,7 +181,7 @@ class AdoptFileForm(OperationForm):
         )
         self.fields["file"].widget.attrs |= {
             "data-max-bytes": settings.MAX_STATE_BYTES,
-            "data-too-large": too_large(),
+            "data-too-large": operations.state_too_large(),
         }
 
     @property
@@ -214,10 +214,3 @@ class ForceUnlockForm(OperationForm):
 
 
 FORMS = {form.kind: form for form in OperationForm.__subclasses__()}
-
-
-def too_large() -> str:
-    return (
-        f"The file is larger than the limit of {settings.MAX_STATE_BYTES >> 20} MB. "
-        "Split the state, or have a portal administrator raise IACPORTAL_MAX_STATE_MB."
-    )

@@ -5,12 +5,13 @@ from django.views.decorators.csrf import csrf_exempt, csrf_protect
 from django.views.decorators.http import require_http_methods
 
 from apps.accounts.models import Role
-from apps.console.operations.forms import AdoptFileForm, OperationForm, RestoreForm, too_large
+from apps.console.operations.forms import AdoptFileForm, OperationForm, RestoreForm
 from apps.console.operations.lock import lock_status
 from apps.console.shared.action_forms import KeepInMemory
 from apps.console.shared.requests import ConsoleRequest
 from apps.core.errors import Conflict, Invalid
 from apps.repairs.models import StateOperation
+from apps.repairs.operations import state_too_large
 from apps.repairs.preconditions import rescued_job
 from apps.stacks.models import Stack
 from apps.states.history import version_get
@@ -44,7 +45,7 @@ def adopt_file(request: ConsoleRequest, slug: str) -> HttpResponse:
     size = int(request.META.get("CONTENT_LENGTH") or 0)
     if size > settings.MAX_STATE_BYTES + _BYTES_AROUND_THE_FILE:
         form = AdoptFileForm({})
-        form.errors["file"] = form.error_class([too_large()], field_id=form["file"].auto_id)
+        form.errors["file"] = form.error_class([state_too_large()], field_id=form["file"].auto_id)
         return _page(request, stack, form, 413)
     request.upload_handlers = [KeepInMemory(request)]
     return csrf_protect(_ask)(request, stack, AdoptFileForm)
