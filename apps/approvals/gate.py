@@ -10,6 +10,7 @@ from apps.approvals.freeze_advice import freeze_advice
 from apps.approvals.present import Present
 from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.errors import Conflict
+from apps.core.text import local_time
 from apps.plans.manifest import ASK_AGAIN, PLAN_AGAIN, Manifest, state_problem
 from apps.plans.models import Finding
 from apps.plans.selectors import rules_at, sealed_plan_of
@@ -174,7 +175,7 @@ def _frozen(run: Run) -> str:
     if run.is_emergency or (window := freeze_now(run.stack)) is None:
         return ""
     return (
-        f"Frozen until {timezone.localtime(window.ends_at):%d %b %Y, %H:%M %Z}: "
+        f"Frozen until {local_time(window.ends_at)}: "
         f"“{window.freeze.reason}”. {freeze_advice(run, window.ends_at)}"
     )
 

@@ -12,6 +12,7 @@ from apps.approvals.orders import State, environment_will_order, order_store, pe
 from apps.approvals.services import apply_request, require_digest, run_refresh
 from apps.core.actor import Actor
 from apps.core.errors import Conflict, Invalid
+from apps.core.text import local_time
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.services import plan_request
@@ -92,7 +93,7 @@ def _require_in_time(actor: Actor, run: Run, not_before: datetime) -> None:
     ):
         if expiry and not_before >= expiry:
             raise Invalid(
-                f"This {what} expires first, at {timezone.localtime(expiry):%d %b %Y, %H:%M %Z}. "
+                f"This {what} expires first, at {local_time(expiry)}. "
                 f"Choose an earlier time, or {way_on}.",
                 field="not_before",
                 code="expires_first",

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from apps.approvals.models import ApplyOrder
 from apps.core.actor import PORTAL, Actor
+from apps.core.text import local_time
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 from apps.runs.transitions import run_record
@@ -58,7 +59,7 @@ def approval_warning(run: Run) -> str:
     """What belongs beside every button that approves the run. Empty if approving starts nothing."""
     order, place = pending_order(run), run.stack.environment.slug
     if order and order.not_before and waits_for_its_time(run):
-        time = f"{timezone.localtime(order.not_before):%d %b %Y, %H:%M %Z}"
+        time = local_time(order.not_before)
         return f"Once approved, it is applied to {place} at {time}, with no further click."
     if run.status == Status.NEEDS_APPROVAL and (order or environment_will_order(run)):
         return f"The last approval applies it to {place}, with no further click."
