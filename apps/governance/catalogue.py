@@ -214,7 +214,6 @@ FIGURES: tuple[Figure, ...] = (
 )
 # fmt: on
 
-GROUPS = tuple(dict.fromkeys(figure.group for figure in FIGURES))
 
 _BY_ID = {figure.id: figure for figure in FIGURES}
 
