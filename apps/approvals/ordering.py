@@ -81,10 +81,6 @@ def order_cancel(*, actor: Actor, run: Run) -> Run:
     return run
 
 
-def expiry_of(run: Run) -> datetime:
-    return run.expires_at
-
-
 def _require_in_time(actor: Actor, run: Run, not_before: datetime) -> None:
     token = ApiToken.objects.filter(pk=actor.token_id).first() if actor.token_id else None
     for what, expiry, way_on in (

@@ -9,7 +9,7 @@ from django.utils.functional import cached_property
 
 from apps.approvals import orders
 from apps.approvals.models import ApplyOrder
-from apps.approvals.ordering import expiry_of
+from apps.core.text import local_time
 from apps.policies.freezes import frozen_until
 from apps.rollouts.holds import Hold, hold_on
 from apps.runs.lifecycle import Status
@@ -27,7 +27,7 @@ class NotBefore(forms.DateTimeField):
         """A slip of the day or the zone must not start the apply at once."""
         super().validate(value)
         if value and value <= timezone.now():
-            now = f"{timezone.localtime():%d %b %Y, %H:%M %Z}"
+            now = local_time(timezone.now())
             raise forms.ValidationError(f"That time has passed. It is now {now}.")
 
 
@@ -64,15 +64,11 @@ class Later:
         is_due = self.order and self._run.status == Status.APPROVED and not self.waits_for_its_time
         return hold_on(self._run) if is_due else None
 
-    @property
-    def expiry(self) -> datetime:
-        return expiry_of(self._run)
-
     @cached_property
     def freeze_ends_at(self) -> datetime | None:
         """None too if the plan will not live to see it."""
         ends_at = self._frozen_until(timezone.now())
-        return ends_at if ends_at and ends_at < self.expiry else None
+        return ends_at if ends_at and ends_at < self._run.expires_at else None
 
     @cached_property
     def meets_freeze(self) -> bool:
@@ -90,4 +86,4 @@ class Later:
     def _frozen_until(self, moment: datetime) -> datetime | None:
         if self._run.is_emergency:
             return None
-        return frozen_until(self._run.stack, moment, horizon=self.expiry)
+        return frozen_until(self._run.stack, moment, horizon=self._run.expires_at)
