@@ -20,13 +20,20 @@ class Hold(NamedTuple):
     needs_someone: bool
 
 
+def batch_warning(batch: Batch, run: Run) -> str:
+    """Empty unless the batch is going to apply this plan of its own."""
+    if not batch.is_applying or is_left_out(batch, run):
+        return ""
+    return f"Once it is approved, {batch} applies it with no further click."
+
+
 def approval_warnings(runs: Collection[Run]) -> dict[int, str]:
     """By run ID, for those that will be applied with no further click. Select `apply_order`."""
     members = Member.objects.filter(run__in=runs, batch__state=Batch.State.APPLYING)
     by_batch = {
-        member.run_id: f"Once it is approved, {member.batch} applies it with no further click."
+        member.run_id: warning
         for member in members.select_related("batch", "run__apply_order")
-        if not is_left_out(member.batch, member.run)
+        if (warning := batch_warning(member.batch, member.run))
     }
     return by_batch | {run.pk: warning for run in runs if (warning := approval_warning(run))}
 

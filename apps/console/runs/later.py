@@ -11,7 +11,7 @@ from apps.approvals import orders
 from apps.approvals.models import ApplyOrder
 from apps.core.text import local_time
 from apps.policies.freezes import frozen_until
-from apps.rollouts.holds import Hold, hold_on
+from apps.rollouts.holds import Hold, batch_warning, hold_on
 from apps.runs.lifecycle import Status
 from apps.runs.models import Run
 
@@ -33,11 +33,7 @@ class NotBefore(forms.DateTimeField):
 
 def _batch_warning(run: Run) -> str:
     member = getattr(run, "batch_member", None) if run.status == Status.NEEDS_APPROVAL else None
-    if not (member and member.batch.is_applying) or member.batch.leaves_out(run.stack_id):
-        return ""
-    if orders.was_canceled_since(run, member.batch.started_at):
-        return ""
-    return f"Once it is approved, {member.batch} applies it with no further click."
+    return batch_warning(member.batch, run) if member else ""
 
 
 class Later:
