@@ -131,17 +131,17 @@ def approve_batch(request: ApiRequest, run_id: int, body: BatchApprovalIn) -> di
 
 
 def review_out(access: Access, plans: QuerySet[Run]) -> dict[str, object]:
-    batch = batches.joint_review(access, plans)
-    runs = batch.runs
+    review = batches.joint_review(access, plans)
+    runs = review.runs
     warnings = approval_warnings(runs)
     shown = {
-        run: _plan(batch, run) | {"approval_warning": warnings.get(run.pk, "")} for run in runs
+        run: _plan(review, run) | {"approval_warning": warnings.get(run.pk, "")} for run in runs
     }
     return {
-        "groups": [_group(group, shown) for group in batch.groups],
-        "odd_ones": [{**shown[odd.run], "reasons": odd.reasons} for odd in batch.odd_ones],
-        "left_out": batch.left_out,
-        "not_waiting": list(map(run_out, batch.not_waiting)),
+        "groups": [_group(group, shown) for group in review.groups],
+        "odd_ones": [{**shown[odd.run], "reasons": odd.reasons} for odd in review.odd_ones],
+        "left_out": review.left_out,
+        "not_waiting": list(map(run_out, review.not_waiting)),
     }
 
 
@@ -172,18 +172,18 @@ def run_out(run: Run) -> dict[str, object]:
     }
 
 
-def _plan(batch: batches.JointReview, run: Run) -> dict[str, object]:
-    quorum = batch.quorums[run.pk]
+def _plan(review: batches.JointReview, run: Run) -> dict[str, object]:
+    quorum = review.quorums[run.pk]
     return {
         **run_out(run),
         "digest": run.digest,
         "required": quorum.required,
         "counted": [approval.user_name for approval in quorum.counted],
         "missing": quorum.problem,
-        "acknowledge": batch.rules[run.pk],
+        "acknowledge": review.rules[run.pk],
         "rotating": run.sealed_plan.manifest.rotating_variables,
-        "earlier_rejections": batch.rejections[run.pk],
-        "obstacle": batch.obstacles[run.pk],
+        "earlier_rejections": review.rejections[run.pk],
+        "obstacle": review.obstacles[run.pk],
     }
 
 

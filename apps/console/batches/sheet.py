@@ -111,9 +111,9 @@ class Sheet:
     Later, what was sent.
     """
 
-    def __init__(self, batch: JointReview, sent: QueryDict) -> None:
-        self.batch = batch
-        runs = batch.runs
+    def __init__(self, review: JointReview, sent: QueryDict) -> None:
+        self.review = review
+        runs = review.runs
         prefetch_related_objects(runs, "identities")
         self._credentials = credentials_of([run.stack for run in runs])
         self.warnings = approval_warnings(runs)
@@ -122,23 +122,23 @@ class Sheet:
         self.discussed = sorted(discussed, key=lambda run: run.stack.slug)
         self._ticked = {*sent.getlist("signatures"), *sent.getlist("acknowledge")}
         self._suggested: set[Run] = set()
-        if batch.groups and not sent:
-            usual = set(batch.groups[0].runs) - batch.groups[0].outliers
-            self._suggested = {run for run in usual if not batch.rejections[run.pk]}
-        self.groups = [self._part(each.runs, each.departures, each) for each in batch.groups]
-        self.odd_ones = [self._part([each.run], each.reasons, None) for each in batch.odd_ones]
+        if review.groups and not sent:
+            usual = set(review.groups[0].runs) - review.groups[0].outliers
+            self._suggested = {run for run in usual if not review.rejections[run.pk]}
+        self.groups = [self._part(each.runs, each.departures, each) for each in review.groups]
+        self.odd_ones = [self._part([each.run], each.reasons, None) for each in review.odd_ones]
 
     @property
     def is_signable(self) -> bool:
-        return not all(self.batch.obstacles.values())
+        return not all(self.review.obstacles.values())
 
     @property
     def needs_second_factor(self) -> bool:
-        return any(rule.needs_second_factor for rule in self.batch.unmet_rules)
+        return any(rule.needs_second_factor for rule in self.review.unmet_rules)
 
     @property
     def size(self) -> int:
-        return len(self.batch.obstacles)
+        return len(self.review.obstacles)
 
     def _part(self, runs: list[Run], departures: list[str], group: Group | None) -> Part:
         shown = runs[0].pk
@@ -146,9 +146,9 @@ class Sheet:
             Line(
                 run=run,
                 tick=self._tick(f"{run.pk}:{run.digest}:{shown}", run in self._suggested),
-                tally=self.batch.quorums[run.pk].tally,
-                obstacle=self.batch.obstacles[run.pk],
-                rejections=self.batch.rejections[run.pk],
+                tally=self.review.quorums[run.pk].tally,
+                obstacle=self.review.obstacles[run.pk],
+                rejections=self.review.rejections[run.pk],
                 is_outlier=group is not None and run in group.outliers,
                 credentials=self._credentials[run.stack],
                 identities=identities_of(run),
@@ -157,7 +157,7 @@ class Sheet:
             )
             for run in runs
         ]
-        rules = {rule: self._tick(f"{shown}:{rule}", False) for rule in self.batch.rules[shown]}
+        rules = {rule: self._tick(f"{shown}:{rule}", False) for rule in self.review.rules[shown]}
         return Part(lines, rules, departures, group)
 
     def _tick(self, value: str, is_suggested: bool) -> Tick:

@@ -25,11 +25,11 @@ def page(request: ConsoleRequest, run_id: int) -> HttpResponse:
 
 
 def _context(access: Access, run: Run, sheet: Sheet) -> dict[str, object]:
-    waiting = Run.objects.filter(pk__in=[each.pk for each in sheet.batch.runs])
+    waiting = Run.objects.filter(pk__in=[each.pk for each in sheet.review.runs])
     return {
         "anchor": run,
-        "others": run_rows(sheet.batch.not_waiting, None),
-        "holding": Batch.objects.filter(members__run__in=[run, *sheet.batch.runs]).distinct(),
+        "others": run_rows(sheet.review.not_waiting, None),
+        "holding": Batch.objects.filter(members__run__in=[run, *sheet.review.runs]).distinct(),
         "to_apply": waiting.filter(
             BATCHABLE, UNBATCHED, access.holds(Role.OPERATOR, on="stack")
         ).first(),
