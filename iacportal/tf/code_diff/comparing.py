@@ -20,7 +20,8 @@ MAX_READ_BYTES = 6 * 2**20
 # Aligning lines takes up to the product of their numbers.
 _MAX_ALIGNED = 4000**2
 
-WITH_LINES = ("config", "script", "text", "values")
+_CODE = ("config", "script")
+WITH_LINES = (*_CODE, "text", "values")
 _KINDS: tuple[Kind, ...] = get_args(Kind)
 _ABSENT = Text(b"")
 
@@ -146,11 +147,7 @@ def _examine(file: Compared, paths: list[str], clues: kinds.Clues) -> None:
     diff.kind = max(
         (kind for text, kind in found.items() if text.lines), key=_KINDS.index, default="text"
     )
-    if found.get(file.new) in ("config", "script") and diff.kind not in (
-        "config",
-        "script",
-        "text",
-    ):
+    if found.get(file.new) in _CODE and diff.kind not in (*_CODE, "text"):
         diff.kind, file.old = found[file.new], _ABSENT
         diff.notes.append("What it held before is not shown.")
     for text in texts:
@@ -161,7 +158,7 @@ def _examine(file: Compared, paths: list[str], clues: kinds.Clues) -> None:
             )
         elif diff.kind in WITH_LINES:
             text.find_secrets(clues.secret_variables)
-    if diff.kind not in ("config", "script") and kinds.mixes_in_a_command(paths, file.new.text):
+    if diff.kind not in _CODE and kinds.mixes_in_a_command(paths, file.new.text):
         diff.left_out = "It has a command, which cannot be told from its values."
     if diff.kind in WITH_LINES:
         _align(file)

@@ -29,9 +29,8 @@ class _Modules:
         self._blocks: dict[tuple[str, str], list[Place]] = defaultdict(list)
         self._sources: dict[tuple[str, str], str] = {}
         for path in side.snapshot.entries:
-            if (
-                end := side.snapshot.resolve(path) if path in side.snapshot.links else path
-            ) in texts:
+            end = side.snapshot.resolve(path) if path in side.snapshot.links else path
+            if end in texts:
                 (shown_as, text), folder = texts[end], posixpath.dirname(path) or "."
                 for each in text.outline.blocks:
                     place = Place(shown_as, each.first, each.last, is_old)
