@@ -344,3 +344,9 @@ def test_the_api_starts_operations_and_never_returns_their_secrets(api, cast, st
         operation = api.get(f"/api/v1/runs/{response.json()['id']}/operation")
         assert operation.json()["operation"] == kind
         assert SECRET not in response.text + operation.text
+
+
+def test_the_browser_is_told_to_keep_no_copy_of_an_import_id(cast, stack):
+    page = as_user(cast.requester).get(f"{FORMS}/import/").text
+    [field] = re.findall(r"<input[^>]* data-secret[^>]*>", page)
+    assert 'name="import_id"' in field

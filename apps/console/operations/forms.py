@@ -14,6 +14,7 @@ from apps.console.shared.action_forms import (
     LockId,
     Verbatim,
 )
+from apps.console.shared.forms import SECRET
 from apps.repairs import operations
 from apps.repairs.models import StateOperation
 from apps.runs.models import Run
@@ -67,6 +68,8 @@ class ImportForm(OperationForm):
         label="The object's ID",
         help_text="The provider's page for the resource type says which ID it takes.",
     )
+    # For some types, the ID is a password.
+    import_id.widget.attrs |= SECRET
 
 
 class MoveForm(OperationForm):
