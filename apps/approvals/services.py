@@ -158,8 +158,12 @@ def approval_withdraw(*, actor: Actor, run: Run) -> Run:
     return run
 
 
-def apply_request(*, actor: Actor, run: Run, digest: str, trigger: Trigger = REQUEST) -> Run:
-    run_refresh(run)
+def apply_request(*, actor: Actor, run: Run, digest: str) -> Run:
+    return apply_queue(actor=actor, run=run_refresh(run), digest=digest, trigger=REQUEST)
+
+
+def apply_queue(*, actor: Actor, run: Run, digest: str, trigger: Trigger) -> Run:
+    """For a run that has just been refreshed."""
     with deciding(actor=actor, run=run, action="apply") as run:
         Access(actor).require(Role.OPERATOR, run.stack)
         if run.is_waiting:

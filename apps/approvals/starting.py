@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from apps.approvals import gate
 from apps.approvals.models import WorkerCheck
-from apps.approvals.quorum import quorum_of
+from apps.approvals.quorum import Quorum, quorum_of
 from apps.core.actor import WORKER
 from apps.runs.jobs import job_end, job_lock
 from apps.runs.lifecycle import Status
@@ -46,9 +46,12 @@ def code_check_record(run: Run, problem: str) -> None:
             run_transition(actor=WORKER, run=run, to=Status.STALE, note=problem)
 
 
-def require_database_checks(run: Run) -> None:
-    if failure := gate.decisive_failure(gate.database_checks(run)):
+def require_database_checks(run: Run) -> Quorum:
+    """Returns the quorum that passed."""
+    quorum = quorum_of(run)
+    if failure := gate.decisive_failure(gate.database_checks(run, quorum)):
         raise Refused(failure.rule, failure.problem or "")
+    return quorum
 
 
 @transaction.atomic
@@ -58,9 +61,9 @@ def apply_start(job: Job) -> bool:
     run = job.run
     if job.state != Job.State.RUNNING or job.cancel_requested_at:
         return False
-    require_database_checks(run)
+    quorum = require_database_checks(run)
     job.set(apply_started_at=timezone.now())
-    approvers = [approval.user_name for approval in quorum_of(run).counted]
+    approvers = [approval.user_name for approval in quorum.counted]
     details = {"digest": run.digest, "approvers": approvers}
     run_record(actor=WORKER, action="gate.passed", run=run, details=details)
     run_transition(actor=WORKER, run=run, to=Status.APPLYING)
@@ -83,4 +86,9 @@ def apply_refuse(job: Job, refusal: Refused) -> None:
 
 
 def _keep_result(run: Run, rule: gate.Rule, problem: str) -> None:
-    run.worker_checks.update_or_create(key=rule.key, defaults={"problem": problem})
+    WorkerCheck.objects.bulk_create(
+        [WorkerCheck(run=run, key=rule.key, problem=problem)],
+        update_conflicts=True,
+        unique_fields=["run", "key"],
+        update_fields=["problem", "checked_at"],
+    )

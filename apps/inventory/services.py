@@ -7,7 +7,7 @@ from django.db.models import Exists
 from apps.inventory.models import Inventory, Output, Resource
 from apps.stacks.masking import memory_of
 from apps.stacks.models import Stack
-from apps.stacks.services.stacks import stack_lock
+from apps.stacks.services.stacks import stack_hold
 from iacportal.tf.formats import jsontext
 from iacportal.tf.formats.state import State, StoredInstance
 from iacportal.tf.masking.secrets import Scrubber, learn_state
@@ -57,7 +57,7 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
     ]
     count = sum(resource.mode == "managed" for resource in resources)
     with transaction.atomic():
-        stack_lock(stack.pk)
+        stack_hold(stack.pk)
         stack.resources.all().delete()
         stack.outputs.all().delete()
         Resource.objects.bulk_create(resources, batch_size=1000)
@@ -76,7 +76,7 @@ def inventory_replace(*, stack: Stack, state: State, scrubber: Scrubber) -> None
 @transaction.atomic
 def inventory_remask(*, stack: Stack, scrubber: Scrubber, hidden_outputs: Collection[str]) -> None:
     """It only hides more. To show more takes a job, which knows what providers mark."""
-    stack_lock(stack.pk)
+    stack_hold(stack.pk)
     for resource in stack.resources.all():
         stored = {name: getattr(resource, name) for name in ("address", "provider_id", "arn")}
         if (shown := {name: scrubber.text(text) for name, text in stored.items()}) != stored:

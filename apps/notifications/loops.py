@@ -44,14 +44,14 @@ def _event_announce(event: Event) -> None:
 
 
 def _announce(alert: Alert) -> None:
-    if Notice.objects.filter(key=alert.key).exists():
-        return
     topic, run = alert.topic, alert.run
     user_ids = audience.user_ids_for(topic, run, alert.user_ids)
     deliveries = [
         *(Delivery(channel_id=pk) for pk in sorted(audience.channel_ids_for(topic, run.stack))),
         *(Delivery(user_id=pk) for pk in sorted(user_ids)),
     ]
+    if not deliveries or Notice.objects.filter(key=alert.key).exists():
+        return
     alert, deliveries = once_for_batch(alert, deliveries)
     if not deliveries:
         return

@@ -6,7 +6,7 @@ from django.utils import timezone
 from apps.accounts.tokens import actor_resumed
 from apps.approvals.models import ApplyOrder
 from apps.approvals.orders import waits_for_its_time
-from apps.approvals.services import apply_request, run_refresh
+from apps.approvals.services import apply_queue, run_refresh
 from apps.approvals.triggers import Trigger
 from apps.core.actor import PORTAL, Actor
 from apps.core.errors import Conflict, Invalid, PortalError
@@ -123,7 +123,7 @@ def _apply(starter: Actor, batch: Batch, run: Run) -> bool:
         # Going stale, or losing an approval, is no failure of an apply.
         if run_refresh(run).status != Status.APPROVED:
             return False
-        apply_request(actor=starter, run=run, digest=run.digest, trigger=Trigger.batch(batch.pk))
+        apply_queue(actor=starter, run=run, digest=run.digest, trigger=Trigger.batch(batch.pk))
     except PortalError as refusal:
         _refusal_keep(batch, run, refusal.detail)
         return False

@@ -19,7 +19,8 @@ from apps.runs.queue import (
     way_make_for,
 )
 from apps.runs.selectors import active_job
-from apps.runs.transitions import run_lock, run_record, run_transition
+from apps.runs.transitions import run_record, run_transition
+from apps.stacks.services.stacks import stack_lock
 
 logger = logging.getLogger(__name__)
 
@@ -42,9 +43,9 @@ def job_enqueue(run: Run, phase: Job.Phase, *, is_background: bool = False) -> J
 
 
 def job_lock(job: Job) -> Job:
-    run = run_lock(job.run)
-    job = Job.objects.get(pk=job.pk)
-    job.run, job.stack = run, run.stack
+    stack = stack_lock(job.stack_id)
+    job = Job.objects.select_related("run").get(pk=job.pk)
+    job.stack = job.run.stack = stack
     return job
 
 
@@ -52,7 +53,7 @@ def job_lock(job: Job) -> Job:
 def job_claim(*, job_id: int, worker: str, sandboxed: bool) -> Job | None:
     """None if the job is taken, over, another pool's, or not at the head of its stack's queue."""
     queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
-    if (job := queued.select_related("run").first()) is None:
+    if (job := queued.only("stack").first()) is None:
         return None
     job = job_lock(job)
     if job.stack.environment.worker_pool not in settings.WORKER_POOLS or jobs_ahead(job).exists():

@@ -4,9 +4,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from apps.runs.jobs import job_lock
 from apps.runs.models import Job
 from apps.stacks.models import Stack
+from apps.stacks.services.stacks import stack_hold
 from apps.states.models import StateLock
 
 # Once an apply has succeeded, its job only plans.
@@ -37,7 +37,8 @@ def holds_lock(job: Job) -> bool:
 @transaction.atomic
 def lock_acquire(*, job: Job, lock_id: str) -> StateLock | None:
     """Returns the lock that is in the way, if there is one."""
-    job = job_lock(job)
+    stack_hold(job.stack_id)
+    job.refresh_from_db(fields=["lock_refused_at", "exit_code"])
     held = lock_of(job.stack)
     if held and (held.job_id, held.lock_id) == (job.pk, lock_id):
         return None
@@ -57,5 +58,5 @@ def lock_acquire(*, job: Job, lock_id: str) -> StateLock | None:
 @transaction.atomic
 def lock_release(*, job: Job, lock_id: str) -> None:
     """Releases only this job's own lock. Refusing would fail an apply that went well."""
-    job = job_lock(job)
+    stack_hold(job.stack_id)
     StateLock.objects.filter(job=job, lock_id=lock_id).delete()

@@ -5,6 +5,12 @@ from apps.runs.models import Job
 from apps.states.locks import holds_lock
 from apps.states.models import JobToken
 
+# An engine makes a dozen requests for each change, and the whole rows are wide.
+_READ_BY_EVERY_REQUEST = [
+    f"job__{name}"
+    for name in ("run", "phase", "state", "apply_started_at", "exit_code", "stack__slug")
+]
+
 
 def job_token_create(job: Job) -> str:
     token, token_hash = keys.new_token("iacj")
@@ -13,7 +19,8 @@ def job_token_create(job: Job) -> str:
 
 
 def job_of_token(token: str) -> Job | None:
-    row = JobToken.objects.select_related("job__run__stack").filter(hash=keys.sha256(token)).first()
+    rows = JobToken.objects.filter(hash=keys.sha256(token))
+    row = rows.select_related("job__stack").only(*_READ_BY_EVERY_REQUEST).first()
     return row.job if row else None
 
 

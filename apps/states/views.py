@@ -51,7 +51,7 @@ def _answer(request: HttpRequest, slug: str) -> HttpResponse:
     # Unlocking needs no live token: the engine may repeat an unlock whose answer it did not get.
     if job is None or not (request.method == "UNLOCK" or tokens.may_read(job)):
         raise Unauthorized("This needs the token of a running job.")
-    stack = job.run.stack
+    stack = job.stack
     if slug != stack.slug:
         upstream = stack.upstreams.filter(slug=slug).first()
         if upstream is None or request.method != "GET":

@@ -19,6 +19,8 @@ from iacportal.sandbox import supervisor
 # Where the flag is missing, as on macOS, it is enough that Python ignores SIGPIPE.
 _NO_SIGPIPE: int = getattr(socket, "MSG_NOSIGNAL", 0)
 _RESERVE = "reserve"
+# As a script, it would be compiled again for every command.
+_SUPERVISE = "import sys; sys.path.append(sys.argv[1]); import supervisor; supervisor.main()"
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Process:
         # Files, not pipes: an engine whose reader goes away dies without saving its state.
         with theirs, self.stdout.open("a+b") as stdout, self.stderr.open("ab") as stderr:
             self._supervisor = subprocess.Popen(
-                [sys.executable, "-I", "-S", supervisor.__file__],
+                [sys.executable, "-I", "-S", "-c", _SUPERVISE, Path(supervisor.__file__).parent],
                 stdin=theirs.fileno(),
                 stdout=stdout,
                 stderr=stderr,

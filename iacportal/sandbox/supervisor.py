@@ -1,8 +1,8 @@
 """Owns one command from start to end, and outlives the worker that asked for it.
 
-Run as a script, with `python -I -S`. Standard input is a socket to the worker, which carries
+Loaded by itself, in `python -I -S`. Standard input is a socket to the worker, which carries
 the launch and then one-byte requests; its end means that the worker is gone. Every engine
-command waits for this script to load, so it imports as little as it can.
+command waits for this module to load, so it imports as little as it can.
 
 Only Linux can adopt a command's orphans, and end the command if this process is killed.
 Elsewhere, the command's process group is all that can be reached.
@@ -306,7 +306,3 @@ def main() -> None:
     finally:
         # A worker that is still there learns the result even when the disk is full.
         os._exit(code)
-
-
-if __name__ == "__main__":
-    main()

@@ -23,7 +23,7 @@ def refuse_proc(event, args):
     if event in ("open", "os.scandir") and str(args[0]).startswith("/proc"):
         os._exit(99)
 sys.addaudithook(refuse_proc)
-runpy.run_path({script!r}, run_name="__main__")
+main = runpy.run_path({script!r})["main"]
 """
 
 

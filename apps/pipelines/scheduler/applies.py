@@ -12,7 +12,7 @@ from apps.accounts.tokens import actor_resumed
 from apps.approvals import triggers
 from apps.approvals.models import ApplyOrder
 from apps.approvals.orders import State, environment_covers
-from apps.approvals.services import apply_request, run_refresh
+from apps.approvals.services import apply_queue, run_refresh
 from apps.core.actor import PORTAL, Actor
 from apps.core.database import UNAVAILABLE
 from apps.core.errors import Forbidden, PortalError
@@ -74,7 +74,7 @@ def _attend(run: Run) -> None:
     elif run.status == Status.APPROVED or not order.when_approved:
         try:
             actor, digest = _actor_of(order, run), order.digest or run.digest
-            apply_request(actor=actor, run=run, digest=digest, trigger=_trigger_of(order))
+            apply_queue(actor=actor, run=run, digest=digest, trigger=_trigger_of(order))
         except PortalError as refusal:
             _drop(run, refusal.detail)
 

@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _TICK_SECONDS = 0.2
+# How long a cancel may go unnoticed.
+_LISTEN_SECONDS = 0.5
 # Readers take a hundred chunks at a time, so this bounds their memory.
 _CHUNK_CHARACTERS = 32_000
 _PATIENCE_SECONDS = 300
@@ -42,6 +44,7 @@ class Reporter:
         self._columns: dict[str, object] = {}
         self._saved_columns = self._columns
         self._next_heartbeat = time.monotonic() + _heartbeat_seconds()
+        self._next_listen = 0.0
         self._flushing = threading.Lock()
         self._stopped = threading.Event()
 
@@ -92,7 +95,9 @@ class Reporter:
         close_old_connections()
         while not self._stopped.wait(_TICK_SECONDS):
             try:
-                self._heartbeat()
+                self._renew_lease()
+                if time.monotonic() >= self._next_listen:
+                    self._listen()
                 self.flush()
             except DatabaseError as error:
                 logger.warning("Run %s cannot reach the database: %s", self._run_id, error)
@@ -105,8 +110,7 @@ class Reporter:
             running.update(lease_expires_at=timezone.now() + lease_length())
             self._next_heartbeat = time.monotonic() + _heartbeat_seconds()
 
-    def _heartbeat(self) -> None:
-        self._renew_lease()
+    def _listen(self) -> None:
         state, canceled, gives_way, killed = self._job.values_list(
             "state", "cancel_requested_at", "gives_way", "kill_requested_at"
         ).get()
@@ -117,6 +121,7 @@ class Reporter:
             kill_requested=killed is not None,
             lease_lost=lease_lost,
         )
+        self._next_listen = time.monotonic() + _LISTEN_SECONDS
 
 
 def _heartbeat_seconds() -> float:

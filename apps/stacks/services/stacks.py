@@ -19,8 +19,17 @@ from apps.stacks.services.tags import masking_follow
 
 def stack_lock(stack_id: int) -> Stack:
     """Every write to a stack or its runs, state and approvals starts here, so none can race."""
+    return _row_of(stacks_locked(), stack_id)
+
+
+def stack_hold(stack_id: int) -> None:
+    """The same lock, for a caller that does not read the stack."""
+    _row_of(stacks_locked().select_related(None).only("pk"), stack_id)
+
+
+def _row_of(stacks: QuerySet[Stack], stack_id: int) -> Stack:
     try:
-        return stacks_locked().get(pk=stack_id)
+        return stacks.get(pk=stack_id)
     except Stack.DoesNotExist:
         raise NotFound("The stack has been deleted.") from None
 
