@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -33,9 +34,13 @@ _JSON_BLOCKS = {
     "resource": {"lifecycle": 0, "provisioner": 1},
 }
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"(?P<is_key>\s*:)?')
+# A plan asks about each file several times. Together, these bound the memory that is kept.
+_KEPT_FILES, _LARGEST_KEPT = 128, 100_000
 
 
-class ConfigFile(Struct):
+class ConfigFile(Struct, frozen=True):
+    """Shared by all who read the same content, so no part of it may be changed."""
+
     blocks: list[Block]
     sensitive_literals: list[str]
     is_readable: bool
@@ -47,8 +52,16 @@ def read_config_file(name: str, data: bytes) -> ConfigFile:
             f"{name} is larger than the limit of {hcl.MAX_BYTES >> 20} MB for a configuration "
             "file. Split it into several files."
         )
+    read = _read_and_keep if len(data) <= _LARGEST_KEPT else _read
+    return read(data, is_json=name.endswith(".json"))
+
+
+def _read(data: bytes, *, is_json: bool) -> ConfigFile:
     text = data.decode("utf-8-sig", errors="replace")
-    return _read_json(text) if name.endswith(".json") else _read_native(text)
+    return _read_json(text) if is_json else _read_native(text)
+
+
+_read_and_keep = lru_cache(_KEPT_FILES)(_read)
 
 
 def read_var_file(name: str, data: bytes) -> list[Attribute]:

@@ -33,14 +33,14 @@ _QUOTE_BALANCE = {"quoted_template_start": 1, "quoted_template_end": -1}
 _STRINGS = {"string_lit", "quoted_template", "heredoc_template"}
 
 
-class Attribute(Struct):
+class Attribute(Struct, frozen=True):
     name: str
     line: int
     source: str
     value: Json  # None for whatever has to be evaluated, also inside a list or object.
 
 
-class Block(Struct):
+class Block(Struct, frozen=True):
     type: str
     labels: list[str]
     line: int
