@@ -213,7 +213,7 @@ def test_an_order_does_not_outlive_its_token(cast, stack, time_machine):
 
 def test_an_order_that_breaks_the_scheduler_is_not_tried_for_ever(cast, stack, monkeypatch):
     run = order(cast.requester, approved(cast, stack), apply_when_approved=True)
-    monkeypatch.setattr(applies, "apply_request", lambda **_: 1 / 0)
+    monkeypatch.setattr(applies, "apply_queue", lambda **_: 1 / 0)
     assert (looked_at(run).status, len(drops())) == ("approved", 1)
 
 
