@@ -50,6 +50,11 @@ def nested_plan(levels):
         (b'{"resource_changes": []}\n' * 2, "several JSON documents .the second starts on line 2"),
         (b'{"resource_changes": []}' * 2, "several JSON documents .the second starts on line 1"),
         (b'{"resource_changes": []}\nINFO unit b\n{\n"a": 1}', "second starts on line 3"),
+        (b'a: {"resource_changes": []}\nb: {"resource_changes": [1]}', "second starts on line 2"),
+        (b'{"resource_changes": []}\nb: {"resource_changes": [1]}', "second starts on line 2"),
+        (b'{"a": {"resource_changes": []}, "b', "cut off"),
+        (b'{"a": {"resource_changes": []}, b}', "broken JSON"),
+        (b'12:00 {\n12:00 "resource_changes": []\n12:00 }', "not JSON"),
         (b"[1]", "another shape"),
         (b'{"resource_changes": 5}', "another shape"),
         (b'{"a": "\xff"}', "some other JSON|broken JSON"),
@@ -61,19 +66,32 @@ def test_a_file_that_is_no_plan_is_named(data, words):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_a_wrapped_plan_is_read_after_doing_what_each_error_says(indent):
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "+ tofu show -json plan\nPLAN\nstdout: ECHO\nexit 0\n",
+        "Run ${{ inputs.engine }} show\nPLAN\n",
+        '{"level": "info"}\nPLAN',
+        "2026-01-01T00:00:00Z é PLAN\n2026-01-01T00:00:01Z done",
+        "\x1b[0mPLAN\x1b[0m\n",
+        "[command] show\nPLAN done }",
+    ],
+)
+def test_a_wrapped_plan_is_read_after_doing_what_its_error_says(indent, wrapper):
     plan = json.dumps({"terraform_version": "1.9.1", "planned_values": {}}, indent=indent)
-    echoed = " ".join(plan.split())
-    lines = f"+ tofu show -json plan\n{plan}\nstdout: {echoed}\nexit 0\n".splitlines(keepends=True)
+    text = wrapper.replace("PLAN", plan).replace("ECHO", " ".join(plan.split()))
+    with pytest.raises(TfError, match="among other text") as refusal:
+        parse_plan(text.encode())
 
-    def line_named(advice):
-        with pytest.raises(TfError, match=advice) as refusal:
-            parse_plan("".join(lines).encode())
-        return int(re.search(rf"{advice} (\d+)", str(refusal.value))[1])
-
-    del lines[: line_named("remove all before line") - 1]
-    del lines[line_named("remove all after line") :]
-    assert parse_plan("".join(lines).encode()).engine_version == "1.9.1"
+    cuts = re.findall(r"all (after|before) (?:character (\d+) of )?line (\d+)", str(refusal.value))
+    for side, character, number in cuts:
+        *above, line = text.splitlines(keepends=True)[: int(number)]
+        offset = len("".join(above))
+        if side == "after":
+            text = text[: offset + int(character or len(line))]
+        else:
+            text = text[offset + int(character or 1) - 1 :]
+    assert parse_plan(text.encode()).engine_version == "1.9.1"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
