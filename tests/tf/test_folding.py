@@ -85,6 +85,41 @@ def test_a_name_is_found_in_any_value_and_not_where_it_occurs_by_chance(address,
     assert sizes(review_of(*changes)) == [120]
 
 
+@pytest.mark.parametrize(
+    ("address", "value", "first"),
+    [
+        ("t.a[{}]", "web-{}", 1),
+        ("t.a[{}]", "web-{:03}-v2", 1),
+        ("module.m[{}].t.a", "web{}", 1),
+        ("t.web_{}", "logs/web-{}", 0),
+        ('t.a["web-{}"]', "web_{}", 0),
+        ('t.a["web-{}"]', "WEB_{}_URL", 0),
+        ('t.a["web-{}"]', "WEB-{}", 0),
+        ('t.a["Web{}"]', "web{}", 0),
+    ],
+)
+def test_a_name_is_found_as_code_respells_it(address, value, first):
+    changes = fleet(40, lambda n: {"v": value.format(3 if n == 30 else n + first)}, address=address)
+    review = review_of(*changes)
+    assert (sizes(review), list(odd_ones(review))) == ([1, 39], [address.format(30)])
+
+
+@pytest.mark.parametrize("key", ["name", "display_name", "identifier"])
+def test_the_same_renaming_folds(key):
+    changes = fleet(9, lambda n: {key: f"prod-shop{n * 7}x"}, lambda n: {key: f"shop{n * 7}x"})
+    assert sizes(review_of(*changes)) == [9]
+
+
+@pytest.mark.parametrize("address", ["t.a[{}]", "t.r{}"])
+def test_another_new_value_is_odd_although_each_had_an_old_one_of_its_own(address):
+    def after(n):
+        return {"image": "latest" if n == 30 else "stable"}
+
+    review = review_of(*fleet(40, after, lambda n: {"image": f"build-{n * 7919 + 500}"}, address))
+    assert odd_ones(review) == {address.format(30): "Differs from 39 others in image."}
+    assert review.changes[0].odd
+
+
 @pytest.mark.parametrize(("key", "spelling"), [("name", "{}"), ("id", "/groups/g/things/{}")])
 def test_an_update_may_carry_the_name_that_the_object_has(key, spelling):
     def named(n):

@@ -43,15 +43,19 @@ def mark_odd_ones(peers: Sequence[Change], edits: Sequence[list[Row]]) -> None:
 
 
 def _notes(family: Sequence[int], edits: Sequence[list[Row]]) -> dict[int, str]:
-    values: defaultdict[str, dict[int, list[object]]] = defaultdict(dict)
+    whole: defaultdict[str, dict[int, list[object]]] = defaultdict(dict)
+    # Where each starts from a value of its own, only the new values show what is usual.
+    new: defaultdict[str, dict[int, list[object]]] = defaultdict(dict)
     for peer in family:
         for path, row in with_paths(edits[peer]):
-            values[path].setdefault(peer, []).append((row.key, row.op, row.before, row.after))
-    rare = [group for path, held in values.items() for group in _rare(path, held, family)]
-    paths = defaultdict(list)
+            whole[path].setdefault(peer, []).append((row.key, row.op, row.before, row.after))
+            new[path].setdefault(peer, []).append((row.key, row.after))
+    columns = (*whole.items(), *new.items())
+    rare = [group for path, held in columns for group in _rare(path, held, family)]
+    paths = defaultdict(set)
     for path, holders in _smallest(rare, len(family)):
         for peer in holders:
-            paths[peer].append(path)
+            paths[peer].add(path)
     others = len(family) - len(paths)
     return {
         peer: f"Differs from {others:,} others in {_listed(sorted(own))}."

@@ -19,10 +19,13 @@ Names = dict[str, str]
 
 _PLACEHOLDER = re.compile("«[A-Za-z ]+»")
 _MODULE = re.compile(rf"module\.([^.\[]+)({INSTANCE_KEY.pattern})?")
+_INDEX = re.compile("[0-9]{1,9}")
 _LAST_KEY = re.compile(rf"{INSTANCE_KEY.pattern}$")
+_OTHER_NAMES = ("display_name", "identifier", "bucket", "function_name", "friendly_name")
 # By depth, key and operation. A nested `name` that changes is often another object's.
 _NAMING_ROWS = {
     **{(0, key, op): key for key in ("name", "id") for op in ("same", "update")},
+    **{(0, key, "update"): key.replace("_", " ") for key in _OTHER_NAMES},
     **{(1, "Name", op): "Name" for op in ("same", "update")},
     (1, "name", "same"): "inner name",
 }
@@ -73,13 +76,9 @@ def _names_in(change: Change, edits: list[Row]) -> Names:
 
 def _own_names(change: Change) -> Iterator[tuple[str, str]]:
     """From its address, and from what it was called before. A new name is part of the change."""
-    if change.address.endswith("]") and (key := _LAST_KEY.search(change.address)):
-        yield "key" if key[0].endswith('"]') else "index", _bare(key[0])
-    modules = _MODULE.findall(change.module) if change.module else []
-    for level, (module, module_key) in enumerate(reversed(modules)):
-        label = "outer " * level + "module"
-        yield from ((f"{label} key", _bare(module_key)), (label, module))
-    yield "resource", change.name
+    for label, name in _names_in_address(change):
+        yield label, name
+        yield from ((f"{label} {how}", text) for how, text in _respelt(name) if text != name)
     for row in change.rows if change.action in ("update", "replace") else ():
         if label := _NAMING_ROWS.get((row.depth, row.key, row.op), ""):
             old = row.after if row.op == "same" else row.before
@@ -87,6 +86,29 @@ def _own_names(change: Change) -> Iterator[tuple[str, str]]:
                 yield label, old[1:-1]
                 if label == "id":
                     yield "end of id", old[1:-1].replace(":", "/").rpartition("/")[2]
+
+
+def _names_in_address(change: Change) -> Iterator[tuple[str, str]]:
+    if change.address.endswith("]") and (key := _LAST_KEY.search(change.address)):
+        yield "key" if key[0].endswith('"]') else "index", _bare(key[0])
+    modules = _MODULE.findall(change.module) if change.module else []
+    for level, (module, module_key) in enumerate(reversed(modules)):
+        label = "outer " * level + "module"
+        yield from ((f"{label} key", _bare(module_key)), (label, module))
+    yield "resource", change.name
+
+
+def _respelt(name: str) -> Iterator[tuple[str, str]]:
+    """What code commonly makes of a name: `count.index + 1`, `replace`, `upper` and `lower`."""
+    if _INDEX.fullmatch(name):
+        yield "plus one", str(int(name) + 1)
+        return
+    yield "with hyphens", name.replace("_", "-")
+    yield "with underscores", name.replace("-", "_")
+    yield "in lower case", name.lower()
+    yield "in capitals", name.upper()
+    if "-" in name:
+        yield "in capitals with underscores", name.upper().replace("-", "_")
 
 
 def _bare(key: str) -> str:
