@@ -9,6 +9,8 @@ from tests.tf.plans import outline, plan_of, resource
 
 API = "https://www.googleapis.com/compute/v1/"
 NETWORK = "/subscriptions/1/resourceGroups/shop/providers/Microsoft.Network/virtualNetworks/a"
+PERIMETER = "google_access_context_manager_service_perimeter"
+LEVEL = "google_access_context_manager_access_level"
 ROLE = {"name": "web", "id": "web"}
 ATTACHMENT = ("aws_iam_role_policy_attachment", {"role": "web", "policy_arn": "arn:own"})
 
@@ -88,6 +90,20 @@ ENTRIES = [
      {"source": f"{API}projects/p/disks/d"}, {"source": f"{API}projects/p/disks/old-d"}),
     ("google_container_cluster", {"name": "c"}, "node_pool",
      "google_container_node_pool", {"cluster": "c", "name": "a"}, {"name": "a"}, {"name": "b"}),
+    ("google_compute_instance", {"name": "i"}, "resource_policies",
+     "google_compute_resource_policy_attachment", {"instance": "i", "name": "nightly"},
+     f"{API}projects/p/resourcePolicies/nightly", f"{API}projects/p/resourcePolicies/weekly"),
+    ("azurerm_linux_virtual_machine_scale_set", {"id": "s"}, "extension",
+     "azurerm_virtual_machine_scale_set_extension",
+     {"virtual_machine_scale_set_id": "s", "name": "e", "settings": '{"run": "a"}'},
+     {"name": "e", "settings": '{"run":"a"}'}, {"name": "e", "settings": '{"run":"b"}'}),
+    ("azurerm_iothub", {"name": "h"}, "enrichment",
+     "azurerm_iothub_enrichment", {"iothub_name": "h", "key": "k", "value": "a"},
+     {"key": "k", "value": "a"}, {"key": "k", "value": "b"}),
+    ("azurerm_virtual_desktop_scaling_plan", {"id": "p"}, "host_pool",
+     "azurerm_virtual_desktop_scaling_plan_host_pool_association",
+     {"scaling_plan_id": "p", "host_pool_id": "a", "enabled": True},
+     *({"hostpool_id": each, "scaling_plan_enabled": True} for each in "ab")),
 ]
 # The parent, the child, and the setting as it was, as the child has it, and as a stranger left it.
 SETTINGS = [
@@ -111,6 +127,23 @@ SETTINGS = [
     ("google_compute_network_peering", {"network": "a", "peer_network": "b"},
      "google_compute_network_peering", {"network": "b", "peer_network": "a", "state": "ACTIVE"},
      *({"state": each, "state_details": each} for each in ("", "ACTIVE", "INACTIVE"))),
+    (PERIMETER, {"name": "p"}, f"{PERIMETER}_ingress_policy",
+     {"perimeter": "p", "ingress_from": [{"identities": ["a"]}]},
+     *({"status": [{"ingress_policies": [{"ingress_from": [{"identities": [e]}]} for e in who]}]}
+       for who in ("", "a", "ab"))),
+    (LEVEL, {"name": "l"}, f"{LEVEL}_condition", {"access_level": "l", "regions": ["a"]},
+     *({"basic": [{"conditions": [{"regions": [each]} for each in regions]}]}
+       for regions in ("x", "xa", "xab"))),
+    ("azurerm_storage_account", {"id": "s"}, "azurerm_storage_account_queue_properties",
+     {"storage_account_id": "s", "logging": [{"retention_policy_days": 7}]},
+     *({"queue_properties": [{"logging": [{"retention_policy_days": n}]}]} for n in (0, 7, 1))),
+    ("aws_default_network_acl", {"id": "acl-1"}, "aws_network_acl_association",
+     {"network_acl_id": "acl-2", "subnet_id": "a"},
+     *({"subnet_ids": [*each]} for each in ("ab", "b", "a"))),
+    ("aws_acmpca_certificate_authority", {"arn": "c"},
+     "aws_acmpca_certificate_authority_certificate",
+     {"certificate_authority_arn": "c", "certificate": "a"},
+     *({"certificate": each, "serial": each} for each in ("", "a", "b"))),
 ]
 # fmt: on
 

@@ -19,6 +19,7 @@ from iacportal.tf.review.changes import member
 
 _NAMED = "name|id|self_link"
 _PERIMETER = "google_access_context_manager_service_perimeter"
+_LEVEL = "google_access_context_manager_access_level"
 _DISKS = "google_compute_disk google_compute_region_disk"
 _GRANTEES = ("user_by_email", "group_by_email", "domain", "special_group", "iam_member")
 # BigQuery reports these roles under their older names.
@@ -110,7 +111,16 @@ LINKS = (
     *(Link(_PERIMETER, f"{block}.resources", f"{_PERIMETER}_{child}", "perimeter_name=name|id",
            value("resource"))
       for block, child in (("status", "resource"), ("spec", "dry_run_resource"))),
+    *(Link(_PERIMETER, f"{block}.{way}_policies", f"{_PERIMETER}_{dry_run}{way}_policy",
+           "perimeter=name|id", entry(f"{way}_from {way}_to"))
+      for block, dry_run in (("status", ""), ("spec", "dry_run_"))
+      for way in ("ingress", "egress")),
+    Link(_LEVEL, "basic.conditions", f"{_LEVEL}_condition", "access_level=name|id",
+         entry("ip_subnetworks members negate regions required_access_levels device_policy "
+               "vpc_network_sources")),
 
+    Link("google_compute_instance", "resource_policies",
+         "google_compute_resource_policy_attachment", f"instance={_NAMED}", _named("name")),
     Link("google_compute_instance", "attached_disk", "google_compute_attached_disk",
          f"instance={_NAMED}", _attached_disk, key="source"),
     Link(_DISKS, "users", "google_compute_attached_disk", f"disk={_NAMED}", _named("instance"),
