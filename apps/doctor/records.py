@@ -1,7 +1,10 @@
 """What the portal's own records tell the doctor about a stack."""
 
+from datetime import datetime
+
 import msgspec
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from apps.runs.lifecycle import Status
@@ -99,21 +102,31 @@ def last_apply(stack: Stack) -> LastRun:
     return LastRun("failed", summary, _errors(run), fix)
 
 
+def is_settled() -> Exists:
+    """For a query of jobs that have ended: whether a clean plan has followed."""
+    since = Coalesce(OuterRef("recovered_at"), OuterRef("ended_at"))
+    return Exists(_clean_plans(OuterRef("stack"), since=since, mode=OuterRef("run__mode")))
+
+
 def _clean_plan_after(job: Job) -> Run | None:
-    """A plan of the whole branch, made since the job and any recovery, that had nothing to do."""
-    is_clean = Q(run__kind=Run.Kind.PLAN, run__status=Status.NO_CHANGES) | Q(
-        run__drift_result__outcome__in=("in_sync", "informational")
-    )
-    later = job.stack.jobs.filter(
-        is_clean,
-        state=Job.State.SUCCEEDED,
-        claimed_at__gte=job.recovered_at or job.ended_at or timezone.now(),
+    since = job.recovered_at or job.ended_at or timezone.now()
+    found = _clean_plans(job.stack, since=since, mode=job.run.mode).select_related("run").first()
+    return found.run if found else None
+
+
+def _clean_plans(
+    stack: Stack | OuterRef, *, since: datetime | Coalesce, mode: str | OuterRef
+) -> QuerySet[Job]:
+    """Plans of the whole branch that had nothing to do."""
+    return Job.objects.filter(
+        Q(run__kind=Run.Kind.PLAN, run__status=Status.NO_CHANGES)
+        | Q(run__drift_result__outcome__in=("in_sync", "informational")),
         # A refresh or a destroy that finds nothing does not say that the code has been applied.
-        run__mode__in={Run.Mode.NORMAL, job.run.mode},
+        Q(run__mode=Run.Mode.NORMAL) | Q(run__mode=mode),
+        Q(stack=stack, claimed_at__gte=since),
+        state=Job.State.SUCCEEDED,
         run__targets=[],
     )
-    found = later.select_related("run").first()
-    return found.run if found else None
 
 
 def _errors(run: Run) -> list[Diagnostic]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, When
 from django.utils import timezone
 
+from apps.doctor.records import is_settled
 from apps.drift.models import Incident
 from apps.governance.packing import Packed, facts_in, pack
 from apps.governance.periods import Period
@@ -18,6 +19,7 @@ from apps.governance.rollups import fleet_facts, rolled_up_at
 from apps.governance.sources import APPLY, BROKE_OFF, SUCCEEDED, VERIFICATION_FAILED
 from apps.runs.models import Job
 from apps.stacks.models import Stack
+from apps.states.recovery import all_unrecovered_jobs
 
 
 class Member(NamedTuple):
@@ -105,7 +107,7 @@ def not_reviewed_by(moment: datetime) -> Q:
 
 
 def unrecovered_failures(stacks: QuerySet[Stack]) -> QuerySet[Job]:
-    """Each stack's latest apply that ended with a result, if that result was bad."""
+    """Each stack's latest apply that ended with a result, if it was bad and is not settled."""
     applies = Job.objects.filter(
         APPLY, SUCCEEDED | BROKE_OFF, stack=OuterRef("pk"), ended_at__isnull=False
     )
@@ -114,4 +116,7 @@ def unrecovered_failures(stacks: QuerySet[Stack]) -> QuerySet[Job]:
     # Two queries, because PostgreSQL answers the joined one by reading every job.
     ids = {pk for (pk,) in stacks.order_by().values_list(latest) if pk}
     # No job has the ID 0. With it, the number of queries is always the same.
-    return Job.objects.filter(pk__in={0, *ids}).order_by()
+    failures = Job.objects.filter(pk__in={0, *ids}).order_by()
+    # After a clean plan there is nothing to apply, so no good apply could end the failure.
+    still_blocked = Q(stack__in=all_unrecovered_jobs().values("stack"))
+    return failures.filter(~BROKE_OFF | ~is_settled() | still_blocked)

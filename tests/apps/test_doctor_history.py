@@ -7,6 +7,7 @@ from apps.core.actor import PORTAL, WORKER
 from apps.doctor import records
 from apps.doctor.services import report_store
 from apps.drift.models import CheckResult
+from apps.governance.scope import unrecovered_failures
 from apps.pipelines.scheduler.health import health_follow
 from apps.repairs.performing import operation_perform
 from apps.repairs.services import repair_request
@@ -15,6 +16,7 @@ from apps.runs.jobs import job_abandon, job_end
 from apps.runs.lifecycle import Status
 from apps.runs.models import Job, Run
 from apps.runs.transitions import run_transition
+from apps.stacks.models import Stack
 from apps.verification.probes import probe_save
 from iacportal.tf.doctor.report import Check, Inventory, Report
 from tests.support.runs import applying, claim, fail, planning, waiting
@@ -49,6 +51,10 @@ def examined(stack, **statuses):
     )
 
 
+def needs_attention():
+    return unrecovered_failures(Stack.objects.all()).exists()
+
+
 def test_only_a_later_clean_plan_of_everything_settles_a_failed_apply(cast, stack):
     clean_plan(cast, stack)
     failed_apply(cast, stack)
@@ -58,7 +64,9 @@ def test_only_a_later_clean_plan_of_everything_settles_a_failed_apply(cast, stac
     clean_plan(cast, stack, emergency=True, reason="Now", targets=["a.b"])
     drift_check(stack, "unapplied")
     assert records.last_apply(stack).outcome == "failed"
+    assert needs_attention()
     clean = clean_plan(cast, stack)
+    assert not needs_attention()
     found = records.last_apply(stack)
     assert (found.outcome, found.diagnostics) == ("ok", [])
     assert f"Run {clean.pk} has since found nothing" in found.summary
@@ -80,6 +88,7 @@ def test_an_apply_that_died_takes_its_repair_and_then_a_clean_plan(cast, stack):
     clean_plan(cast, stack)
     found = records.last_apply(stack)
     assert (found.outcome, "Ask for the repair" in found.fix) == ("failed", True)
+    assert needs_attention()
 
     run = repair_request(actor=cast.requester.actor, stack=stack, reason="Checked")
     for approver in (cast.approver1, cast.approver2):
@@ -89,7 +98,9 @@ def test_an_apply_that_died_takes_its_repair_and_then_a_clean_plan(cast, stack):
     job_end(job, Job.State.SUCCEEDED)
     found = records.last_apply(stack)
     assert (found.outcome, "repair" in found.fix) == ("failed", False)
+    assert needs_attention()
     clean_plan(cast, stack)
+    assert not needs_attention()
     assert records.last_apply(stack).outcome == "ok"
 
 
