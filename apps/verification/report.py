@@ -21,6 +21,8 @@ class Convergence(Struct, frozen=True):
     count: int = 0
     unsettled: list[Unsettled] = []  # The first of `count`.
     changing_outputs: list[str] = []
+    # Such as "destroy", where it was not a normal plan of the whole stack.
+    kind: str = ""
 
     @property
     def headline(self) -> str:
@@ -29,7 +31,8 @@ class Convergence(Struct, frozen=True):
         if self.count:
             subject = "resource does" if self.count == 1 else "resources do"
             return f"{self.count} {subject} not settle"
-        return "A fresh plan would change no resource"
+        plan = f"{self.kind} plan" if self.kind else "plan"
+        return f"A fresh {plan} would change no resource"
 
 
 class ProbeResult(Struct, frozen=True):

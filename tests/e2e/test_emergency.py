@@ -19,6 +19,7 @@ def test_an_emergency_applies_its_targets_through_a_freeze(portal, repo, slug, e
     run = portal.apply(run)
     assert (run["emergency"], run["emergency_review"]) == (True, None)
     assert run["verification"] == "verified"
+    assert "A fresh targeted plan would change no" in portal.page(f"/runs/{run['id']}/")
     made = Stack.objects.get(slug=slug).resources.values_list("address", flat=True)
     assert list(made) == ["terraform_data.urgent"]
 

@@ -26,7 +26,8 @@ Part = TypeVar("Part", Convergence, Probing)
 def verify(job: JobContext, engine: StackEngine, *, state_is_read: bool) -> Report:
     """Never raises."""
     plan_again = partial(_plan_again, job, engine, state_is_read)
-    report = Report(_step(job, "Plan again", Convergence, plan_again))
+    convergence = _step(job, "Plan again", Convergence, plan_again)
+    report = Report(structs.replace(convergence, kind=_kind_of_plan(job)))
     if job.run.mode == "destroy":
         report = structs.replace(report, probing=Probing(skipped_after_destroy=True))
     elif probes := job.portal.probes():
@@ -51,6 +52,12 @@ def _step(job: JobContext, name: str, part: type[Part], work: Callable[[], Part]
         problem = f"The worker met an unexpected error ({type(error).__name__}). See its log."
     job.log(problem)
     return part(problem=problem)
+
+
+def _kind_of_plan(job: JobContext) -> str:
+    """The fresh plan is of the run's own kind, and says nothing of what a normal one would do."""
+    mode = [] if job.run.mode == "normal" else [job.run.mode.replace("_", "-")]
+    return " ".join(["targeted", *mode] if job.run.targets else mode)
 
 
 def _plan_again(job: JobContext, engine: StackEngine, state_is_read: bool) -> Convergence:
