@@ -4,9 +4,11 @@ import html
 import re
 
 import pytest
+from django.test import override_settings
 
 from apps.audit.models import Event
 from apps.receipts.models import Receipt
+from tests.support.net import TEST_PORTS
 from tests.support.runs import as_user, read
 from tests.support.sites import serve_site
 
@@ -34,6 +36,22 @@ def doctor(portal, slug):
 def untaint_links(user, path):
     links = re.findall(r'href="([^"]+/untaint/\?[^"]+)"', as_user(user).get(path).text)
     return [html.unescape(link) for link in links]
+
+
+def test_untaint_writes_to_a_stacks_own_backend(portal_in_process, postgres, repo, slug):
+    portal = portal_in_process
+    repo.commit({"main.tf": HALF_MADE, "backend.tf": 'terraform {\n  backend "pg" {}\n}\n'})
+    portal.add_stack(slug, repo, workspace="blue")
+    portal.set_variable(slug, "size", "large")
+    portal.set_variable(slug, "conn_str", postgres.create_database(), kind="backend", secret=True)
+    with override_settings(
+        SANDBOX_LOOPBACK_PORTS=(TEST_PORTS, range(postgres.port, postgres.port + 1))
+    ):
+        portal.ship(slug, "failed")
+        asked = {"operation": "untaint", "reason": "It works", "addresses": [TAINTED]}
+        run = portal.requester.ok("POST", f"/stacks/{slug}/operations", **asked)
+        portal.apply(portal.approve(portal.expect(run, "needs_approval")))
+        portal.plan(slug, "no_changes")
 
 
 @pytest.mark.parametrize("engine", ["tofu", "terraform"])
