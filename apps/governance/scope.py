@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, When
+import msgspec
+from django.db.models import Case, Exists, OuterRef, Q, QuerySet, Subquery, When
 from django.utils import timezone
 
 from apps.doctor.records import is_settled
@@ -20,6 +21,8 @@ from apps.governance.sources import APPLY, BROKE_OFF, SUCCEEDED, VERIFICATION_FA
 from apps.runs.models import Job
 from apps.stacks.models import Stack
 from apps.states.recovery import all_unrecovered_jobs
+from apps.verification.models import ProbeCheck
+from apps.verification.report import Probing, Report
 
 
 class Member(NamedTuple):
@@ -73,7 +76,6 @@ def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = No
     incidents = incidents_not_closed_by(end).filter(own).order_by()
     emergencies = emergency_applies().filter(own, not_reviewed_by(start)).order_by()
     reviewed_at = "run__emergency_review__created_at"
-    failures = unrecovered_failures(stacks).values_list("stack", "run", "state", "ended_at")
 
     return Scope(
         period=period,
@@ -89,7 +91,7 @@ def scope_of(stacks: QuerySet[Stack], period: Period, *, only: Stack | None = No
             Spell(*row)
             for row in emergencies.values_list("stack", "run", "apply_started_at", reviewed_at)
         ],
-        failures=list(map(Failure._make, failures)),
+        failures=unrecovered_failures(stacks),
     )
 
 
@@ -106,7 +108,7 @@ def not_reviewed_by(moment: datetime) -> Q:
     return Q(run__emergency_review=None) | Q(run__emergency_review__created_at__gte=moment)
 
 
-def unrecovered_failures(stacks: QuerySet[Stack]) -> QuerySet[Job]:
+def unrecovered_failures(stacks: QuerySet[Stack]) -> list[Failure]:
     """Each stack's latest apply that ended with a result, if it was bad and is not settled."""
     applies = Job.objects.filter(
         APPLY, SUCCEEDED | BROKE_OFF, stack=OuterRef("pk"), ended_at__isnull=False
@@ -117,6 +119,26 @@ def unrecovered_failures(stacks: QuerySet[Stack]) -> QuerySet[Job]:
     ids = {pk for (pk,) in stacks.order_by().values_list(latest) if pk}
     # No job has the ID 0. With it, the number of queries is always the same.
     failures = Job.objects.filter(pk__in={0, *ids}).order_by()
-    # After a clean plan there is nothing to apply, so no good apply could end the failure.
-    still_blocked = Q(stack__in=all_unrecovered_jobs().values("stack"))
-    return failures.filter(~BROKE_OFF | ~is_settled() | still_blocked)
+    probed = ProbeCheck.objects.filter(stack=OuterRef("stack"), created_at__gt=OuterRef("ended_at"))
+    rows = failures.values_list(
+        *("stack", "run", "state", "ended_at"),
+        is_settled(),
+        Exists(all_unrecovered_jobs().filter(stack=OuterRef("stack"))),
+        "run__verification__content",
+        Subquery(probed.values("content")[:1]),
+    )
+    return [
+        Failure(stack, run, state, at)
+        for stack, run, state, at, is_clean, is_blocked, report, probing in rows
+        if is_blocked or not _is_made_good(is_clean, report, probing)
+    ]
+
+
+def _is_made_good(has_clean_plan: bool, report: object, probing: object) -> bool:
+    """Then there may be nothing to apply, so that no good apply could end the failure."""
+    if report is None:
+        return has_clean_plan
+    return msgspec.convert(report, Report).is_made_good(
+        has_clean_plan=has_clean_plan,
+        probed_again=msgspec.convert(probing, Probing) if probing else None,
+    )

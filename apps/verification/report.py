@@ -81,3 +81,13 @@ class Report(Struct, frozen=True):
     @property
     def summary(self) -> str:
         return f"{self.convergence.headline}. {self.probing.headline}."
+
+    def is_made_good(self, *, has_clean_plan: bool, probed_again: Probing | None) -> bool:
+        """Whether each part that failed has passed since. The verdict stays as it was."""
+        again = probed_again or Probing()
+        passes_now = bool(again.results) and not (again.failed or again.problem)
+        return (
+            self.verdict == "failed"
+            and (has_clean_plan or not self.convergence.count)
+            and (passes_now or not self.probing.failed)
+        )

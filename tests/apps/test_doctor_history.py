@@ -52,7 +52,7 @@ def examined(stack, **statuses):
 
 
 def needs_attention():
-    return unrecovered_failures(Stack.objects.all()).exists()
+    return bool(unrecovered_failures(Stack.objects.all()))
 
 
 def test_only_a_later_clean_plan_of_everything_settles_a_failed_apply(cast, stack):

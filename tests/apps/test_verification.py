@@ -12,7 +12,7 @@ from apps.verification.applied import tally_of
 from apps.verification.convergence import convergence_of
 from apps.verification.models import Probe
 from apps.verification.probes import probe_save, spec_of
-from apps.verification.report import Convergence, Report, Unsettled
+from apps.verification.report import Convergence, ProbeResult, Probing, Report, Unsettled
 from apps.verification.selectors import verdicts_of, verification_of
 from apps.verification.services import verification_record
 from iacportal.probes.errors import Refused
@@ -184,3 +184,26 @@ def test_an_admin_adds_changes_and_deletes_a_probe_on_its_page(cast, stack):
     added, changed, deleted = Event.objects.filter(action__startswith="probe.")
     assert (added.action, deleted.action) == ("probe.added", "probe.deleted")
     assert changed.details["changes"] == {"retries": {"before": 1, "after": 2}}
+
+
+@pytest.mark.parametrize(
+    ("unsettled", "passed", "has_clean_plan", "passes_now", "is_made_good"),
+    [
+        (1, True, True, None, True),
+        (1, True, False, True, False),
+        (0, False, False, True, True),
+        (0, False, True, None, False),
+        (0, False, True, False, False),
+        (1, False, False, True, False),
+        (1, False, True, True, True),
+    ],
+)
+def test_a_failure_is_made_good_once_each_failed_part_passes(
+    unsettled, passed, has_clean_plan, passes_now, is_made_good
+):
+    def probing(passed):
+        return Probing(results=[ProbeResult("Shop", "http", "a.test", passed, "")])
+
+    report = Report(Convergence(count=unsettled), probing(passed))
+    again = None if passes_now is None else probing(passes_now)
+    assert report.is_made_good(has_clean_plan=has_clean_plan, probed_again=again) is is_made_good

@@ -108,6 +108,7 @@ def test_the_probes_run_again_and_the_receipt_stays(portal_in_process, repo, slu
         again = check(portal, slug, "probes")
         assert not portal.viewer.ok("GET", f"/runs/{again['id']}/probes")["passed"]
         assert doctor(portal, slug)["history.probes"] == "fail"
+        assert "failed its verification" in read(portal.cast.viewer, "/governance/")
         for path in (f"/runs/{applied['id']}/", f"/stacks/{slug}/health/"):
             assert "Run the probes again" in read(portal.cast.requester, path)
         clicked = as_user(portal.cast.requester).post(f"/stacks/{slug}/settings/probes/run/")
@@ -119,6 +120,7 @@ def test_the_probes_run_again_and_the_receipt_stays(portal_in_process, repo, slu
         portal.cast.viewer, f"/runs/{applied['id']}/"
     )
     assert doctor(portal, slug)["history.probes"] == "pass"
+    assert "No stack needs attention" in read(portal.cast.viewer, "/governance/")
     assert portal.run(applied)["verification"] == "failed"
     assert list(Receipt.objects.values()) == signed != []
     event = Event.objects.get(run_id=again["id"], action="probe.checked")

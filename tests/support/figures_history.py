@@ -43,7 +43,8 @@ def applied(stack, at, state="succeeded", *, took=60, lead=600, verdict=None, jo
     columns = {} if state == "refused" else columns | {"apply_started_at": at - seconds(took)}
     _job(made, "apply", state, at, took, 1, columns | (job or {}))
     if verdict:
-        Verification.objects.create(run=made, stack=stack, verdict=verdict, content={})
+        content = {"convergence": {"count": int(verdict == "failed")}}
+        Verification.objects.create(run=made, stack=stack, verdict=verdict, content=content)
     return made
 
 
