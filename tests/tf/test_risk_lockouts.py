@@ -77,6 +77,9 @@ FLAGGED = [
     create("aws_ecr_registry_policy", allowing("app")),
     update("aws_s3_bucket_policy", allowing("a", "b", "c"), allowing("c")),
     update("aws_s3_bucket_policy", allowing("a"), ONLY_TLS),
+    delete("aws_s3_bucket_policy", allowing("partner", bucket="files")),
+    delete("aws_sqs_queue_policy", allowing("*")),
+    delete("aws_ecr_registry_policy", allowing("partner")),
     update("aws_kms_key", allowing(ACCOUNT, "app"), allowing("app")),
     update("aws_iam_role", trusting("a", "b"), trusting("c")),
     create("aws_s3_bucket_acl", {"bucket": "files", "acl": "private"}),
@@ -274,6 +277,15 @@ def test_a_list_that_goes_with_its_object_or_is_left_in_place_is_only_a_notice()
 
     assert rules(bucket, on_bucket) == ["critical-delete", "other-delete"]
     assert rules(delete("aws_iam_role_policies_exclusive")) == ["other-delete"]
+
+
+def test_a_resource_policy_may_go_if_it_allows_nobody_comes_back_or_goes_with_its_object():
+    shared = allowing("partner", bucket="files")
+    bucket, policy = delete("aws_s3_bucket", {"id": "files"}), "aws_s3_bucket_policy"
+
+    assert rules(delete(policy, ONLY_TLS)) == ["other-delete"]
+    assert rules(replace(policy, shared, shared)) == ["other-delete"]
+    assert rules(bucket, delete(policy, shared)) == ["critical-delete", "other-delete"]
 
 
 def test_members_that_are_unknown_are_not_taken_for_dropped():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from iacportal.tf.formats.plan import ResourceChange
+from iacportal.tf.formats.plan import ResourceChange, ValueChange
 from iacportal.tf.policy.findings import Finding
 from iacportal.tf.policy.risk.configuration import Configuration
 from iacportal.tf.policy.risk.iam_documents import shutting_out
@@ -35,6 +35,7 @@ class Authoritative(Check, frozen=True):
     parent: Parent | None = None  # Given if a create replaces the list of an existing object.
     even_if_new: bool = False  # The list has entries from the start, so any create counts.
     emptied_by_delete: bool = False
+    ends_with_it: bool = False  # A delete takes the entries that its state shows, and no others.
     one_may_leave: bool = False  # Taking a single member off the list is everyday work.
     one_may_change: bool = False  # So is naming another in place of the only one.
     shown: str = ""  # Where the parent's own state shows the members, from `within`.
@@ -70,7 +71,7 @@ class Authoritative(Check, frozen=True):
             )
 
     def removal(self, resource: ResourceChange, configuration: Configuration) -> Finding | None:
-        if not self.emptied_by_delete or not self._applies(resource.change.before):
+        if not self._is_emptied(resource.change):
             return None
         if self.parent and self.parent.is_deleted(resource, configuration):
             return None
@@ -83,6 +84,11 @@ class Authoritative(Check, frozen=True):
             f"{verb} it clears {self.what}, whoever made the entries. Find out who relies on "
             f"them, since they all lose their access. {advice}",
         )
+
+    def _is_emptied(self, change: ValueChange) -> bool:
+        if self.ends_with_it:
+            return change.actions == ("delete",) and bool(self._granting(change.before))
+        return self.emptied_by_delete and self._applies(change.before)
 
     def _applies(self, side: Block) -> bool:
         return not self.only or any_holds(self.only, side)
@@ -109,15 +115,17 @@ class Authoritative(Check, frozen=True):
 
     def _entries(self, side: Block, paths: str) -> set[str]:
         entries = set()
-        for block in values_at(side, self.within):
-            if type(block) is not dict or any_holds(self.ignored, block):
-                continue
+        for block in self._granting(side):
             members = [str(each) for each in values_among(block, paths) if each]
             if self.member_pattern:
                 members = re.findall(self.member_pattern, " ".join(members))
             role = "".join(f" as {each}" for each in values_among(block, self.roles))
             entries |= {f"{member}{role}" for member in members}
         return entries
+
+    def _granting(self, side: Block) -> list[Block]:
+        blocks = (each for each in values_at(side, self.within) if type(each) is dict)
+        return [each for each in blocks if not any_holds(self.ignored, each)]
 
 
 class Switchover(Check, frozen=True):

@@ -25,6 +25,7 @@ def _whole_policy(path: str, parent: Parent | None = None) -> Authoritative:
         ignored={"Effect": "deny"},
         parent=parent,
         shown=principals,
+        ends_with_it=parent is not None,
         one_may_leave=True,
         one_may_change=True,
     )
@@ -170,7 +171,7 @@ LOCKOUTS: dict[str, list[Check]] = {
         )
     ],
     "aws_ecr_registry_policy aws_glue_resource_policy": [
-        replace(_whole_policy("policy"), even_if_new=True)
+        replace(_whole_policy("policy"), even_if_new=True, ends_with_it=True)
     ],
     **{
         f"{domain}_policy": [_whole_policy("access_policies", Parent(domain, "domain_name"))]
