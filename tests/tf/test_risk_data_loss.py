@@ -55,6 +55,14 @@ SHRINKING = [
     ("google_logging_project_bucket_config", "retention_days", 400, 30),
     ("google_firestore_field", "ttl_config", [], [{}]),
     ("google_bigtable_gc_policy", "max_age.duration", "168h", "90m"),
+    ("google_bigtable_gc_policy", "mode", "INTERSECTION", "UNION"),
+    ("google_bigtable_gc_policy", "gc_rules", '{"mode": "intersection"}', '{"mode": "union"}'),
+    (
+        "aws_s3_bucket_object_lock_configuration",
+        "rule.default_retention.mode",
+        "COMPLIANCE",
+        "GOVERNANCE",
+    ),
     ("google_bigtable_table", "column_family", [{"family": "a"}], []),
     ("google_sql_database_instance", "settings.availability_type", "REGIONAL", "ZONAL"),
 ]

@@ -12,6 +12,7 @@ from iacportal.tf.policy.risk.subject import (
     Block,
     Check,
     Subject,
+    any_holds,
     listed,
     matches,
     paths_within,
@@ -132,6 +133,27 @@ def lifetime(path: str, within: str = "", key: str = "") -> Retention:
 def kafka_retention(path: str) -> list[Check]:
     """A topic's limits, in its map of Kafka settings. Left out, they are the broker's."""
     return [Retention(path, forever="-1", entry=f"retention.{unit}") for unit in ("ms", "bytes")]
+
+
+class Mode(_InPlace, frozen=True):
+    """A setting that says how strictly the limits beside it spare data."""
+
+    path: str
+    strict: str
+    lax: str
+    effect: str
+
+    def paths(self) -> list[str]:
+        return [self.path]
+
+    def _loss(self, subject: Subject) -> str:
+        was_strict = any_holds({self.path: self.strict}, subject.before)
+        if not (was_strict and any_holds({self.path: self.lax}, subject.after)):
+            return ""
+        return (
+            f"After the change to {self.path}, {self.effect}, though the plan deletes nothing. "
+            "Check that nobody counts on that data being kept."
+        )
 
 
 class Parts(_InPlace, frozen=True):

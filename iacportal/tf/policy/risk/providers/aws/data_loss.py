@@ -3,6 +3,7 @@
 from iacportal.tf.policy.risk.data_loss import (
     Copies,
     Hold,
+    Mode,
     Parts,
     Retention,
     kafka_retention,
@@ -36,8 +37,12 @@ def _inline_lifecycle(age: str, date: str = "") -> Expiry:
     )
 
 
-def _object_lock(block: str) -> Hold:
-    return Hold(f"{block}.days {block}.years", unset=0)
+def _object_lock(block: str) -> list[Check]:
+    effect = "anyone who may bypass the lock can delete new objects early"
+    return [
+        Hold(f"{block}.days {block}.years", unset=0),
+        Mode(f"{block}.mode", "compliance", "governance", effect),
+    ]
 
 
 def _snapshots(within: str, key: str) -> Retention:
@@ -56,7 +61,7 @@ DATA_LOSS: dict[str, list[Check]] = {
     "aws_s3_bucket": [
         _inline_lifecycle("expiration.days", "expiration.date"),
         _inline_lifecycle("noncurrent_version_expiration.days"),
-        _object_lock("object_lock_configuration.rule.default_retention"),
+        *_object_lock("object_lock_configuration.rule.default_retention"),
     ],
     "aws_s3control_bucket_lifecycle_configuration": [
         Expiry(
@@ -69,7 +74,7 @@ DATA_LOSS: dict[str, list[Check]] = {
             parent=Parent("aws_s3control_bucket", "bucket"),
         )
     ],
-    "aws_s3_bucket_object_lock_configuration": [_object_lock("rule.default_retention")],
+    "aws_s3_bucket_object_lock_configuration": _object_lock("rule.default_retention"),
     "aws_s3_object aws_s3_bucket_object": [Hold("object_lock_retain_until_date")],
     "aws_backup_vault_lock_configuration": [Hold("min_retention_days", unset=0)],
     "aws_ecr_lifecycle_policy": [

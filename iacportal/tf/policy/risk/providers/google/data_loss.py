@@ -3,6 +3,7 @@
 from iacportal.tf.policy.risk.data_loss import (
     Copies,
     Hold,
+    Mode,
     Parts,
     Retention,
     Script,
@@ -60,6 +61,10 @@ DATA_LOSS: dict[str, list[Check]] = {
         Expiry("max_age", "duration days", parent=_TABLE),
         Expiry("max_version", "number", parent=_TABLE),
         Expiry("gc_rules.rules", "max_age max_version", parent=_TABLE),
+        *(
+            Mode(path, "intersection", "union", "a cell that is past any one limit is removed")
+            for path in ("mode", "gc_rules.mode")
+        ),
     ],
     "google_bigtable_table": [
         Parts("column_family.family", "column family"),
